@@ -1,0 +1,70 @@
+"""IM-RAG (Yang et al., 2024): search in rounds, as an inner monologue, then answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import PositiveInt
+
+from imrag.protocols import Refiner, Retriever, Search
+from imrag.reasoner.actions import Action
+from imrag.reasoner.answerer import Answerer
+from imrag.reasoner.questioner import Policy
+from imrag.retrieval.rounds import search_round
+from imrag.types import Monologue, Question, StopReason
+
+
+@dataclass(kw_only=True)
+class IMRAG:
+    questioner: Policy
+    retriever: Retriever
+    refiner: Refiner
+    answerer: Answerer | None
+    max_rounds: PositiveInt = 3
+    candidates: PositiveInt = 10
+    keep: PositiveInt = 1
+    learned_stopping: bool = True
+    writes_first_query: bool = False
+
+    def run(self, questions: Sequence[Question]) -> list[Monologue]:
+        monologues = self.search(questions)
+        if self.answerer is not None:
+            self.answerer.answer(monologues)
+        return monologues
+
+    def search(self, questions: Sequence[Question], temperature: float = 0.0) -> list[Monologue]:
+        monologues = [Monologue(question=question) for question in questions]
+        live = monologues
+        for number in range(self.max_rounds):
+            if number == 0 and not self.writes_first_query:
+                actions = [Action(query=monologue.question.text) for monologue in live]
+            else:
+                actions = self.questioner.act(live, temperature)
+            going = [(m, action) for m, action in zip(live, actions, strict=True) if not self._ends(m, action)]
+            live = [monologue for monologue, _ in going]
+            if not live:
+                break
+            self.play_round(live, [action.query or m.question.text for m, action in going])
+            for m, action in going:
+                m.rounds[-1] = replace(
+                    m.rounds[-1], thought=action.thought, transition=action.transition, valid=action.query is not None
+                )
+        for monologue in live:
+            monologue.stop = StopReason.MAX_ROUNDS
+        return monologues
+
+    def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
+        searches = [
+            Search(query=query, question=monologue.question, evidence=tuple(monologue.evidence))
+            for monologue, query in zip(monologues, queries, strict=True)
+        ]
+        rounds = search_round(self.retriever, self.refiner, searches, candidates=self.candidates, keep=self.keep)
+        for monologue, round_ in zip(monologues, rounds, strict=True):
+            monologue.rounds.append(round_)
+
+    def _ends(self, monologue: Monologue, action: Action) -> bool:
+        """With a fixed number of rounds nothing ends the search, and the question stands in for a missing query."""
+        if action.query is not None or not self.learned_stopping:
+            return False
+        monologue.stop = StopReason.ANSWERED if action.valid else StopReason.INVALID_ACTION
+        monologue.closing = action.transition
+        return True

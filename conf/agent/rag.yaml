@@ -1,0 +1,3 @@
+_target_: imrag.agents.rag.RAG
+top_k: 3
+candidates: 10

@@ -1,0 +1,31 @@
+out: null
+cache: ${oc.env:IMRAG_CACHE,'~/.cache/imrag'}
+seed: 0
+device: auto
+
+hydra:
+  # A run writes its own config and log lines, so Hydra is told to write nothing.
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${imrag.parent:${out}}
+    subdir: .
+  help:
+    footer: |
+      Hydra's flags work too: --multirun (out is then the parent folder), --cfg job, --config-dir DIR.
+      `--cfg job` prints every key with its value; docs/configuration.md explains them.
+    template: |
+      ${hydra.help.header}
+      Common keys:
+        out=DIR                  where results go (default: runs/, named after the overrides)
+        seed=N
+        data.train=, data.eval=  a HotpotQA file, or a Hub split such as validation[:500]
+        data.limit=N             evaluate on the first N questions
+        data.train_limit=N       train on the first N questions
+        cache=DIR                finished stages and Refiner scores, shared between runs
+
+      Groups, chosen as GROUP=OPTION:
+
+      $APP_CONFIG_GROUPS
+      ${hydra.help.footer}

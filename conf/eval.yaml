@@ -1,0 +1,40 @@
+defaults:
+  - common
+  - _self_
+  - data: hotpotqa
+  - corpus: pooled
+  - agent: im_rag
+  - questioner: flan_t5_base_lora
+  - answerer: flan_t5_base_lora
+  - retriever: bm25
+  - refiner: none
+  - reward: progress_tracker
+  - algorithm: ppo
+  - experiment: null
+  # run=DIR selects the saved config here.
+  - saved: null
+  - ablation: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+run: null
+checkpoint: null
+trust_run: false
+
+stages:
+  eval:
+    _target_: imrag.experiments.evaluation_stage.Evaluate
+    split: eval
+    chunk_size: 128
+
+hydra:
+  help:
+    header: |
+      imrag eval [KEY=VALUE ...]
+
+      Evaluates a trained run, or an agent as it is. With run=DIR, overrides change the run's saved config;
+      checkpoint=STAGE takes the weights as they were after that stage.
+
+        imrag eval run=runs/cpu data.limit=500
+        imrag eval run=runs/cpu checkpoint=warmup answerer=none
+        imrag eval agent=rag agent.top_k=2 data=hotpotqa_small

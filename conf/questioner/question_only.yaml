@@ -1,0 +1,2 @@
+_target_: imrag.reasoner.fixed_queries.FixedQueries
+add_passage: false

@@ -1,0 +1,1 @@
+_target_: imrag.refiners.passthrough.PassThrough

@@ -1,0 +1,2 @@
+# For an evaluation that needs no rewards in its monologues.
+{}

@@ -1,0 +1,65 @@
+defaults:
+  - common
+  - _self_
+  - data: hotpotqa
+  - corpus: pooled
+  - agent: im_rag
+  - questioner: flan_t5_base_lora
+  - answerer: flan_t5_base_lora
+  - retriever: bm25
+  - refiner: none
+  - reward: progress_tracker
+  - algorithm: ppo
+  - experiment: null
+  - ablation: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+# In the order in which they run.
+stages:
+  before_training:
+    _target_: imrag.experiments.evaluation_stage.Evaluate
+    enabled: false
+  warmup:
+    _target_: imrag.experiments.training_stages.Warmup
+    enabled: true
+    use_refiner: true
+    late_share: 1.0
+    epochs: 1.0
+    learning_rate: 5.0e-4
+    batch_size: 8
+    save_every: 50
+  after_warmup:
+    _target_: imrag.experiments.evaluation_stage.Evaluate
+    enabled: false
+  ppo:
+    _target_: imrag.experiments.training_stages.Reinforce
+    enabled: true
+    use_refiner: true
+    stop_at_progress: null
+  answerer:
+    _target_: imrag.experiments.training_stages.TuneAnswerer
+    enabled: true
+    use_refiner: true
+    monologues: null
+    epochs: 1.0
+    learning_rate: 3.0e-4
+    batch_size: 8
+    save_every: 50
+  eval:
+    _target_: imrag.experiments.evaluation_stage.Evaluate
+    enabled: true
+    split: eval
+    chunk_size: 128
+
+hydra:
+  help:
+    header: |
+      imrag train [KEY=VALUE ...]
+
+      Runs a recipe's stages: warm-up, PPO, Answerer fine-tuning, evaluation. The same command again resumes.
+      Skip a stage with stages.NAME.enabled=false.
+
+        imrag train experiment=demo
+        imrag train experiment=hotpotqa_cpu out=runs/cpu
+        imrag train experiment=hotpotqa_cpu seed=0,1,2 --multirun

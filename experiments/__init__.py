@@ -1,0 +1,1 @@
+"""The `imrag` command and the runner of recipes."""

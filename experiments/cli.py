@@ -1,0 +1,71 @@
+"""The `imrag` command. Imports are late, so that `--help` and `score` start at once."""
+
+import argparse
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from imrag import __version__
+from imrag.errors import ImragError
+
+_EXAMPLES = """\
+examples:
+  imrag train experiment=demo
+  imrag train experiment=hotpotqa_cpu out=runs/cpu
+  imrag eval run=runs/cpu checkpoint=warmup answerer=none
+  imrag score runs/cpu/predictions.json hotpot_dev_distractor_v1.json
+
+`imrag COMMAND --help` says more.
+"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="imrag",
+        description="Train and benchmark agents that answer multi-hop questions by searching in several rounds.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"imrag {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands.add_parser("train", help="run a recipe's stages; the same command again resumes")
+    commands.add_parser("eval", help="evaluate a trained run, or a baseline")
+    text = "print the official HotpotQA figures for a file of predictions, as JSON"
+    score = commands.add_parser("score", help=text, description=text)
+    score.add_argument("predictions", type=Path, help='{"answer": {id: text}, "sp": {id: [[title, sentence]]}}')
+    score.add_argument("gold", type=Path, help="labelled questions, in the official layout or the Hub's")
+    text = "compare evaluations in one table, each paired with the first"
+    report = commands.add_parser("report", help=text, description=text)
+    report.add_argument("folders", type=Path, nargs="+", metavar="DIR", help="the `out` of a run or an evaluation")
+    return parser
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    if arguments and arguments[0] in ("train", "eval"):
+        from .launch import launch
+
+        launch(arguments[0], arguments[1:])
+        return
+    parsed = _parser().parse_args(arguments or ["--help"])
+    if parsed.command == "score":
+        from imrag.evaluation.score_files import score_files
+
+        print(json.dumps(score_files(parsed.predictions, parsed.gold), indent=1))
+    else:
+        from .summary import show_report
+
+        show_report(parsed.folders)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except (ImragError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interrupt:
+        print("stopped; run the same command again to resume", file=sys.stderr)
+        return 128 + int(getattr(interrupt, "number", signal.SIGINT))
+    return 0

@@ -1,0 +1,70 @@
+"""The stage that evaluates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from statistics import fmean
+from typing import Any, ClassVar, Literal
+
+from pydantic import PositiveInt
+
+from imrag import __version__, progress
+from imrag.chunks import in_chunks
+from imrag.data.splits import fingerprint
+from imrag.errors import ConfigError, RunError
+from imrag.evaluation.records import Record, to_records
+from imrag.evaluation.results import write_results
+from imrag.models.identity import identity
+from imrag.types import Example
+
+from .parts import Parts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluate:
+    trains: ClassVar[None] = None
+
+    split: Literal["eval", "validation"] = "eval"
+    chunk_size: PositiveInt = 128
+
+    def _examples(self, parts: Parts) -> Sequence[Example]:
+        return parts.data.eval if self.split == "eval" else parts.data.validation
+
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
+        if not self._examples(parts):
+            raise ConfigError("there are no validation questions: set data.train and data.validation")
+        parts.agent()
+        inputs = {group: parts.config[group] for group in ("agent", *parts.takes("agent"))}
+        rewards = {name: parts.config["reward"][name] for name in parts.rewards.terms}
+        return inputs | {"reward": rewards, "corpus": parts.corpus.hash, "eval": fingerprint(self._examples(parts))}
+
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
+        agent, examples, corpus = parts.agent(), self._examples(parts), parts.corpus
+        covered = [corpus.holds(e.question, e.labels.titles) for e in examples if e.labels is not None]
+        if not all(covered):
+            progress.warn(f"the corpus holds every gold passage for only {fmean(covered):.1%} of the questions")
+
+        def records_for(chunk: Sequence[Example]) -> list[Record]:
+            questions = [example.question for example in chunk]
+            monologues = agent.run(questions)
+            if [monologue.question for monologue in monologues] != questions:
+                raise RunError("the agent must return one monologue for each question, in order")
+            return to_records(monologues, chunk, parts.rewards)
+
+        records = in_chunks(examples, records_for, size=self.chunk_size, folder=work, label="Evaluation")
+        names = {group: parts.config[group].get("model") for group in parts.takes("agent")}
+        setting = {
+            "corpus": corpus.name,
+            "corpus_size": len(corpus.passages),
+            "corpus_hash": corpus.hash,
+            "synthetic": parts.data.synthetic,
+            "split": self.split,
+            "agent": parts.config["agent"]["_target_"],
+            "models": {group: {"name": name, "version": identity(name)} for group, name in names.items() if name},
+            "seed": parts.seed,
+            "versions": {"imrag": __version__} | {name: version(name) for name in ("torch", "transformers", "bm25s")},
+            "question_ids": [example.question.id for example in examples],
+        }
+        write_results(out, records, {"gold_coverage": fmean(covered) if covered else None, "setting": setting})
+        return {"questions": len(records)}

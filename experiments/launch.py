@@ -1,0 +1,125 @@
+"""`imrag train` and `imrag eval` as Hydra apps."""
+
+import difflib
+import logging
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from imrag.errors import ConfigError, first_line
+from imrag.runs import Config
+
+from .overrides import folder_name, quote_paths, separate, values_of
+
+# A run is made of these; any other key at the top is a mistake that would otherwise be ignored.
+_OWN_KEYS = ("out", "cache", "seed", "device", "stages", "run", "checkpoint", "trust_run")
+
+
+def launch(command: str, arguments: Sequence[str]) -> None:
+    flags, overrides = separate(arguments)
+    sweep = "--multirun" in flags or "-m" in flags
+    if command == "eval":
+        overrides = [_choose_saved_run(override, overrides, sweep) for override in overrides]
+    _quieten_libraries()
+    OmegaConf.register_new_resolver("imrag.parent", lambda out: str(Path(out or "runs").expanduser()), replace=True)
+    argv, full_errors = sys.argv, os.environ.get("HYDRA_FULL_ERROR")
+    sys.argv = [f"imrag {command}", *flags, *(quote_paths(override, sweep=sweep) for override in overrides)]
+    # Hydra would print a traceback and exit; this makes it raise, and the command words the error.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    try:
+        hydra.main("pkg://imrag.conf", command, version_base="1.3")(_train if command == "train" else _evaluate)()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise ConfigError(_explain(error)) from error
+    finally:
+        sys.argv = argv
+        if full_errors is None:
+            del os.environ["HYDRA_FULL_ERROR"]
+
+
+def _choose_saved_run(override: str, overrides: Sequence[str], sweep: bool) -> str:
+    key, _, value = override.partition("=")
+    if key != "run" or value == "null":
+        return override
+    from .saved_runs import register
+
+    trust = any(other.lower() == "trust_run=true" for other in overrides)
+    return "saved=" + ",".join(register(path, trust=trust) for path in values_of(key, value, sweep=sweep))
+
+
+def _quieten_libraries() -> None:
+    """Their advice is about models, not about the run, and it would bury our own lines. The user's settings win."""
+    for name, value in [
+        ("TRANSFORMERS_VERBOSITY", "error"),
+        ("HF_HUB_VERBOSITY", "error"),
+        ("DATASETS_VERBOSITY", "error"),
+        ("HF_HUB_DISABLE_TELEMETRY", "1"),
+    ]:
+        os.environ.setdefault(name, value)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+    logging.getLogger("hydra.utils").disabled = True
+
+
+def _explain(error: BaseException) -> str:
+    if not str(error) and error.__cause__ is not None:
+        return _explain(error.__cause__)
+    message = first_line(error)
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, choice = (error.missing_cfg_file or "").rpartition("/")
+        return f"unknown {group} '{choice}'; choose from: {', '.join(error.options)}"
+    if match := re.match(r"Could not override '([^']+)'\.$", message):
+        known = getattr(error.__cause__, "parent_node", None) or {}
+        head, _, last = match[1].rpartition(".")
+        close = difflib.get_close_matches(last, [str(key) for key in known], n=1)
+        return f"unknown key {match[1]}" + (f"; did you mean {head}{'.' * bool(head)}{close[0]}?" if close else "")
+    return " ".join(line.strip() for line in str(error).splitlines()[:2] if "hydra.cc" not in line)
+
+
+def _resolve(composed: DictConfig, command: str) -> Config:
+    from .parts import GROUPS
+
+    config = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
+    if unknown := [key for key in config if key not in (*GROUPS, *_OWN_KEYS)]:
+        raise ConfigError(f"unknown key {unknown[0]}")
+    job = HydraConfig.get()
+    name = folder_name(job.overrides.task)
+    if job.mode is RunMode.MULTIRUN:
+        config["out"] = str(Path(job.sweep.dir) / name)
+    elif not config["out"]:
+        config["out"] = str(Path("runs") / (name if command == "train" else f"eval+{name}"))
+    # So that a saved run finds its files from any working directory.
+    for node, key in [(config["data"], "train"), (config["data"], "eval")] + [(config[g], "model") for g in GROUPS]:
+        if isinstance(node, dict) and isinstance(node.get(key), str):
+            path = Path(node[key]).expanduser()
+            if path.is_dir() if key == "model" else path.is_file():
+                node[key] = str(path.resolve())
+    return config
+
+
+def _train(composed: DictConfig) -> None:
+    from .recipe import run_recipe
+    from .summary import show_run
+
+    show_run(run_recipe("train", _resolve(composed, "train"), []))
+
+
+def _evaluate(composed: DictConfig) -> None:
+    from .recipe import run_recipe
+    from .saved_runs import trained_weights
+    from .summary import show_run
+
+    config = _resolve(composed, "eval")
+    # An experiment also sets training stages, which mean nothing here.
+    config["stages"] = {"eval": config["stages"]["eval"]}
+    show_run(run_recipe("eval", config, trained_weights(config)))

@@ -1,0 +1,99 @@
+"""The components of a run. Each is built once, when first needed.
+
+A component gets another by naming it as an argument: an agent with no `questioner` argument never loads one.
+"""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from imrag.data.corpus import Corpus
+from imrag.data.splits import Splits
+from imrag.errors import ConfigError
+from imrag.refiners.passthrough import PassThrough
+from imrag.runs import Config
+from imrag.training.reward_mix import RewardMix
+
+from .components import arguments, checked, parameters_of, target_of
+
+if TYPE_CHECKING:
+    from imrag.models.pool import Models
+
+SHARED = ("data", "corpus", "retriever", "refiner", "questioner", "answerer")
+GROUPS = (*SHARED, "agent", "reward", "algorithm")
+_SUPPLIED = frozenset({*SHARED, "models"})
+
+
+class Parts:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.seed: int = config["seed"]
+        self.cache = Path(config["cache"]).expanduser()
+        self._built: dict[str, Any] = {}
+
+    @cached_property
+    def models(self) -> "Models":
+        from imrag.models.pool import Models
+
+        return Models(cache=self.cache, seed=self.seed, device=self.config["device"])
+
+    @property
+    def data(self) -> Splits:
+        data: Splits = self.get("data")
+        return data
+
+    @property
+    def corpus(self) -> Corpus:
+        corpus: Corpus = self.get("corpus")
+        return corpus
+
+    def get(self, group: str) -> Any:
+        if group == "models":
+            return self.models
+        if group not in self._built:
+            self._built[group] = self.build(group, self.config[group])
+        return self._built[group]
+
+    def build(self, key: str, node: Config, **given: Any) -> Any:
+        """A null `_target_` stands for no component, as in `answerer=none`."""
+        if _is_absent(node):
+            return None
+        settings = arguments(key, node, _SUPPLIED)
+        wanted = [name for name in parameters_of(key, node) if name in _SUPPLIED and name not in settings]
+        return target_of(key, node)(**settings, **{n: given[n] if n in given else self.get(n) for n in wanted})
+
+    def takes(self, group: str) -> list[str]:
+        """The other components that this one is built on."""
+        return [name for name in parameters_of(group, self.config[group]) if name in SHARED]
+
+    def agent(self, *, refined: bool = True, answering: bool = True) -> Any:
+        given = ({} if refined else {"refiner": PassThrough()}) | ({} if answering else {"answerer": None})
+        return self.build("agent", self.config["agent"], **given)
+
+    def reward_terms(self) -> dict[str, tuple[float, Config]]:
+        """Each term's weight and node. A term of weight 0 is as good as absent."""
+        terms = {}
+        for name, node in self.config["reward"].items():
+            target_of(f"reward.{name}", node)
+            if weight := checked(f"reward.{name}.weight", node.get("weight", 1.0), float):
+                terms[name] = weight, {key: value for key, value in node.items() if key != "weight"}
+        return terms
+
+    @cached_property
+    def rewards(self) -> RewardMix:
+        terms = self.reward_terms().items()
+        return RewardMix({name: (weight, self.build(f"reward.{name}", node)) for name, (weight, node) in terms})
+
+    def check(self) -> None:
+        """Find every bad key and value without building anything."""
+        nodes = {group: self.config[group] for group in GROUPS if group != "reward"}
+        nodes |= {f"reward.{name}": node for name, (_, node) in self.reward_terms().items()}
+        for key, node in nodes.items():
+            if not _is_absent(node):
+                arguments(key, node, _SUPPLIED)
+            elif key != "answerer":
+                raise ConfigError(f"{key}._target_ must be set")
+
+
+def _is_absent(node: Config) -> bool:
+    return isinstance(node, dict) and node.get("_target_", "") is None

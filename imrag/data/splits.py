@@ -1,0 +1,65 @@
+"""Which questions train, which choose checkpoints, and which are reported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from imrag.errors import DataError
+from imrag.files import digest
+from imrag.types import Example, Labels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Splits:
+    train: Sequence[Example]
+    validation: Sequence[Example]
+    eval: Sequence[Example]
+    everything: Sequence[Example]
+    """Both files whole, whatever the limits are: the source of the corpus."""
+    synthetic: bool = False
+
+
+def split(
+    train: Sequence[Example],
+    eval: Sequence[Example],
+    *,
+    limit: int | None,
+    train_limit: int | None,
+    validation: int,
+    synthetic: bool = False,
+) -> Splits:
+    """Hold out the last hard training questions, as dev is all hard, but never over a fifth of the file."""
+    hard_last = sorted(range(len(train)), key=lambda index: train[index].level == "hard")
+    held_out = set(hard_last[len(train) - min(validation, len(train) // 5) :])
+    return Splits(
+        train=[example for index, example in enumerate(train) if index not in held_out][:train_limit],
+        validation=[train[index] for index in sorted(held_out)],
+        eval=eval[:limit],
+        everything=[*train, *eval],
+        synthetic=synthetic,
+    )
+
+
+def fingerprint(examples: Sequence[Example]) -> str:
+    """Names the questions and their labels. The corpus has a hash of its own."""
+    return digest(
+        [
+            [e.question.id, e.question.text, e.type, e.labels and [e.labels.answer, e.labels.supporting_facts]]
+            for e in examples
+        ]
+    )
+
+
+def labels_of(examples: Sequence[Example], *, with_gold_text: bool = False) -> list[Labels]:
+    """Every example's labels, or an error that names the first one which cannot be trained on."""
+    labels = []
+    for example in examples:
+        found = example.labels
+        if found is None:
+            raise DataError(f"data.train: question {example.question.id} has no labels, and training needs them")
+        if with_gold_text and (not found.gold or len(found.gold) < len(found.titles)):
+            raise DataError(
+                f"data.train: question {example.question.id} lacks the text of a gold passage, "
+                "which the warm-up and the Progress Tracker need; train on a distractor file"
+            )
+        labels.append(found)
+    return labels

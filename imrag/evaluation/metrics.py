@@ -1,0 +1,74 @@
+"""From the records of an evaluation to metrics.json."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from imrag.evaluation.intervals import interval
+from imrag.evaluation.official import KEYS
+from imrag.evaluation.records import Record
+from imrag.text import repeats_a_pair
+from imrag.types import StopReason
+
+PER_QUESTION = (*KEYS, "passage_em", "passage_all", "passages", "rounds")
+
+
+def passage_em(evidence: Sequence[str], gold: Sequence[str]) -> bool:
+    """Whether the first G titles of the evidence are the G gold titles, in any order."""
+    return set(evidence[: len(gold)]) == set(gold)
+
+
+def per_question(record: Record) -> dict[str, float]:
+    """The figures that one record supports: a question may have no labels, and an agent no Answerer."""
+    figures = {"passages": float(len(record["evidence"])), "rounds": float(len(record["rounds"]))}
+    if "gold" not in record:
+        return figures
+    gold = record["gold"]["titles"]
+    if gold:
+        figures["passage_em"] = float(passage_em(record["evidence"], gold))
+        figures["passage_all"] = float(set(gold) <= set(record["evidence"]))
+    for key, value in record["scores"].items():
+        has_answer = key.startswith("sp_") or record["answer"] is not None
+        has_facts = not key.startswith(("sp_", "joint_")) or gold
+        if has_answer and has_facts:
+            figures[key] = value
+    return figures
+
+
+def _columns(records: Sequence[Record]) -> dict[str, list[float]]:
+    rows = [per_question(record) for record in records]
+    return {key: [row[key] for row in rows if key in row] for key in PER_QUESTION}
+
+
+def _means(records: Sequence[Record]) -> dict[str, float | None]:
+    return {**{key: fmean(column) if column else None for key, column in _columns(records).items()}, "n": len(records)}
+
+
+def summarise(records: Sequence[Record]) -> dict[str, Any]:
+    generated = [(r["query"], record["question"]) for record in records for r in record["rounds"] if r["generated"]]
+    stops = Counter(record["stop"] for record in records)
+    tokens: Counter[str] = Counter()
+    for record in records:
+        tokens.update(record["tokens"])
+    types = sorted({record["type"] for record in records if record["type"]})
+    invalid_rounds = sum(not round_["valid"] for record in records for round_ in record["rounds"])
+    return {
+        **_means(records),
+        "labelled": sum("gold" in record for record in records),
+        "repetition": fmean(repeats_a_pair(*pair) for pair in generated) if generated else None,
+        "invalid_actions": stops[StopReason.INVALID_ACTION] + invalid_rounds,
+        "trimmed_prompts": tokens["trimmed_prompts"] / max(1, tokens["prompts"]),
+        "prompt_tokens": tokens["prompt_tokens"] / len(records),
+        "generated_tokens": tokens["generated_tokens"] / len(records),
+        "stops": dict(stops),
+        "intervals": {key: interval(column) for key, column in _columns(records).items() if column},
+        "by_type": {type_: _means([record for record in records if record["type"] == type_]) for type_ in types},
+    }
+
+
+def predictions(records: Sequence[Record]) -> dict[str, Any]:
+    return {
+        "answer": {record["id"]: record["answer"] for record in records if record["answer"] is not None},
+        "sp": {record["id"]: record["sp"] for record in records},
+    }

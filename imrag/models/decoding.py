@@ -1,0 +1,110 @@
+"""Batched decoding that records what PPO needs.
+
+It does not use `generate`, which applies a checkpoint's top-k, top-p and penalties: PPO must sample from exactly
+the distribution that it scores.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from imrag.errors import ModelError
+from imrag.models.language_model import Ids, LanguageModel, positions
+from imrag.types import Transition
+
+
+def batches_by_prompt(prompts: Sequence[Ids], size: int) -> Iterator[list[int]]:
+    """Indices in order of length, to waste little on padding, with equal prompts side by side."""
+    order = sorted(range(len(prompts)), key=lambda index: (len(prompts[index]), prompts[index]))
+    for start in range(0, len(order), size):
+        yield order[start : start + size]
+
+
+def decode(
+    model: LanguageModel, prompts: Sequence[Ids], *, max_new_tokens: int, batch_size: int, temperature: float = 0.0
+) -> list[Transition]:
+    """One action for each prompt: greedy at temperature 0, else sampled."""
+    done: dict[int, Transition] = {}
+    for batch in batches_by_prompt(prompts, batch_size):
+        done.update(zip(batch, _decode(model, [prompts[i] for i in batch], max_new_tokens, temperature), strict=True))
+    return [done[index] for index in range(len(prompts))]
+
+
+class _Stream:
+    """The model's state for the rows that are still being written."""
+
+    def __init__(self, model: LanguageModel, prompts: Sequence[Ids]) -> None:
+        self.model = model
+        self.cache: Any = None
+        if model.encoder_decoder:
+            self.states, self.mask = model.encode(prompts)
+            self.ids = torch.full((len(prompts), 1), model.decoder_start, device=model.device)
+        else:
+            self.ids, self.mask = model.pad(prompts, left=True)
+
+    def step(self) -> tuple[Tensor, Tensor]:
+        inputs: dict[str, Any]
+        if self.model.encoder_decoder:
+            inputs = {"encoder_outputs": (self.states,), "decoder_input_ids": self.ids}
+        else:
+            new = positions(self.mask)[:, -self.ids.shape[1] :]
+            inputs = {"input_ids": self.ids, "position_ids": new, "logits_to_keep": 1}
+        logits, values, self.cache = self.model.forward(
+            **inputs, attention_mask=self.mask, cache=self.cache, use_cache=True
+        )
+        return logits[:, -1], values[:, -1]
+
+    def advance(self, rows: Tensor, tokens: Tensor) -> None:
+        """Go on with these rows, which may repeat, each extended by its token."""
+        if not torch.equal(rows, torch.arange(len(self.mask), device=rows.device)):
+            self.cache.reorder_cache(rows)
+            self.mask = self.mask[rows]
+            if self.model.encoder_decoder:
+                self.states = self.states[rows]
+        self.ids = tokens[:, None]
+        if not self.model.encoder_decoder:
+            self.mask = torch.cat([self.mask, torch.ones_like(self.ids)], dim=1)
+
+
+@torch.no_grad()
+def _decode(model: LanguageModel, prompts: list[Ids], max_new_tokens: int, temperature: float) -> list[Transition]:
+    # Each distinct prompt is read once; `rows` maps the live actions to rows of the stream.
+    distinct = {prompt: row for row, prompt in enumerate(dict.fromkeys(prompts))}
+    stream = _Stream(model, list(distinct))
+    rows = torch.tensor([distinct[prompt] for prompt in prompts], device=model.device)
+    live = list(range(len(prompts)))
+    written: list[list[tuple[int, float, float, float]]] = [[] for _ in prompts]
+    for _ in range(max_new_tokens):
+        logits, values = stream.step()
+        log_probs = (logits[rows] / (temperature or 1.0)).log_softmax(-1)
+        probs = log_probs.exp()
+        entropies = -(probs * log_probs.clamp(min=-1e4)).sum(-1)
+        if entropies.isnan().any():
+            raise ModelError(f"{model.module.config.name_or_path} gives NaN logits; its weights may be damaged")
+        tokens = _sample(probs) if temperature else log_probs.argmax(-1)
+        chosen = log_probs.gather(1, tokens[:, None])[:, 0]
+        columns = zip(tokens.tolist(), chosen.tolist(), entropies.tolist(), values[rows].tolist(), strict=True)
+        for index, column in zip(live, columns, strict=True):
+            written[index].append(column)
+        going = [place for place, index in enumerate(live) if written[index][-1][0] not in model.end_ids]
+        if not going:
+            break
+        stream.advance(rows[going], tokens[going])
+        live = [live[place] for place in going]
+        rows = torch.arange(len(live), device=model.device)
+    transitions = []
+    for prompt, action in zip(prompts, written, strict=True):
+        ids, logs, spreads, worths = zip(*action, strict=True)
+        transitions.append(
+            Transition(prompt_ids=prompt, action_ids=ids, log_probs=logs, entropies=spreads, values=worths)
+        )
+    return transitions
+
+
+def _sample(probs: Tensor) -> Tensor:
+    """By inverse CDF: one random number a row, where `multinomial` draws one for every word of the vocabulary."""
+    cumulative = probs.cumsum(-1)
+    draws = (1 - torch.rand(len(probs), 1, device=probs.device)) * cumulative[:, -1:]
+    return torch.searchsorted(cumulative, draws)[:, 0]

@@ -1,0 +1,36 @@
+"""Finds a model without loading it, and names its exact version."""
+
+from functools import cache
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
+
+from imrag.errors import ModelError, first_line
+from imrag.files import digest
+
+
+def identity(name: str) -> str:
+    """A Hub model's commit, or a mark of a folder's files. What is cached under it goes stale with the model."""
+    folder = Path(name)
+    if not folder.is_dir():
+        return _commit(name)
+    if not (folder / "config.json").is_file():
+        raise ModelError(f"cannot load model '{name}': the folder has no config.json")
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    return digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+
+
+@cache
+def _commit(name: str) -> str:
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except HFValidationError as error:
+        raise ModelError(f"cannot load model '{name}': it is neither a folder nor a Hub name") from error
+    except LocalEntryNotFoundError as error:
+        raise ModelError(
+            f"cannot load model '{name}': it is not a folder or in the local cache, "
+            "and the Hugging Face Hub is unreachable or refuses it"
+        ) from error
+    except Exception as error:  # the Hub's client and its HTTP library share no base class
+        raise ModelError(f"cannot load model '{name}' from the Hugging Face Hub: {first_line(error)}") from error

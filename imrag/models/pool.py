@@ -1,0 +1,96 @@
+"""Loads models onto the device, sharing one base between LoRA adapters."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+
+from imrag.errors import ModelError, first_line
+from imrag.models.language_model import LanguageModel
+from imrag.models.tokenizer import Tokenizer
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the Hub's client, `transformers` and `safetensors` share no base class
+        raise ModelError(f"cannot load model '{name}': {first_line(error)}") from error
+
+
+class Models:
+    def __init__(self, *, cache: Path, seed: int = 0, device: str = "auto") -> None:
+        self.cache = cache
+        self.device = torch.device(device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
+        self._seed = seed
+        self._bases: dict[str, Any] = {}
+
+    def language_model(self, name: str, role: str, lora_rank: int | None) -> LanguageModel:
+        """With a rank, an adapter on the base that the roles share. Without one, a copy that is trained whole."""
+        with _loading(name):
+            if lora_rank is None:
+                module, adapter = self._load(name, torch.float32), None
+            else:
+                module, adapter = self._add_adapter(name, role, lora_rank), role
+            inner = AutoTokenizer.from_pretrained(name)
+            if inner.eos_token_id is None:
+                raise ValueError("its tokenizer has no end-of-text token, so it cannot write")
+            tokenizer = Tokenizer(inner, encoder_decoder=module.config.is_encoder_decoder)
+        return LanguageModel(module.eval(), tokenizer, adapter)
+
+    def _add_adapter(self, name: str, role: str, rank: int) -> Any:
+        from peft import LoraConfig, get_peft_model
+
+        shared = self._bases.get(name)
+        if shared is None:
+            # On a CPU, bf16 can be hundreds of times slower than fp32.
+            fast_half = self.device.type == "cuda" and torch.cuda.is_bf16_supported()
+            base = self._load(name, torch.bfloat16 if fast_half else torch.float32)
+            targets = "all-linear"
+        else:
+            targets = next(iter(shared.peft_config.values())).target_modules
+        config = LoraConfig(r=rank, lora_alpha=2 * rank, lora_dropout=0.0, target_modules=targets)
+        if shared is None:
+            shared = self._bases[name] = get_peft_model(base, config, adapter_name=role)
+        else:
+            shared.add_adapter(role, config)
+        self._initialise(shared, role)
+        return shared
+
+    @torch.no_grad()
+    def _initialise(self, module: Any, role: str) -> None:
+        """From the seed and the role alone, so that the order in which roles load changes nothing."""
+        generator = torch.Generator().manual_seed(random.Random(f"{self._seed} {role}").getrandbits(63))
+        for name, weight in module.named_parameters():
+            if f".lora_A.{role}." in name:
+                weight.copy_((2 * torch.rand(weight.shape, generator=generator) - 1) * weight.shape[1] ** -0.5)
+
+    def _load(self, name: str, dtype: torch.dtype) -> Any:
+        config = AutoConfig.from_pretrained(name)
+        # PPO's ratio needs dropout off, and without it a CPU trains a third faster.
+        for key, value in config.to_dict().items():
+            if isinstance(value, float) and ("dropout" in key or key.endswith(("pdrop", "layerdrop"))):
+                setattr(config, key, 0.0)
+        family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+        return family.from_pretrained(name, config=config, dtype=dtype).to(self.device)
+
+    def sentence_encoder(self, name: str) -> Any:
+        from sentence_transformers import SentenceTransformer
+
+        with _loading(name):
+            return SentenceTransformer(name, device=str(self.device), model_kwargs={"dtype": torch.float32})
+
+    def cross_encoder(self, name: str, max_tokens: int) -> Any:
+        from sentence_transformers import CrossEncoder
+
+        with _loading(name):
+            encoder = CrossEncoder(
+                name, device=str(self.device), max_length=max_tokens, model_kwargs={"dtype": torch.float32}
+            )
+            if encoder.num_labels != 1:
+                raise ValueError(f"it gives {encoder.num_labels} scores a pair, and a reranker gives one")
+        return encoder

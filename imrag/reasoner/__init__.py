@@ -1,0 +1,1 @@
+"""The Reasoner's two roles, with their prompts and parsers."""

@@ -1,0 +1,32 @@
+"""The Questioner's actions as text. Only what the model generated is ever parsed."""
+
+import re
+from dataclasses import dataclass
+
+from imrag.types import Transition
+
+ANSWER_NOW = "answer now"
+
+_ACTION = re.compile(
+    r"(?:thought:\s*(?P<thought>.*?)\s*)?(?:search:\s*(?P<query>.*\w.*)|answer now\W*)", re.IGNORECASE | re.DOTALL
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    query: str | None = None
+    """None for "answer now", and for text that is no action."""
+    thought: str = ""
+    valid: bool = True
+    transition: Transition | None = None
+
+
+def search_for(query: str) -> str:
+    return f"search: {query}"
+
+
+def parse(text: str, transition: Transition | None = None) -> Action:
+    match = _ACTION.fullmatch(text.strip())
+    if match is None:
+        return Action(valid=False, transition=transition)
+    return Action(query=match["query"], thought=match["thought"] or "", transition=transition)

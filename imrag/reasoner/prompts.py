@@ -1,0 +1,61 @@
+"""Both roles' prompts, fitted to a budget. Delimiters are words, since T5 drops newlines."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from imrag.models.tokenizer import Tokenizer
+from imrag.types import Monologue, Passage
+
+Show = Callable[[Passage], str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    text: str
+    ids: tuple[int, ...]
+    trimmed: bool
+
+
+def questioner_prompt(monologue: Monologue, show: Show, *, with_queries: bool) -> str:
+    lines = [f"question: {monologue.question.text}"]
+    for round_ in monologue.rounds:
+        if with_queries and round_.query != monologue.question.text:
+            lines.append(f"searched: {round_.query}")
+        lines += [f"found: {show(passage)}" for passage in round_.kept] or ["found nothing"]
+    # Counting passages is hard for a small model, and the decision to stop depends on it.
+    return "\n".join([*lines, f"step {len(monologue.rounds) + 1}:"])
+
+
+def answerer_prompt(monologue: Monologue, show: Show) -> str:
+    evidence = [f"Passage: {show(passage)}" for passage in monologue.evidence]
+    task = "Answer the question from the passages." if evidence else "Answer the question."
+    return "\n".join([task, *evidence, f"Question: {monologue.question.text}", "Short answer:"])
+
+
+def shorten(passage: Passage, letters: int) -> str:
+    """The title, and the whole sentences that fit. A first sentence that does not fit is cut between words."""
+    kept: list[str] = []
+    for sentence in passage.sentences:
+        words = sentence.split()
+        if len(" ".join(kept + words)) > letters:
+            kept = kept or " ".join(words)[: letters + 1].split(" ")[:-1]
+            break
+        kept += words
+    return f"{passage.heading}: {' '.join(kept)}"
+
+
+def fit(render: Callable[[Show], str], passages: Sequence[Passage], tokenizer: Tokenizer, budget: int) -> Prompt:
+    """Trim the longest passages until the prompt fits. The question, titles and delimiters are never cut."""
+    text = render(str)
+    ids = tokenizer.prompt(text)
+    if len(ids) <= budget or not passages:
+        return Prompt(text=text, ids=ids, trimmed=False)
+
+    def within(letters: int) -> str:
+        return render(lambda passage: shorten(passage, letters))
+
+    allowances = range(0, max(len(passage.text) for passage in passages) + 1, 16)
+    fitting = bisect_right(allowances, budget, key=lambda letters: len(tokenizer.prompt(within(letters))))
+    text = within(allowances[max(0, fitting - 1)])
+    return Prompt(text=text, ids=tokenizer.prompt(text), trimmed=True)

@@ -1,0 +1,72 @@
+"""What the Questioner and the Answerer share: a model, a prompt budget, and batched writing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pydantic import PositiveInt
+
+from imrag.errors import ConfigError, ModelError
+from imrag.models.decoding import decode
+from imrag.models.language_model import Ids
+from imrag.models.pool import Models
+from imrag.reasoner.prompts import Prompt, Show, fit
+from imrag.types import Monologue, Transition
+
+
+class Role(ABC):
+    name: ClassVar[str]
+
+    def __init__(
+        self,
+        *,
+        models: Models,
+        model: str,
+        lora_rank: PositiveInt | None = None,
+        max_prompt_tokens: PositiveInt = 512,
+        max_new_tokens: PositiveInt = 32,
+        batch_size: PositiveInt = 32,
+    ) -> None:
+        self.model = models.language_model(model, self.name, lora_rank)
+        self._max_prompt_tokens = max_prompt_tokens
+        self._max_new_tokens = max_new_tokens
+        self._batch_size = batch_size
+        if not self._model_can_read(max_prompt_tokens):
+            raise ConfigError(
+                f"{self.name}.max_prompt_tokens={max_prompt_tokens} and {self.name}.max_new_tokens={max_new_tokens} "
+                f"exceed the {self.model.max_positions} positions of {model}"
+            )
+
+    def _model_can_read(self, prompt_tokens: int) -> bool:
+        needed = prompt_tokens + (0 if self.model.encoder_decoder else self._max_new_tokens)
+        return self.model.max_positions is None or needed <= self.model.max_positions
+
+    @abstractmethod
+    def render(self, monologue: Monologue, show: Show) -> str: ...
+
+    def prompt(self, monologue: Monologue) -> Prompt:
+        prompt = fit(
+            lambda show: self.render(monologue, show), monologue.evidence, self.model.tokenizer, self._max_prompt_tokens
+        )
+        if not self._model_can_read(len(prompt.ids)):
+            raise ModelError(f"question {monologue.question.id} is too long for the {self.name}'s model")
+        return prompt
+
+    def target(self, text: str) -> Ids:
+        return self.model.tokenizer.target(text, self._max_new_tokens)
+
+    def write(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[tuple[str, Transition]]:
+        """The text that the model writes next in each monologue. Its tokens are added to the monologue's usage."""
+        prompts = [self.prompt(monologue) for monologue in monologues]
+        transitions = decode(
+            self.model,
+            [prompt.ids for prompt in prompts],
+            max_new_tokens=self._max_new_tokens,
+            batch_size=self._batch_size,
+            temperature=temperature,
+        )
+        written = []
+        for monologue, prompt, transition in zip(monologues, prompts, transitions, strict=True):
+            monologue.usage.add(transition, trimmed=prompt.trimmed)
+            written.append((self.model.tokenizer.decode(transition.action_ids, prompt.text), transition))
+        return written

@@ -1,0 +1,1 @@
+"""Refiners: from candidates to what the Reasoner is shown."""

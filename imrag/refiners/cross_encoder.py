@@ -1,0 +1,58 @@
+"""Reranking by a frozen cross-encoder."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Literal
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+
+from imrag.files import digest
+from imrag.models.identity import identity
+from imrag.models.pool import Models
+from imrag.protocols import Search
+from imrag.refiners.score_cache import Pair, cached_scores
+from imrag.types import Hit
+
+
+class CrossEncoderRefiner:
+    """A candidate's score is the model's logit, plus `retriever_weight` times the Retriever's score."""
+
+    def __init__(
+        self,
+        *,
+        models: Models,
+        model: str = "cross-encoder/ms-marco-MiniLM-L6-v2",
+        against: Literal["query", "question", "both"] = "query",
+        retriever_weight: NonNegativeFloat = 0.0,
+        max_tokens: PositiveInt = 256,
+    ) -> None:
+        self._encoder = models.cross_encoder(model, max_tokens)
+        self._against = against
+        self._retriever_weight = retriever_weight
+        self._cache = models.cache / "scores" / f"{digest([identity(model), max_tokens])}.sqlite"
+
+    def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
+        pairs = [
+            (self._wanted(search), str(hit.passage))
+            for search, hits in zip(searches, candidates, strict=True)
+            for hit in hits
+        ]
+        logits = iter(cached_scores(self._cache, pairs, self._score))
+        ranked = []
+        for hits in candidates:
+            rescored = [
+                Hit(passage=hit.passage, score=logit + self._retriever_weight * hit.score)
+                for hit, logit in zip(hits, islice(logits, len(hits)), strict=True)
+            ]
+            ranked.append(sorted(rescored, key=lambda hit: -hit.score))
+        return ranked
+
+    def _wanted(self, search: Search) -> str:
+        if self._against == "both" and search.query != search.question.text:
+            return f"{search.question.text} {search.query}"
+        return search.query if self._against == "query" else search.question.text
+
+    def _score(self, pairs: list[Pair]) -> list[float]:
+        logits = self._encoder.predict(pairs, batch_size=16, activation_fn=torch.nn.Identity(), show_progress_bar=False)
+        return [float(logit) for logit in logits]

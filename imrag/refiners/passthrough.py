@@ -1,0 +1,13 @@
+"""No refinement."""
+
+from collections.abc import Sequence
+
+from imrag.protocols import Search
+from imrag.types import Hit
+
+
+class PassThrough:
+    """Keeps the Retriever's order."""
+
+    def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
+        return [list(hits) for hits in candidates]

@@ -1,0 +1,25 @@
+"""One monologue, as a person would read it."""
+
+import textwrap
+
+from imrag.evaluation.records import Record
+from imrag.types import Passage
+
+
+def narrate(record: Record) -> str:
+    gold = record.get("gold")
+    lines = [f"Question: {record['question']}"]
+    for number, round_ in enumerate(record["rounds"], 1):
+        if round_["thought"]:
+            lines.append(f"  Round {number} thinks:   {round_['thought']}")
+        lines.append(f"  Round {number} searches: {round_['query']}")
+        for kept in round_["kept"]:
+            passage = Passage(title=kept["title"], sentences=tuple(kept["sentences"]))
+            mark = " (gold)" if gold and passage.title in gold["titles"] else ""
+            lines.append(f"    finds{mark}: {textwrap.shorten(str(passage), 200, placeholder=' ...')}")
+        if "reward" in round_:
+            lines.append(f"    reward {round_['reward']:+.2f}")
+    lines.append(f"  Stops: {str(record['stop']).replace('_', ' ')}")
+    if record["answer"] is not None:
+        lines.append(f"Answer: {record['answer']}" + (f"   (gold: {gold['answer']})" if gold else ""))
+    return "\n".join(lines)

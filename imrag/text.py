@@ -1,0 +1,44 @@
+"""Words and search terms."""
+
+import re
+import unicodedata
+from collections import Counter
+from functools import lru_cache
+from itertools import pairwise
+
+import Stemmer
+from bm25s.stopwords import STOPWORDS_EN_PLUS
+
+_WORD = re.compile(r"\w+")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
+_STEMMER = Stemmer.Stemmer("english")
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words without accents, so that "Lodz" and "Lódz" meet."""
+    if not text.isascii():
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    return _WORD.findall(text.lower())
+
+
+@lru_cache(maxsize=1 << 18)
+def _stem(word: str) -> str:
+    return str(_STEMMER.stemWord(word))
+
+
+def terms(text: str) -> list[str]:
+    """The stems of all but the stop words."""
+    return [_stem(word) for word in words(text) if word not in _STOP_WORDS]
+
+
+def repeated_terms(query: str, question: str) -> int:
+    """How many of a query's terms are repeats, beyond those that the question repeats itself."""
+    allowed = Counter(terms(question))
+    return sum(max(0, count - max(1, allowed[term])) for term, count in Counter(terms(query)).items())
+
+
+def repeats_a_pair(query: str, question: str) -> bool:
+    """Whether a query repeats a pair of adjacent words that the question does not repeat."""
+    allowed = Counter(pairwise(words(question)))
+    return any(count > 1 and allowed[pair] < 2 for pair, count in Counter(pairwise(words(query))).items())

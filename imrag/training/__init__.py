@@ -1,0 +1,1 @@
+"""Warm-up, PPO and supervised fine-tuning."""

@@ -1,0 +1,93 @@
+"""Example monologues for the warm-up, built from training labels."""
+
+import random
+import re
+from collections.abc import Sequence
+
+from imrag.data.splits import labels_of
+from imrag.protocols import SearchingAgent
+from imrag.reasoner.actions import ANSWER_NOW, search_for
+from imrag.reasoner.questioner import Questioner
+from imrag.text import terms, words
+from imrag.types import Example, Labels, Monologue, Passage
+
+_QUALIFIER = re.compile(r"\s*\(.*\)$")
+_CONNECTORS = frozenset(["a", "an", "and", "at", "by", "for", "in", "of", "on", "the", "to"])
+_PUNCTUATION = "?,.;:\"'()“”‘’"
+
+
+def _visible_name(passage: Passage, visible: set[str]) -> str:
+    """As much of a title as the prompt shows. A word from elsewhere would teach the model to invent titles."""
+    name = _QUALIFIER.sub("", passage.heading)
+    if set(words(name)) <= visible:
+        return name
+    return " ".join(word for word in name.split() if terms(word) and set(words(word)) <= visible)
+
+
+def _phrases(question: str, skip: set[str], used: set[str]) -> list[str]:
+    """The question's words in order, less those in `skip` and `used`, with the small words that join the rest."""
+    kept: list[str] = []
+    joint: list[str] | None = None
+    for word in (raw.strip(_PUNCTUATION) for raw in question.split()):
+        stems = set(terms(word))
+        if not stems:
+            joint = [*joint, word] if joint is not None and word in _CONNECTORS else None
+        elif stems <= skip or stems <= used:
+            joint = None
+        else:
+            kept += [*(joint or []), word]
+            used = used | stems
+            joint = []
+    return kept
+
+
+def next_query(monologue: Monologue, labels: Labels, prompt: str) -> str | None:
+    """The next gold passage's name, then what the question asks that the evidence does not cover. None when done."""
+    question = monologue.question.text
+    found = [passage for passage in monologue.evidence if passage.title in labels.titles]
+    missing = [passage for passage in labels.gold if all(passage.title != other.title for other in found)]
+    if not missing:
+        return None
+    if not monologue.rounds:
+        return question
+    visible = set(words(prompt))
+
+    def share_shown(passage: Passage) -> float:
+        name = words(_QUALIFIER.sub("", passage.heading))
+        return sum(word in visible for word in name) / max(1, len(name))
+
+    name = _visible_name(max(missing, key=share_shown), visible)
+    covered = {term for passage in found for term in terms(str(passage))}
+    query = " ".join([name, *_phrases(question, covered, set(terms(name)))]).strip()
+    return query or question
+
+
+def demonstrate(
+    examples: Sequence[Example], agent: SearchingAgent, questioner: Questioner, *, late_share: float, seed: int
+) -> list[tuple[Sequence[int], Sequence[int]]]:
+    """(prompt ids, target ids) along each question's search.
+
+    The queries go to the real Retriever, so states after a wrong passage come up as they will in use. States with two
+    or more passages are long and mostly teach stopping, so only `late_share` of the questions go that far.
+    """
+    live = [
+        (Monologue(question=example.question), labels)
+        for example, labels in zip(examples, labels_of(examples, with_gold_text=True), strict=True)
+    ]
+    pairs: list[tuple[Sequence[int], Sequence[int]]] = []
+    for number in range(agent.max_rounds):
+        going, queries = [], []
+        for monologue, labels in live:
+            prompt = questioner.prompt(monologue)
+            query = next_query(monologue, labels, prompt.text)
+            if (number > 0 or agent.writes_first_query) and (query is not None or agent.learned_stopping):
+                pairs.append((prompt.ids, questioner.target(ANSWER_NOW if query is None else search_for(query))))
+            goes_late = random.Random(f"{seed} {monologue.question.id}").random() < late_share
+            if query is not None and number + 1 < agent.max_rounds and (number == 0 or goes_late):
+                going.append((monologue, labels))
+                queries.append(query)
+        live = going
+        if not live:
+            break
+        agent.play_round([monologue for monologue, _ in live], queries)
+    return pairs

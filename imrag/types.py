@@ -1,0 +1,141 @@
+"""The vocabulary: what an agent is given, and the monologue that it returns."""
+
+import hashlib
+import html
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage:
+    title: str
+    """As the data gives it, HTML entities included, because scoring compares titles exactly."""
+    sentences: tuple[str, ...]
+
+    @cached_property
+    def id(self) -> str:
+        """From the content, since one title can have two texts."""
+        content = "\n".join((self.title, *self.sentences))
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    @property
+    def heading(self) -> str:
+        """The title as a person would read it."""
+        return html.unescape(self.title)
+
+    @property
+    def text(self) -> str:
+        return " ".join(" ".join(self.sentences).split())
+
+    def __str__(self) -> str:
+        return f"{self.heading}: {self.text}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """All that an agent may know about an example."""
+
+    id: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    answer: str
+    supporting_facts: tuple[tuple[str, int], ...]
+    gold: tuple[Passage, ...]
+    """The gold passages whose text the data holds, which may be fewer than `titles`."""
+
+    @property
+    def titles(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(title for title, _ in self.supporting_facts))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Example:
+    question: Question
+    paragraphs: tuple[Passage, ...]
+    labels: Labels | None = None
+    type: str | None = None
+    level: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    passage: Passage
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transition:
+    """One action as the model produced it. The ids reach the loss unchanged, never by way of text."""
+
+    prompt_ids: tuple[int, ...]
+    action_ids: tuple[int, ...]
+    log_probs: tuple[float, ...]
+    entropies: tuple[float, ...]
+    values: tuple[float, ...]
+    """The value of the state before each token; zeros from a model with no value head."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    query: str
+    candidates: tuple[Hit, ...]
+    """In the Refiner's order."""
+    kept: tuple[Passage, ...]
+    thought: str = ""
+    transition: Transition | None = None
+    """None where no model wrote the query."""
+    valid: bool = True
+
+
+class StopReason(StrEnum):
+    ANSWERED = "answered"
+    MAX_ROUNDS = "max_rounds"
+    INVALID_ACTION = "invalid_action"
+    PROGRESS = "progress"
+    NO_SEARCH = "no_search"
+
+
+@dataclass(kw_only=True)
+class Usage:
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+    prompts: int = 0
+    trimmed_prompts: int = 0
+
+    def add(self, transition: Transition, *, trimmed: bool) -> None:
+        self.prompt_tokens += len(transition.prompt_ids)
+        self.generated_tokens += len(transition.action_ids)
+        self.prompts += 1
+        self.trimmed_prompts += trimmed
+
+
+@dataclass(kw_only=True)
+class Monologue:
+    question: Question
+    rounds: list[Round] = field(default_factory=list)
+    stop: StopReason | None = None
+    """None while the search goes on."""
+    closing: Transition | None = None
+    """The action that ended the search, if the Questioner ended it."""
+    answer: str | None = None
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def evidence(self) -> list[Passage]:
+        return list(dict.fromkeys(passage for round_ in self.rounds for passage in round_.kept))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Payout:
+    """One reward for one monologue, undiscounted: an amount for each round, and one at the end."""
+
+    rounds: tuple[float, ...]
+    final: float = 0.0
+
+    @property
+    def total(self) -> float:
+        return sum(self.rounds) + self.final
