@@ -31,10 +31,12 @@ class IMRAG:
             self.answerer.answer(monologues)
         return monologues
 
-    def search(self, questions: Sequence[Question], temperature: float = 0.0) -> list[Monologue]:
+    def search(
+        self, questions: Sequence[Question], temperature: float = 0.0, cap: int | None = None
+    ) -> list[Monologue]:
         monologues = [Monologue(question=question) for question in questions]
         live = monologues
-        for number in range(self.max_rounds):
+        for number in range(min(self.max_rounds, cap or self.max_rounds)):
             if number == 0 and not self.writes_first_query:
                 actions = [Action(query=monologue.question.text) for monologue in live]
             else:

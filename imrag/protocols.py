@@ -40,8 +40,10 @@ class SearchingAgent(Agent, Protocol):
     learned_stopping: bool
     writes_first_query: bool
 
-    def search(self, questions: Sequence[Question], temperature: float = 0.0) -> list[Monologue]:
-        """Monologues without answers. A temperature above 0 samples the actions."""
+    def search(
+        self, questions: Sequence[Question], temperature: float = 0.0, cap: int | None = None
+    ) -> list[Monologue]:
+        """Monologues without answers. A temperature above 0 samples the actions; `cap` lowers `max_rounds`."""
 
     def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
         """Add a round to each monologue, with a query that the caller chose."""

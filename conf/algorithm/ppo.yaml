@@ -2,6 +2,7 @@ _target_: imrag.training.ppo.PPO
 steps: 200
 questions_per_step: 16
 samples_per_question: 4
+late_share: 1.0
 temperature: 1.0
 discount: 0.5
 lam: 0.95
@@ -16,6 +17,6 @@ value_learning_rate: 1.0e-3
 anneal: true
 max_grad_norm: 1.0
 centre_groups: true
-skip_flat_groups: true
+min_reward_spread: 0.1
 validate_every: 20
 save_every: 10

@@ -22,4 +22,9 @@ stages:
     batch_size: 4
 
 algorithm:
-  steps: 80
+  steps: 100
+  samples_per_question: 8
+  late_share: 0.125
+  temperature: 0.8
+  learning_rate: 1.5e-4
+  validate_every: 25

@@ -135,8 +135,10 @@ class LanguageModel:
 
     def score(self, transitions: Sequence[Transition], temperature: float = 1.0) -> Scored:
         """The log-probability of each action token, under the distribution that `decode` samples from."""
-        prompts = [transition.prompt_ids for transition in transitions]
-        actions = [transition.action_ids for transition in transitions]
+        pairs = [(transition.prompt_ids, transition.action_ids) for transition in transitions]
+        # Samples of one prompt often agree, and are then scored once.
+        distinct = {pair: row for row, pair in enumerate(dict.fromkeys(pairs))}
+        prompts, actions = zip(*distinct, strict=True)
         targets, _ = self.pad(actions, left=not self.encoder_decoder)
         width = targets.shape[1]
         if self.encoder_decoder:
@@ -151,9 +153,10 @@ class LanguageModel:
         logits, values, _ = self.forward(**inputs, attention_mask=mask, use_cache=False)
         scaled = (logits[:, -width:] / temperature).flatten(0, 1)
         log_probs = -nn.functional.cross_entropy(scaled, targets.flatten(), reduction="none").view_as(targets)
+        rows = [distinct[pair] for pair in pairs]
         return Scored(
-            log_probs=[row[span] for row, span in zip(log_probs, spans, strict=True)],
-            values=[row[span] for row, span in zip(values[:, -width:], spans, strict=True)],
+            log_probs=[log_probs[row, spans[row]] for row in rows],
+            values=[values[row, -width:][spans[row]] for row in rows],
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from imrag.errors import ModelError, first_line
+from imrag.errors import ConfigError, ModelError, first_line
 from imrag.models.language_model import LanguageModel
 from imrag.models.tokenizer import Tokenizer
 
@@ -22,10 +22,17 @@ def _loading(name: str) -> Iterator[None]:
         raise ModelError(f"cannot load model '{name}': {first_line(error)}") from error
 
 
+def _choose(device: str) -> torch.device:
+    present = ["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]
+    if device not in ("auto", *present):
+        raise ConfigError(f"device={device}: this machine offers auto, {', '.join(present)}")
+    return torch.device(present[0] if device == "auto" else device)
+
+
 class Models:
     def __init__(self, *, cache: Path, seed: int = 0, device: str = "auto") -> None:
         self.cache = cache
-        self.device = torch.device(device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
+        self.device = _choose(device)
         self._seed = seed
         self._bases: dict[str, Any] = {}
 

@@ -31,6 +31,7 @@ class PPO:
     steps: PositiveInt = 200
     questions_per_step: PositiveInt = 16
     samples_per_question: PositiveInt = 4
+    late_share: Fraction = 1.0
     temperature: PositiveFloat = 1.0
     discount: Fraction = 0.9
     lam: Fraction = 0.95
@@ -45,7 +46,7 @@ class PPO:
     anneal: bool = True
     max_grad_norm: PositiveFloat = 1.0
     centre_groups: bool = True
-    skip_flat_groups: bool = True
+    min_reward_spread: NonNegativeFloat = 0.1
     validate_every: PositiveInt = 20
     save_every: PositiveInt = 10
 
@@ -93,12 +94,12 @@ class Learner:
             for number in range(len(transitions)):
                 members[index // settings.samples_per_question, number].append(index)
 
-        # Where all samples earn the same from here on, there is nothing to prefer, and two passes can be saved.
+        # Where all samples earn about the same from here on, there is nothing to prefer, and two passes can be saved.
         def is_flat(number: int, indices: list[int]) -> bool:
             to_go = [sum(settings.discount**n * r for n, r in enumerate(played[i][1][number:])) for i in indices]
-            return len(indices) > 1 and max(to_go) - min(to_go) < 1e-6
+            return len(indices) > 1 and max(to_go) - min(to_go) < settings.min_reward_spread
 
-        useful = [(n, ids) for (_, n), ids in members.items() if not (settings.skip_flat_groups and is_flat(n, ids))]
+        useful = [(n, ids) for (_, n), ids in members.items() if not is_flat(n, ids)]
         places = [(index, number) for number, indices in useful for index in indices]
         kl = dict(zip(places, self._log_ratios([played[i][0][n] for i, n in places]), strict=True))
 

@@ -1,5 +1,6 @@
 """The loop around PPO's update: rollouts, validation, curves and checkpoints."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,7 +15,7 @@ from imrag.models.language_model import LanguageModel
 from imrag.training import checkpoints
 from imrag.training.health import collapses
 from imrag.training.ppo import PPO, Learner
-from imrag.training.rollouts import Environment, describe
+from imrag.training.rollouts import Environment, Episode, describe
 from imrag.types import Example
 
 
@@ -84,8 +85,7 @@ def reinforce(
                 rng = random.Random(f"{seed} step {state.step}")
                 torch.manual_seed(rng.getrandbits(63))
                 examples = questions_for_step(train, state.step, settings.questions_per_step, seed)
-                repeated = [example for example in examples for _ in range(settings.samples_per_question)]
-                episodes = environment.play(repeated, settings.temperature)
+                episodes = _roll_out(environment, examples, settings)
                 figures = describe(episodes, settings.discount) | learner.learn(episodes, state.step, rng)
                 state.step += 1
                 last = state.step == settings.steps
@@ -105,6 +105,17 @@ def reinforce(
     if state.best_step is not None:
         policy.load(work / f"best-{state.best_step}.safetensors")
     return state
+
+
+def _roll_out(environment: Environment, examples: Sequence[Example], settings: PPO) -> list[Episode]:
+    """Late prompts are long and differ between samples, so only `late_share` of the questions go past round 2."""
+    late = math.ceil(settings.late_share * len(examples))
+    episodes: list[Episode] = []
+    for part, cap in ((examples[:late], None), (examples[late:], 2)):
+        if part:
+            repeated = [example for example in part for _ in range(settings.samples_per_question)]
+            episodes += environment.play(repeated, settings.temperature, cap)
+    return episodes
 
 
 def _save(learner: Learner, state: Progress, work: Path) -> None:

@@ -47,9 +47,9 @@ class Environment:
     answerer: Answerer | None = None
     stop_at_progress: float | None = None
 
-    def play(self, examples: Sequence[Example], temperature: float) -> list[Episode]:
+    def play(self, examples: Sequence[Example], temperature: float, cap: int | None = None) -> list[Episode]:
         labels = labels_of(examples)
-        monologues = self.agent.search([example.question for example in examples], temperature)
+        monologues = self.agent.search([example.question for example in examples], temperature, cap)
         if self.stop_at_progress is not None:
             _, tracker = self.rewards.terms["progress"]
             for monologue, payout in zip(monologues, tracker(monologues, labels), strict=True):

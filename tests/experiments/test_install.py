@@ -1,0 +1,41 @@
+"""The package as users get it: outside the checkout, with only what was shipped."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from helpers import ROOT, load, tiny_recipe
+
+
+def run(*command, **options):
+    result = subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_from_an_install(tiny, tmp_path, source):
+    copy = tmp_path / "checkout"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__"))
+    pip = [sys.executable, "-m", "pip"]
+    if source == "wheel":
+        run(*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, copy)
+        (requirement,) = tmp_path.glob("imrag-*.whl")
+        assert {name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(requirement).namelist()} == {"imrag"}
+    else:
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+        for step in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
+            run("git", *step, cwd=copy)
+        requirement = f"git+{copy.as_uri()}"
+    run(*pip, "install", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site", requirement)
+    shutil.rmtree(copy)
+    # -S skips the editable install's hook, so nothing can come from the checkout.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *site.getsitepackages()])}
+    script = tmp_path / "site/bin/imrag"
+    run(sys.executable, "-S", script, "train", *tiny_recipe(tiny, "t5"), "out=run", env=environment)
+    assert load(tmp_path / "run/metrics.json")["n"] == 12

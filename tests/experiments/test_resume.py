@@ -1,0 +1,70 @@
+"""Real processes and real signals."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from helpers import COMMAND, lines, tiny_recipe
+from imrag.training import checkpoints
+
+
+def interrupt(arguments, folder, sign_of_life, number):
+    """Start the command, and signal it as soon as a file shows that it is inside a stage."""
+    log = folder.parent / "log"
+    with log.open("w") as output, subprocess.Popen([*COMMAND, *arguments], stdout=output, stderr=output) as process:
+        deadline = time.monotonic() + 240
+        while not any(folder.glob(sign_of_life)):
+            if process.poll() is not None or time.monotonic() > deadline:
+                process.kill()
+                pytest.fail(f"never saw {sign_of_life}:\n{log.read_text()}")
+            time.sleep(0.002)
+        process.send_signal(number)
+    assert "Traceback" not in log.read_text()
+    return process.returncode
+
+
+def recipe(tiny, family, lora):
+    longer = ["algorithm.steps=8", "stages.answerer.epochs=12", "data.eval_size=40", "stages.eval.chunk_size=1"]
+    return ["train", *tiny_recipe(tiny, family, lora), *longer]
+
+
+def assert_same_run(one, other):
+    for name in ("warmup/questioner", "ppo/questioner", "answerer/answerer"):
+        weights = [load_file(run / "stages" / f"{name}.safetensors") for run in (one, other)]
+        torch.testing.assert_close(*weights, rtol=0, atol=0)
+    # The log covers the last step's policy, value head and optimiser, whichever checkpoint was best.
+    assert any(row.get("grad_norm") for row in lines(one / "stages/ppo/log.jsonl")[-3:])
+    for name in ("stages/ppo/log.jsonl", "monologues.jsonl", "predictions.json", "metrics.json"):
+        assert (one / name).read_text() == (other / name).read_text()
+
+
+@pytest.mark.parametrize(("family", "lora"), [("t5", False), ("llama", True)])
+def test_a_run_killed_in_every_stage_ends_as_if_never_killed(tiny, succeeds, tmp_path, family, lora):
+    arguments = recipe(tiny, family, lora)
+    succeeds(*arguments, "out=whole", "cache=other")
+    for stage in ("warmup", "ppo", "answerer", "eval"):
+        sign = f"stages/{stage}.unfinished/work/{'2.json' if stage == 'eval' else 'checkpoint-*/whole'}"
+        assert interrupt([*arguments, "out=run"], tmp_path / "run", sign, signal.SIGKILL) == -signal.SIGKILL
+        assert not (tmp_path / "run/stages" / stage).exists()
+    assert "eval: resuming" in succeeds(*arguments, "out=run").err
+    assert_same_run(tmp_path / "run", tmp_path / "whole")
+
+
+def test_sigterm_and_ctrl_c_save_first(tiny, succeeds, tmp_path):
+    rarely = [f"{key}.save_every=1000" for key in ("stages.warmup", "algorithm", "stages.answerer")]
+    arguments = [*recipe(tiny, "t5", False), *rarely]
+    succeeds(*arguments, "out=whole", "cache=other")
+    for stage, sign, number in [
+        ("warmup", "out/tensorboard/events*", signal.SIGINT),
+        ("ppo", "work/best-*", signal.SIGTERM),
+        ("answerer", "out/tensorboard/events*", signal.SIGTERM),
+    ]:
+        status = interrupt([*arguments, "out=run"], tmp_path / "run", f"stages/{stage}.unfinished/{sign}", number)
+        assert status == 128 + number
+        assert checkpoints.latest(tmp_path / f"run/stages/{stage}.unfinished/work") is not None
+    succeeds(*arguments, "out=run")
+    assert_same_run(tmp_path / "run", tmp_path / "whole")

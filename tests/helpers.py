@@ -1,0 +1,149 @@
+"""Tiny real models, small data and ways to run the command."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+from imrag.data.corpus import Corpus
+from imrag.data.encyclopedia import generate
+from imrag.types import Hit, Labels, Monologue, Passage, Question, Round
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the HotpotQA samples beside the checkout")
+FAMILIES = ["t5", "llama"]
+COMMAND = [sys.executable, "-c", "import sys; from imrag.experiments.cli import main; sys.exit(main())"]
+CHAT = (
+    "{% for m in messages %}<user>{{ m.content }}</s>{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}"
+)
+
+
+def _tokenizer(family):
+    texts = [str(p) + e.question.text for e in generate(train_size=60).train for p in e.paragraphs]
+    texts += ["search: answer now question: found: step 1: 2: 3: red blue apple sky which colour"] * 200
+    inner = Tokenizer(models.BPE())
+    inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    inner.decoder = decoders.ByteLevel()
+    specials = ["<pad>", "</s>", "<user>", "<assistant>"]
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=520, special_tokens=specials, initial_alphabet=alphabet)
+    inner.train_from_iterator(texts, trainer)
+    if family == "t5":
+        inner.post_processor = processors.TemplateProcessing(single="$A </s>", special_tokens=[("</s>", 1)])
+    tokenizer = hf.PreTrainedTokenizerFast(
+        tokenizer_object=inner, pad_token="<pad>", eos_token="</s>", model_max_length=512
+    )
+    tokenizer.chat_template = CHAT if family == "llama" else None
+    return tokenizer
+
+
+def make_model(family, folder):
+    """A randomly initialised model, with dropout and sampling settings that the product must ignore."""
+    torch.manual_seed(0)
+    tokenizer = _tokenizer(family)
+    ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "eos_token_id": 1}
+    size = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    if family == "t5":
+        config = hf.T5Config(**ids, d_model=32, d_kv=16, d_ff=64, num_layers=1, num_heads=2, decoder_start_token_id=0)
+        model = hf.T5ForConditionalGeneration(config)
+    elif family == "llama":
+        model = hf.LlamaForCausalLM(hf.LlamaConfig(**ids, **size, attention_dropout=0.1, initializer_range=0.2))
+    elif family == "gpt2":
+        model = hf.GPT2LMHeadModel(hf.GPT2Config(**ids, bos_token_id=1, n_embd=32, n_layer=1, n_head=2))
+    elif family == "reranker":
+        model = hf.BertForSequenceClassification(hf.BertConfig(**ids, **size, num_labels=1, initializer_range=0.5))
+    else:
+        model = hf.BertModel(hf.BertConfig(**ids, **size))
+    if model.can_generate():
+        model.generation_config.update(do_sample=True, top_k=2, top_p=0.5, repetition_penalty=2.0)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def tiny_recipe(tiny, family, lora=False):
+    """Overrides that shrink the demo to seconds."""
+    rank = 8 if lora else "null"
+    return [
+        "experiment=demo",
+        *(
+            f"{role}.{key}"
+            for role in ("questioner", "answerer")
+            for key in (f"model={tiny[family]}", f"lora_rank={rank}")
+        ),
+        f"reward.progress.model={tiny['encoder']}",
+        "reward.progress.floor=0.999",
+        "data.train_size=40",
+        "data.eval_size=12",
+        "questioner.max_new_tokens=10",
+        "answerer.max_new_tokens=6",
+        "stages.before_training.enabled=false",
+        "stages.after_warmup.enabled=false",
+        "stages.warmup.epochs=8",
+        "stages.warmup.learning_rate=0.02",
+        "stages.warmup.save_every=10",
+        "stages.answerer.epochs=4",
+        "stages.answerer.save_every=4",
+        "algorithm.steps=4",
+        "algorithm.questions_per_step=4",
+        "algorithm.validate_every=2",
+        "algorithm.save_every=2",
+    ]
+
+
+def imrag(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def load(path):
+    return json.loads(Path(path).read_text())
+
+
+def lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def official(example):
+    return {
+        "_id": example.question.id,
+        "question": example.question.text,
+        "answer": example.labels.answer,
+        "type": example.type,
+        "level": example.level,
+        "supporting_facts": [list(fact) for fact in example.labels.supporting_facts],
+        "context": [[p.title, list(p.sentences)] for p in example.paragraphs],
+    }
+
+
+def write(path, value):
+    path.write_text(json.dumps(value))
+    return path
+
+
+def passage(title, *sentences):
+    return Passage(title=title, sentences=sentences)
+
+
+def corpus(*passages):
+    return Corpus(name="test", passages=passages)
+
+
+def labels(*gold, answer="x"):
+    return Labels(answer=answer, supporting_facts=tuple((p.title, 0) for p in gold), gold=gold)
+
+
+def monologue(*rounds, question="which one?", query="q"):
+    """Each round is a list of candidates, of which the first is kept."""
+    return Monologue(
+        question=Question(id="q", text=question),
+        rounds=[
+            Round(query=query, candidates=tuple(Hit(passage=p, score=1.0) for p in found), kept=tuple(found[:1]))
+            for found in rounds
+        ],
+    )

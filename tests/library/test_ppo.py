@@ -1,0 +1,225 @@
+"""PPO on a task that only reward can teach: the warm-up searches for either colour, whatever is asked."""
+
+import random
+from dataclasses import replace
+
+import pytest
+import torch
+from accelerate import Accelerator
+from hypothesis import given
+from hypothesis import strategies as st
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from helpers import FAMILIES, corpus, labels, lines, monologue, passage
+from imrag.agents.im_rag import IMRAG
+from imrag.errors import TrainingError
+from imrag.models.pool import Models
+from imrag.reasoner.questioner import Questioner
+from imrag.refiners.passthrough import PassThrough
+from imrag.retrieval.bm25 import BM25
+from imrag.rewards.progress_tracker import ProgressTracker
+from imrag.rewards.round_cost import RoundCost
+from imrag.training import ppo
+from imrag.training.advantages import gae
+from imrag.training.health import collapses
+from imrag.training.reinforcement import questions_for_step, reinforce
+from imrag.training.reward_mix import RewardMix
+from imrag.training.rollouts import Environment, Episode, describe
+from imrag.training.supervised import Schedule, fine_tune
+from imrag.types import Example, Payout, Question, StopReason, Transition
+
+RED, BLUE = passage("red", "A colour."), passage("blue", "Another hue.")
+EXAMPLES = [
+    Example(question=Question(id=thing, text=f"{thing} " * 6), paragraphs=(), labels=labels(gold))
+    for thing, gold in [("apple", RED), ("sky", BLUE)]
+]
+SETTINGS = ppo.PPO(steps=50, questions_per_step=2, samples_per_question=16, learning_rate=2e-3, validate_every=10)
+
+
+@pytest.fixture(scope="module")
+def make_environment(tiny, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("warm")
+
+    def make(family, rank=None, **agent_settings):
+        models = Models(cache=folder, device="cpu")
+        questioner = Questioner(models=models, model=tiny[family], lora_rank=rank, max_new_tokens=6)
+        weights = folder / f"{family}-{rank}.safetensors"
+        if not weights.exists():
+            pairs = [
+                (questioner.prompt(monologue(*rounds, question=example.question.text)).ids, questioner.target(action))
+                for example in EXAMPLES
+                for rounds in ([], [[RED]], [[BLUE]])
+                for action in ["search: red", "search: blue", *["answer now"] * len(rounds)]
+            ]
+            schedule, work = Schedule(epochs=80, learning_rate=0.01, batch_size=16), folder / weights.stem
+            fine_tune(questioner.model, pairs, schedule, seed=0, work=work, curves=work, label="warm-up")
+            questioner.model.save(weights)
+        questioner.model.load(weights)
+        parts = {"retriever": BM25(corpus=corpus(RED, BLUE)), "refiner": PassThrough(), "answerer": None}
+        agent = IMRAG(questioner=questioner, **parts, max_rounds=2, writes_first_query=True, **agent_settings)
+        tracker = ProgressTracker(models=models, model=tiny["encoder"], floor=0.9999)
+        return Environment(agent=agent, rewards=RewardMix({"progress": (1.0, tracker), "cost": (0.3, RoundCost())}))
+
+    return make
+
+
+def train(environment, folder, settings=SETTINGS, validation=()):
+    policy = environment.agent.questioner.model
+    return reinforce(
+        policy, environment, settings, train=EXAMPLES, validation=validation, seed=0, work=folder / "work", out=folder
+    )
+
+
+def sampled(environment):
+    torch.manual_seed(0)
+    return describe(environment.play(EXAMPLES * 100, 1.0), 1.0)
+
+
+def check_ppo_learns(environment, folder, settings=SETTINGS):
+    before = sampled(environment)
+    train(environment, folder, settings)
+    after = sampled(environment)
+    assert after["return"] > before["return"] + 0.25, "the reward did not rise"
+    assert after["passage_em"] > 0.85, "it did not learn what to search for"
+    assert after["rounds"] < 1.25 < before["rounds"], "it did not learn to stop"
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_ppo_raises_the_reward(make_environment, tmp_path, family):
+    check_ppo_learns(make_environment(family), tmp_path)
+
+
+def test_ppo_raises_the_reward_through_an_adapter_with_the_value_head_as_its_only_baseline(make_environment, tmp_path):
+    settings = replace(SETTINGS, centre_groups=False, min_reward_spread=0, value_learning_rate=0.01)
+    check_ppo_learns(make_environment("llama", 16), tmp_path, settings)
+    assert lines(tmp_path / "log.jsonl")[-1]["value_loss"] < lines(tmp_path / "log.jsonl")[0]["value_loss"] / 2
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_that_check_fails_with_the_advantages_sign_flipped(make_environment, tmp_path, monkeypatch, family):
+    real = ppo.clipped_loss
+    monkeypatch.setattr(ppo, "clipped_loss", lambda ratio, advantages, clip: real(ratio, -advantages, clip))
+    with pytest.raises(AssertionError, match="the reward did not rise"):
+        check_ppo_learns(make_environment(family), tmp_path)
+
+
+def test_the_kl_penalty_holds_the_policy_near_the_warm_up(make_environment, tmp_path):
+    def final_kl(coef):
+        history = train(
+            make_environment("llama"), tmp_path / str(coef), replace(SETTINGS, steps=12, kl_coef=coef)
+        ).history
+        return sum(row["kl"] for row in history[-4:])
+
+    assert final_kl(2.0) < final_kl(0.0) / 2
+
+
+def start(environment, **changes):
+    settings = replace(SETTINGS, minibatches=1, **changes)
+    learner = ppo.Learner(settings, environment.agent.questioner.model, Accelerator(cpu=True))
+    torch.manual_seed(0)
+    return learner, environment.play([e for e in EXAMPLES for _ in range(16)], settings.temperature)
+
+
+@pytest.mark.parametrize(("family", "rank"), [("t5", None), ("llama", None), ("llama", 16)])
+def test_kl_is_zero_and_the_ratio_one_before_the_first_update(make_environment, family, rank):
+    learner, episodes = start(make_environment(family, rank), temperature=0.8)
+    first = learner.learn(episodes, 0, random.Random(0))
+    assert (first["kl"], first["ratio_drift"], first["clip_fraction"]) == pytest.approx((0, 0, 0), abs=1e-4)
+    assert learner.learn(episodes, 1, random.Random(0))["ratio_drift"] > 1e-3
+
+
+def test_a_non_canonical_token_sequence_reaches_the_loss_unchanged(make_environment):
+    learner, episodes = start(make_environment("llama"), temperature=4.0, min_reward_spread=0)
+    tokenizer = learner.policy.tokenizer
+    written = sorted(t.action_ids for episode in episodes for t in episode.actions()[0])
+    assert any(list(ids) != tokenizer.inner.encode(tokenizer.inner.decode(ids)) for ids in written)
+    groups, _ = learner.estimate(episodes)
+    assert sorted(sample.transition.action_ids for group in groups for sample in group) == written
+    assert learner.learn(episodes, 0, random.Random(0))["ratio_drift"] < 1e-4
+
+
+def test_a_nan_gradient_is_skipped_and_three_in_a_row_stop_the_run(make_environment):
+    learner, episodes = start(make_environment("t5"))
+    before = {name: weight.clone() for name, weight in learner.policy.weights().items()}
+    next(iter(learner.policy.weights().values())).register_hook(lambda grad: grad * float("nan"))
+    assert [learner.learn(episodes, 0, random.Random(0))["skipped_updates"] for _ in range(2)] == [1, 2]
+    with pytest.raises(TrainingError, match="3 updates in a row"):
+        learner.learn(episodes, 0, random.Random(0))
+    assert all(torch.equal(weight, before[name]) for name, weight in learner.policy.weights().items())
+
+
+def test_a_run_that_gets_worse_keeps_its_best_checkpoint_and_logs_its_curves(make_environment, tmp_path, monkeypatch):
+    real = ppo.Learner.learn
+
+    def wreck_late(self, episodes, step, rng):
+        if step == 20:
+            for weight in self.policy.weights().values():
+                torch.nn.init.normal_(weight)
+        return real(self, episodes, step, rng)
+
+    monkeypatch.setattr(ppo.Learner, "learn", wreck_late)
+    environment = make_environment("llama")
+    state = train(environment, tmp_path, validation=EXAMPLES)
+    assert state.best_step <= 20
+    assert state.history[-1]["validation/return"] < state.best_return
+    assert describe(environment.play(EXAMPLES, 0.0), SETTINGS.discount)["return"] == state.best_return
+    assert {"reward collapse", "format collapse"} <= collapses(state.history).keys()
+    curves = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["scalars"]
+    wanted = "entropy kl clip_fraction explained_variance valid_actions rounds repetition reward/progress reward/kl"
+    assert set(wanted.split()) <= set(curves)
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [({}, None), ({"entropy": 0.01}, "entropy collapse"), ({"repetition": 0.5}, "repetition collapse")],
+)
+def test_a_collapse_is_named(change, name):
+    healthy = {"return": 0.6, "entropy": 1.0, "valid_actions": 1.0, "repetition": 0.0}
+    assert list(collapses([healthy] * 5 + [healthy | change] * 5)) == ([name] if name else [])
+
+
+def test_the_tracker_can_end_an_episode_of_fixed_rounds(make_environment):
+    environment = replace(make_environment("t5", learned_stopping=False), stop_at_progress=0.9)
+    torch.manual_seed(0)
+    episodes = environment.play(EXAMPLES * 10, 1.0)
+    assert {episode.monologue.stop for episode in episodes} == {StopReason.PROGRESS, StopReason.MAX_ROUNDS}
+    for episode in episodes:
+        assert (len(episode.monologue.rounds) == 1) == (episode.payouts["progress"].rounds[0] == 1)
+
+
+TOKENS = st.lists(st.tuples(st.floats(-2, 2), st.floats(-2, 2)), min_size=1, max_size=4)
+
+
+@given(st.lists(TOKENS, min_size=1, max_size=4), st.floats(0, 1), st.floats(0, 1))
+def test_advantages_match_a_plain_loop(actions, discount, lam):
+    expected, advantage, next_value = [], 0.0, 0.0
+    for action in reversed(actions):
+        for place, (reward, value) in enumerate(reversed(action)):
+            gamma, trace = (discount, lam) if place == 0 else (1, 1)
+            advantage = reward + gamma * next_value - value + gamma * trace * advantage
+            next_value = value
+            expected.insert(0, advantage)
+    rewards, values = ([torch.tensor([token[n] for token in action]) for action in actions] for n in (0, 1))
+    assert torch.cat(gae(rewards, values, discount=discount, lam=lam)).tolist() == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_final_reward_goes_to_the_last_action_and_a_given_round_to_none():
+    action = Transition(prompt_ids=(1,), action_ids=(2,), log_probs=(0.0,), entropies=(0.0,), values=(0.0,))
+    state = monologue([RED], [BLUE])
+    state.rounds[1] = replace(state.rounds[1], transition=action)
+    episode = Episode(monologue=state, labels=labels(RED), payouts={"r": Payout(rounds=(1.0, 2.0), final=4.0)})
+    assert episode.actions()[1] == [6.0]
+    state.closing = action
+    assert episode.actions()[1] == [2.0, 4.0]
+    assert episode.discounted_return(0.5) == 4.0
+
+
+def test_clipping_stops_only_the_gain():
+    ratio, advantages = torch.tensor([2.0, 2.0, 0.5, 0.5]), torch.tensor([1.0, -1.0, 1.0, -1.0])
+    assert ppo.clipped_loss(ratio, advantages, 0.2).tolist() == pytest.approx([-1.2, 2.0, -0.5, 0.8])
+
+
+def test_steps_walk_through_whole_epochs():
+    seen = [question for step in range(7) for question in questions_for_step(range(7), step, 2, seed=0)]
+    assert sorted(seen[:7]) == sorted(seen[7:]) == list(range(7))
+    assert seen[:7] != seen[7:]

@@ -1,0 +1,48 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import FAMILIES
+from imrag.models.decoding import decode
+from imrag.training import checkpoints
+from imrag.training.supervised import Schedule, fine_tune, training_order
+
+
+def taught(model, lessons, folder, epochs):
+    pairs = [(model.tokenizer.prompt(prompt), model.tokenizer.target(answer, 8)) for prompt, answer in lessons.items()]
+    schedule = Schedule(epochs=epochs, learning_rate=0.01, batch_size=2, save_every=1000)
+    fine_tune(model, pairs, schedule, seed=0, work=folder / "work", curves=folder / "curves", label="test")
+    written = decode(model, [prompt for prompt, _ in pairs], max_new_tokens=8, batch_size=2)
+    return {prompt: model.tokenizer.decode(t.action_ids) for prompt, t in zip(lessons, written, strict=True)}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("rank", [None, 16])
+def test_fine_tuning_teaches_the_targets(tiny, models, tmp_path, family, rank):
+    lessons = {"apple": "red", "which colour sky": "blue sky"}
+    assert taught(models.language_model(tiny[family], "answerer", rank), lessons, tmp_path, 150) == lessons
+
+
+def test_trl_learns_a_target_past_its_default_length(tiny, models, tmp_path, monkeypatch):
+    from trl import SFTTrainer
+
+    calls, real = [], SFTTrainer.compute_loss
+    monkeypatch.setattr(SFTTrainer, "compute_loss", lambda *args, **kwargs: calls.append(1) or real(*args, **kwargs))
+    lessons = {"apple " * 1100: "red"}
+    assert taught(models.language_model(tiny["llama"], "answerer", None), lessons, tmp_path, 25) == lessons
+    assert len(calls) == 13
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=90), st.integers(1, 3), st.integers(1, 5))
+def test_every_example_is_seen_once_an_epoch(lengths, epochs, batch_size):
+    order = training_order([([0] * n, [1]) for n in lengths], Schedule(epochs=epochs, batch_size=batch_size), 0)
+    assert sorted(order) == sorted(list(range(len(lengths))) * epochs)
+
+
+def test_a_half_written_checkpoint_is_ignored(tmp_path):
+    for step in (9, 10):
+        checkpoints.path_for(tmp_path, step).mkdir()
+        checkpoints.commit(checkpoints.path_for(tmp_path, step))
+    checkpoints.path_for(tmp_path, 20).mkdir()
+    assert checkpoints.latest(tmp_path).name == "checkpoint-10"
+    assert not checkpoints.path_for(tmp_path, 9).exists()
