@@ -25,6 +25,7 @@ stages:
     enabled: true
     use_refiner: true
     late_share: 1.0
+    variation: 0.25
     epochs: 1.0
     learning_rate: 5.0e-4
     batch_size: 8

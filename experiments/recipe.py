@@ -163,10 +163,13 @@ def _execute(step: Step, parts: Parts, folder: Path) -> None:
     unfinished = _unfinished(folder)
     ledger, out = unfinished / "stage.json", unfinished / "out"
     resumed = ledger.exists()
-    before = read_json(ledger) if resumed else {"key": step.key, "minutes": 0.0}
+    before: dict[str, Any] = read_json(ledger) if resumed else {"key": step.key, "minutes": 0.0}
     _check_key(before, step, unfinished)
     write_json(ledger, before)
     out.mkdir(exist_ok=True)
+    # A kill in the middle of a write leaves its temporary file behind.
+    for litter in out.glob(".*.tmp"):
+        litter.unlink()
     progress.note(f"{step.name}: {'resuming' if resumed else 'starting'}")
     started = time.monotonic()
     try:

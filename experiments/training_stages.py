@@ -56,6 +56,7 @@ class Warmup(Schedule):
 
     use_refiner: bool = True
     late_share: Annotated[float, Field(ge=0, le=1)] = 1.0
+    variation: Annotated[float, Field(ge=0, le=1)] = 0.25
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         if not _has_trainable_questioner(parts, refined=self.use_refiner):
@@ -68,7 +69,9 @@ class Warmup(Schedule):
         agent, questioner = parts.agent(refined=self.use_refiner, answering=False), parts.get("questioner")
         pairs = in_chunks(
             parts.data.train,
-            lambda chunk: demonstrate(chunk, agent, questioner, late_share=self.late_share, seed=parts.seed),
+            lambda chunk: demonstrate(
+                chunk, agent, questioner, late_share=self.late_share, variation=self.variation, seed=parts.seed
+            ),
             size=_CHUNK,
             folder=work / "examples",
             label="Example monologues",

@@ -1,12 +1,22 @@
 """Shaping: credit for a query that ranks a missing gold passage highly, even where it was not kept."""
 
+import math
 from collections.abc import Sequence
 
-from imrag.types import Labels, Monologue, Payout
+from pydantic import NonNegativeFloat
+
+from imrag.types import Hit, Labels, Monologue, Payout
 
 
 class GoldRank:
-    """Pays the rise in each gold passage's best reciprocal rank, so a near miss cannot be sold twice."""
+    """Pays the rise in each gold passage's best standing, so that a near miss cannot be sold twice.
+
+    Its standing is its reciprocal rank or, with `softness`, its share of a softmax over the candidates' scores at that
+    temperature. Most samples of a question tie on rank; the share still tells which query had the safer lead.
+    """
+
+    def __init__(self, *, softness: NonNegativeFloat = 0.0) -> None:
+        self._softness = softness
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]:
         return [self._pay(monologue, label) for monologue, label in zip(monologues, labels, strict=True)]
@@ -16,8 +26,15 @@ class GoldRank:
         paid = []
         for round_ in monologue.rounds:
             before = sum(best.values())
-            for rank, hit in enumerate(round_.candidates, 1):
+            for hit, standing in zip(round_.candidates, self._standings(round_.candidates), strict=True):
                 if hit.passage.title in best:
-                    best[hit.passage.title] = max(best[hit.passage.title], 1 / rank)
+                    best[hit.passage.title] = max(best[hit.passage.title], standing)
             paid.append(sum(best.values()) - before)
         return Payout(rounds=tuple(paid))
+
+    def _standings(self, hits: Sequence[Hit]) -> list[float]:
+        if not self._softness or not hits:
+            return [1 / rank for rank in range(1, len(hits) + 1)]
+        top = max(hit.score for hit in hits)
+        weights = [math.exp((hit.score - top) / self._softness) for hit in hits]
+        return [weight / sum(weights) for weight in weights]

@@ -13,7 +13,7 @@ data:
 stages:
   warmup:
     use_refiner: false
-    late_share: 0.35
+    late_share: 0.25
   ppo:
     use_refiner: false
   answerer:
@@ -22,9 +22,10 @@ stages:
     batch_size: 4
 
 algorithm:
-  steps: 100
+  steps: 90
   samples_per_question: 8
   late_share: 0.125
-  temperature: 0.8
+  min_reward_spread: 0.25
+  kl_coef: 0.02
   learning_rate: 1.5e-4
-  validate_every: 25
+  validate_every: 45

@@ -6,13 +6,14 @@ progress:
   floor: 0.9
 gold_rank:
   _target_: imrag.rewards.gold_rank.GoldRank
-  weight: 0.5
+  weight: 2.0
+  softness: 2.0
 round_cost:
   _target_: imrag.rewards.round_cost.RoundCost
-  weight: 0.15
+  weight: 0.1
 repetition:
   _target_: imrag.rewards.repetition.Repetition
-  weight: 0.05
+  weight: 0.1
 invalid_action:
   _target_: imrag.rewards.invalid_action.InvalidAction
   weight: 0.5

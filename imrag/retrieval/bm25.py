@@ -40,7 +40,7 @@ class _Index:
         if len(best) > wanted:
             best = best[scores[best] >= np.partition(scores[best], -wanted)[-wanted]]
         best = best[np.argsort(-scores[best], kind="stable")][:wanted]
-        hits = (Hit(passage=self.passages[row], score=float(scores[row])) for row in best)
+        hits = (Hit(passage=self.passages[row], score=float(scores[row])) for row in best.tolist())
         return [hit for hit in hits if hit.passage not in search.evidence][:k]
 
 

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from imrag.data.splits import labels_of
 from imrag.protocols import SearchingAgent
@@ -15,6 +15,9 @@ _QUALIFIER = re.compile(r"\s*\(.*\)$")
 _CONNECTORS = frozenset(["a", "an", "and", "at", "by", "for", "in", "of", "on", "the", "to"])
 _PUNCTUATION = "?,.;:\"'()“”‘’"
 
+Keeps = Callable[[bool], bool]
+"""Whether a phrase of the question goes into a query, given whether the evidence covers it."""
+
 
 def _visible_name(passage: Passage, visible: set[str]) -> str:
     """As much of a title as the prompt shows. A word from elsewhere would teach the model to invent titles."""
@@ -24,24 +27,43 @@ def _visible_name(passage: Passage, visible: set[str]) -> str:
     return " ".join(word for word in name.split() if terms(word) and set(words(word)) <= visible)
 
 
-def _phrases(question: str, skip: set[str], used: set[str]) -> list[str]:
-    """The question's words in order, less those in `skip` and `used`, with the small words that join the rest."""
+def _phrases(question: str, covered: set[str], used: set[str], keeps: Keeps) -> list[str]:
+    """The chosen phrases of the question, less the words in `used`, with the small words that join them.
+
+    A phrase is a run of content words that the evidence covers, or a run that it does not.
+    """
     kept: list[str] = []
     joint: list[str] | None = None
+    phrase_is_covered: bool | None = None
+    keeping = False
     for word in (raw.strip(_PUNCTUATION) for raw in question.split()):
         stems = set(terms(word))
         if not stems:
             joint = [*joint, word] if joint is not None and word in _CONNECTORS else None
-        elif stems <= skip or stems <= used:
-            joint = None
-        else:
+            phrase_is_covered = None
+            continue
+        if phrase_is_covered != (stems <= covered):
+            phrase_is_covered = stems <= covered
+            keeping = keeps(phrase_is_covered)
+        if keeping and not stems <= used:
             kept += [*(joint or []), word]
             used = used | stems
             joint = []
+        else:
+            joint = None
     return kept
 
 
-def next_query(monologue: Monologue, labels: Labels, prompt: str) -> str | None:
+def varied(variation: float, rng: random.Random) -> Keeps:
+    """Keep what the evidence does not cover, but not always.
+
+    PPO can only prefer what the Questioner sometimes writes. Taught one strict rule, it writes the same query every
+    time, and never finds out that a covered word such as "band" would have helped.
+    """
+    return lambda covered: rng.random() < variation if covered else rng.random() >= variation / 2
+
+
+def next_query(monologue: Monologue, labels: Labels, prompt: str, keeps: Keeps) -> str | None:
     """The next gold passage's name, then what the question asks that the evidence does not cover. None when done."""
     question = monologue.question.text
     found = [passage for passage in monologue.evidence if passage.title in labels.titles]
@@ -58,12 +80,18 @@ def next_query(monologue: Monologue, labels: Labels, prompt: str) -> str | None:
 
     name = _visible_name(max(missing, key=share_shown), visible)
     covered = {term for passage in found for term in terms(str(passage))}
-    query = " ".join([name, *_phrases(question, covered, set(terms(name)))]).strip()
+    query = " ".join([name, *_phrases(question, covered, set(terms(name)), keeps)]).strip()
     return query or question
 
 
 def demonstrate(
-    examples: Sequence[Example], agent: SearchingAgent, questioner: Questioner, *, late_share: float, seed: int
+    examples: Sequence[Example],
+    agent: SearchingAgent,
+    questioner: Questioner,
+    *,
+    late_share: float,
+    variation: float,
+    seed: int,
 ) -> list[tuple[Sequence[int], Sequence[int]]]:
     """(prompt ids, target ids) along each question's search.
 
@@ -79,11 +107,12 @@ def demonstrate(
         going, queries = [], []
         for monologue, labels in live:
             prompt = questioner.prompt(monologue)
-            query = next_query(monologue, labels, prompt.text)
+            rng = random.Random(f"{seed} {monologue.question.id} {number}")
+            query = next_query(monologue, labels, prompt.text, varied(variation, rng))
             if (number > 0 or agent.writes_first_query) and (query is not None or agent.learned_stopping):
                 pairs.append((prompt.ids, questioner.target(ANSWER_NOW if query is None else search_for(query))))
-            goes_late = random.Random(f"{seed} {monologue.question.id}").random() < late_share
-            if query is not None and number + 1 < agent.max_rounds and (number == 0 or goes_late):
+            goes_on = number != 1 or rng.random() < late_share
+            if query is not None and number + 1 < agent.max_rounds and goes_on:
                 going.append((monologue, labels))
                 queries.append(query)
         live = going

@@ -103,7 +103,7 @@ def _trainer(model: LanguageModel, rows: Dataset, schedule: Schedule, seed: int,
     if model.encoder_decoder:
         base, extra = Trainer, {"args": TrainingArguments(**settings)}
     else:
-        from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
+        from trl import SFTConfig, SFTTrainer
 
         args = SFTConfig(**settings, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
         base, extra = SFTTrainer, {"args": args, "processing_class": model.tokenizer.inner}  # type: ignore[dict-item]

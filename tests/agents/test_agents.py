@@ -76,5 +76,7 @@ def test_rag_reads_the_top_k_in_one_round_and_closed_book_reads_nothing(tiny, mo
 def test_demonstrations_follow_the_real_search(tiny, models, question, settings, expected):
     questioner = Questioner(models=models, model=tiny["t5"])
     example = Example(question=Question(id="q", text=question), paragraphs=(), labels=labels(FILM, DIRECTOR))
-    pairs = demonstrate([example], IMRAG(questioner=questioner, **PARTS, **settings), questioner, late_share=1, seed=0)
+    pairs = demonstrate(
+        [example], IMRAG(questioner=questioner, **PARTS, **settings), questioner, late_share=1, variation=0, seed=0
+    )
     assert [questioner.model.tokenizer.decode(target) for _, target in pairs] == expected

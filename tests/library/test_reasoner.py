@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -9,7 +11,7 @@ from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.prompts import shorten
 from imrag.reasoner.questioner import Questioner
 from imrag.text import words
-from imrag.training.demonstrations import next_query
+from imrag.training.demonstrations import next_query, varied
 
 
 @pytest.mark.parametrize(
@@ -70,8 +72,13 @@ DIRECTOR = passage("Ada Lorn (director)", "She was born in Leeds.")
 QUESTION = "In which city of England was the maker of the film Night Train born?"
 
 
-def target(state, *gold):
-    return next_query(state, labels(*gold), " ".join([state.question.text, *map(str, state.evidence)]))
+def target(state, *gold, variation=0, seed=0):
+    return next_query(
+        state,
+        labels(*gold),
+        " ".join([state.question.text, *map(str, state.evidence)]),
+        varied(variation, random.Random(seed)),
+    )
 
 
 def test_a_target_names_the_next_passage_and_what_is_still_asked():
@@ -84,6 +91,14 @@ def test_after_a_wrong_passage_the_target_goes_for_the_title_in_view():
     assert query == "Night Train city of England maker of the film born"
 
 
+def test_variation_adds_and_drops_whole_phrases_and_the_plain_target_stays_the_commonest():
+    state = monologue([FILM], question=QUESTION)
+    queries = [target(state, FILM, DIRECTOR, variation=0.25, seed=seed) for seed in range(200)]
+    assert max(queries, key=queries.count) == target(state, FILM, DIRECTOR)
+    assert {"Ada Lorn city of England maker of the film Night Train born", "Ada Lorn maker born"} <= set(queries)
+    assert all(("Night" in query) == ("film Night Train" in query) for query in queries)
+
+
 NAMES = st.lists(st.sampled_from(["Ada", "Lorn", "of", "Émile", "O'Neil", "Leeds", "7"]), min_size=1, max_size=5).map(
     " ".join
 )
@@ -92,6 +107,6 @@ NAMES = st.lists(st.sampled_from(["Ada", "Lorn", "of", "Émile", "O'Neil", "Leed
 @given(NAMES, NAMES, NAMES)
 def test_a_target_uses_only_words_in_its_prompt(question, text, hidden):
     first = passage("First", text)
-    query = target(monologue([first], question=question), first, passage(f"{hidden} (film)", "Secret."))
+    query = target(monologue([first], question=question), first, passage(f"{hidden} (film)", "Secret."), variation=0.5)
     assert words(query)
     assert set(words(query)) <= set(words(f"{question} {first}"))

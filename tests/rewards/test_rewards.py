@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +13,7 @@ from imrag.rewards.progress_tracker import ProgressTracker
 from imrag.rewards.repetition import Repetition
 from imrag.rewards.round_cost import RoundCost
 from imrag.training.reward_mix import RewardMix
-from imrag.types import Payout, StopReason
+from imrag.types import Hit, Payout, StopReason
 
 FILM = passage("Night Train", "Night Train is a 1959 Polish film directed by Jerzy Kawalerowicz.")
 TWIN = passage("Night Train", "Night Train is a Polish film of 1959, directed by Jerzy Kawalerowicz.")
@@ -53,9 +55,19 @@ def test_a_candidate_that_was_not_shown_is_only_shaping(tracker):
     assert paid(GoldRank(), [NEAR, FILM], [NEAR, FILM], [FILM]) == (0.5, 0, 0.5)
 
 
+def test_soft_shaping_pays_for_a_wider_lead_at_the_same_rank():
+    def credit(lead):
+        state = monologue([FILM])
+        hits = (Hit(passage=FILM, score=900 + lead), Hit(passage=NEAR, score=900))
+        state.rounds[0] = replace(state.rounds[0], candidates=hits)
+        return GoldRank(softness=1)([state], [GOLD])[0].total
+
+    assert 0.5 == credit(0) < credit(1) < credit(5) < 1
+
+
 @given(ROUNDS)
 def test_no_monologue_earns_more_than_finding_the_gold(tracker, rounds):
-    for reward in (tracker, GoldRank()):
+    for reward in (tracker, GoldRank(), GoldRank(softness=2)):
         amounts = paid(reward, *rounds)
         assert min(amounts, default=0) >= 0
         assert sum(amounts) <= 2 + 1e-9
