@@ -5,18 +5,19 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from imrag.errors import ConfigError, first_line
+from imrag.errors import ConfigError, ImragError, first_line
 from imrag.runs import Config
 
 from .overrides import folder_name, quote_paths, separate, values_of
@@ -37,13 +38,29 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     # Hydra would print a traceback and exit; this makes it raise, and the command words the error.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        hydra.main("pkg://imrag.conf", command, version_base="1.3")(_train if command == "train" else _evaluate)()
+        _run_app(command, _train if command == "train" else _evaluate, sweep=sweep)
     except (HydraException, OmegaConfBaseException) as error:
         raise ConfigError(_explain(error)) from error
     finally:
         sys.argv = argv
         if full_errors is None:
             del os.environ["HYDRA_FULL_ERROR"]
+
+
+def _run_app(config_name: str, job: Callable[[DictConfig], None], *, sweep: bool) -> None:
+    failures: list[Exception] = []
+
+    @wraps(job)
+    def alone(composed: DictConfig) -> None:
+        # Hydra adds a line that names a failed job, which only a sweep needs.
+        try:
+            job(composed)
+        except (ImragError, OSError) as error:
+            failures.append(error)
+
+    hydra.main("pkg://imrag.conf", config_name, version_base="1.3")(job if sweep else alone)()
+    if failures:
+        raise failures[0]
 
 
 def _choose_saved_run(override: str, overrides: Sequence[str], sweep: bool) -> str:
@@ -78,6 +95,10 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, MissingConfigException) and error.options:
         group, _, choice = (error.missing_cfg_file or "").rpartition("/")
         return f"unknown {group} '{choice}'; choose from: {', '.join(error.options)}"
+    if isinstance(error, OverrideParseException):
+        return f"cannot read {error.override}; a value with brackets, commas or spaces goes in quotes: \"KEY='VALUE'\""
+    if match := re.match(r"Ambiguous value for argument '(.*)'$", message):
+        return f"{match[1]} holds several values; add --multirun to run each"
     if match := re.match(r"Could not override '([^']+)'\.$", message):
         known = getattr(error.__cause__, "parent_node", None) or {}
         head, _, last = match[1].rpartition(".")

@@ -21,7 +21,9 @@ def _console() -> Console:
 def show_run(run: Run) -> None:
     console = _console()
     stages = {name: summary for name in run.config(trust=True)["stages"] if (summary := run.finished(name))}
-    results = [read_results(run.stage(name), name) for name in stages if (run.stage(name) / "metrics.json").exists()]
+    labels = {"eval": "after_training"} if run.training_stages() else {}
+    evaluations = [name for name in stages if (run.stage(name) / "metrics.json").exists()]
+    results = [read_results(run.stage(name), labels.get(name, name)) for name in evaluations]
     minutes = [f"{name} {summary['minutes']:.1f}" for name, summary in stages.items()]
     console.print(f"\nMinutes: {', '.join(minutes) or 'no stage ran'}\n")
     if results:

@@ -57,6 +57,7 @@ def fails(capsys):
         assert main([str(argument) for argument in arguments]) == 1
         printed = capsys.readouterr().err
         assert printed.splitlines()[-1].startswith("error: ")
+        assert "Error executing job" not in printed
         assert ": starting" not in printed
         return printed.splitlines()[-1]
 

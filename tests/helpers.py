@@ -60,6 +60,10 @@ def make_model(family, folder):
         model = hf.BertForSequenceClassification(hf.BertConfig(**ids, **size, num_labels=1, initializer_range=0.5))
     else:
         model = hf.BertModel(hf.BertConfig(**ids, **size))
+    if family in FAMILIES:
+        # An adapter cannot change the head, so the head must already be able to give a sharp distribution.
+        last_norm = model.decoder.final_layer_norm if family == "t5" else model.model.norm
+        last_norm.weight.data *= 3
     if model.can_generate():
         model.generation_config.update(do_sample=True, top_k=2, top_p=0.5, repetition_penalty=2.0)
     model.save_pretrained(folder)

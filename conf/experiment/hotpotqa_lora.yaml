@@ -7,22 +7,24 @@ defaults:
   - override /reward: retrieval
 
 data:
-  limit: 300
-  train_limit: 640
-  validation: 64
+  limit: 200
+  train_limit: 512
+  validation: 48
 
 stages:
+  before_training:
+    enabled: true
   warmup:
     late_share: 0.2
     learning_rate: 2.0e-3
     batch_size: 4
   answerer:
-    monologues: 128
+    monologues: 96
     batch_size: 4
 
 algorithm:
-  steps: 12
+  steps: 8
   samples_per_question: 8
   late_share: 0.125
-  temperature: 0.8
+  min_reward_spread: 0.25
   learning_rate: 3.0e-4

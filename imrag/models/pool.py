@@ -10,6 +10,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from imrag.errors import ConfigError, ModelError, first_line
+from imrag.models.cpu_kernels import speed_up
 from imrag.models.language_model import LanguageModel
 from imrag.models.tokenizer import Tokenizer
 
@@ -83,13 +84,19 @@ class Models:
             if isinstance(value, float) and ("dropout" in key or key.endswith(("pdrop", "layerdrop"))):
                 setattr(config, key, 0.0)
         family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        return family.from_pretrained(name, config=config, dtype=dtype).to(self.device)
+        return self._tuned(family.from_pretrained(name, config=config, dtype=dtype).to(self.device))
+
+    def _tuned(self, module: Any) -> Any:
+        if self.device.type == "cpu":
+            speed_up(module)
+        return module
 
     def sentence_encoder(self, name: str) -> Any:
         from sentence_transformers import SentenceTransformer
 
         with _loading(name):
-            return SentenceTransformer(name, device=str(self.device), model_kwargs={"dtype": torch.float32})
+            encoder = SentenceTransformer(name, device=str(self.device), model_kwargs={"dtype": torch.float32})
+        return self._tuned(encoder)
 
     def cross_encoder(self, name: str, max_tokens: int) -> Any:
         from sentence_transformers import CrossEncoder
@@ -100,4 +107,4 @@ class Models:
             )
             if encoder.num_labels != 1:
                 raise ValueError(f"it gives {encoder.num_labels} scores a pair, and a reranker gives one")
-        return encoder
+        return self._tuned(encoder)

@@ -71,7 +71,10 @@ def test_a_missing_or_malformed_file_gets_one_line(fails, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["data=hotpotqa"], "set data.train and data.eval"), (["experiment=demo"], "Hub is unreachable")],
+    [
+        (["data=hotpotqa"], "set data.train and data.eval"),
+        (["experiment=demo"], "cannot load model 'google/flan-t5-small'"),
+    ],
     ids=["data", "model"],
 )
 def test_an_unreachable_hub_gets_one_line(tmp_path, arguments, message):

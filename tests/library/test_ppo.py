@@ -187,6 +187,16 @@ def test_the_tracker_can_end_an_episode_of_fixed_rounds(make_environment):
         assert (len(episode.monologue.rounds) == 1) == (episode.payouts["progress"].rounds[0] == 1)
 
 
+def test_only_the_late_share_of_questions_plays_past_round_two(make_environment, tmp_path):
+    def rounds(late_share):
+        environment = make_environment("t5", learned_stopping=False)
+        environment.agent.max_rounds = 4
+        settings = replace(SETTINGS, steps=1, late_share=late_share)
+        return train(environment, tmp_path / str(late_share), settings).history[0]["rounds"]
+
+    assert [rounds(share) for share in (0, 0.5, 1)] == [2, 3, 4]
+
+
 TOKENS = st.lists(st.tuples(st.floats(-2, 2), st.floats(-2, 2)), min_size=1, max_size=4)
 
 

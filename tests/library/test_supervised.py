@@ -1,9 +1,11 @@
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import FAMILIES
 from imrag.models.decoding import decode
+from imrag.models.pool import Models
 from imrag.training import checkpoints
 from imrag.training.supervised import Schedule, fine_tune, training_order
 
@@ -31,6 +33,16 @@ def test_trl_learns_a_target_past_its_default_length(tiny, models, tmp_path, mon
     lessons = {"apple " * 1100: "red"}
     assert taught(models.language_model(tiny["llama"], "answerer", None), lessons, tmp_path, 25) == lessons
     assert len(calls) == 13
+
+
+def test_a_run_killed_after_its_last_checkpoint_only_loads_it(tiny, tmp_path):
+    lessons = {"apple": "red", "which colour sky": "blue sky"}
+    weights = []
+    for _ in range(2):
+        model = Models(cache=tmp_path).language_model(tiny["t5"], "answerer", None)
+        taught(model, lessons, tmp_path, 3)
+        weights.append(model.weights())
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=90), st.integers(1, 3), st.integers(1, 5))

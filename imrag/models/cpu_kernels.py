@@ -1,0 +1,62 @@
+"""Faster kernels for the same fp32 arithmetic on processors with AVX-512.
+
+Torch sends fp32 matrix products to MKL, which leaves much of an AMD processor idle. It also ships oneDNN, which does
+not. The choice depends on the processor alone, never on a timing, so that a resumed run repeats exactly.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+class _Product(torch.autograd.Function):
+    """oneDNN's operator has no gradient of its own."""
+
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+        # A frozen layer needs no copy of its inputs.
+        ctx.save_for_backward(inputs if weight.requires_grad else None, weight)
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        inputs, weight = ctx.saved_tensors
+        of_inputs, of_weight, of_bias = ctx.needs_input_grad
+        rows = grads[0].reshape(-1, weight.shape[0])
+        return (
+            _product(grads[0], weight.t()) if of_inputs else None,
+            _product(rows.t(), inputs.reshape(-1, weight.shape[1]).t()) if of_weight else None,
+            rows.sum(0) if of_bias else None,
+        )
+
+
+class OneDNNLinear(nn.Linear):
+    def forward(self, input: Tensor) -> Any:
+        plain_fp32 = input.is_cpu and input.dtype == self.weight.dtype == torch.float32
+        if plain_fp32 and input.numel() and not torch.is_autocast_enabled("cpu"):
+            return _Product.apply(input, self.weight, self.bias)  # type: ignore[no-untyped-call]
+        return super().forward(input)
+
+
+def available() -> bool:
+    # With AVX2 alone the two libraries are level.
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def speed_up(model: nn.Module) -> None:
+    """Swap the kernels in place. Weights and their names stay as they are."""
+    if not available():
+        return
+    for module in list(model.modules()):
+        if type(module) is nn.Linear:
+            module.__class__ = OneDNNLinear
+        for name, child in module.named_children():
+            if isinstance(child, NewGELUActivation):
+                # The same formula in one pass over memory, not eight.
+                setattr(module, name, nn.GELU(approximate="tanh"))
