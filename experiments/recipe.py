@@ -1,5 +1,6 @@
 """Runs a recipe's stages into a run folder: skipping, resuming, and reusing what another run finished."""
 
+import gc
 import os
 import shutil
 import time
@@ -62,6 +63,8 @@ def run_recipe(command: str, config: Config, start: list[Trained]) -> Run:
             run.create(command, config, [step.name for step in steps if step.stage.trains])
         for step in steps:
             _finish(step, parts, run)
+            # Trainers hold their optimiser in a reference cycle, and the next stage needs the memory.
+            gc.collect()
             if step.stage.trains:
                 parts.get(step.stage.trains).model.load(run.stage(step.name) / f"{step.stage.trains}.safetensors")
         for name in FILES if run.finished("eval") else ():

@@ -19,13 +19,15 @@ stages:
   answerer:
     use_refiner: false
     monologues: 400
-    batch_size: 4
+    # Four long prompts at once take flan-t5-base past 8 GB.
+    batch_size: 2
 
 algorithm:
-  steps: 90
+  steps: 120
   samples_per_question: 8
-  late_share: 0.125
-  min_reward_spread: 0.25
+  late_share: 0.1875
+  # Under the cost of a round, or a needless search would tie with stopping and never be unlearned.
+  min_reward_spread: 0.2
   kl_coef: 0.02
   learning_rate: 1.5e-4
-  validate_every: 45
+  validate_every: 40

@@ -26,5 +26,5 @@ algorithm:
   steps: 8
   samples_per_question: 8
   late_share: 0.125
-  min_reward_spread: 0.25
+  min_reward_spread: 0.2
   learning_rate: 3.0e-4

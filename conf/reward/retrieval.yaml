@@ -10,7 +10,8 @@ gold_rank:
   softness: 2.0
 round_cost:
   _target_: imrag.rewards.round_cost.RoundCost
-  weight: 0.1
+  # About what a third round earns on average, so that neither always stopping nor never stopping pays.
+  weight: 0.25
 repetition:
   _target_: imrag.rewards.repetition.Repetition
   weight: 0.1

@@ -4,6 +4,7 @@ Torch sends fp32 matrix products to MKL, which leaves much of an AMD processor i
 not. The choice depends on the processor alone, never on a timing, so that a resumed run repeats exactly.
 """
 
+import os
 from typing import Any
 
 import torch
@@ -53,6 +54,9 @@ def speed_up(model: nn.Module) -> None:
     """Swap the kernels in place. Weights and their names stay as they are."""
     if not available():
         return
+    # oneDNN keeps a kernel for each of the last 1,024 shapes. Ours rarely recur, and would hold on to gigabytes.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "32")
     for module in list(model.modules()):
         if type(module) is nn.Linear:
             module.__class__ = OneDNNLinear

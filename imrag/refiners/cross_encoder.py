@@ -24,7 +24,7 @@ class CrossEncoderRefiner:
         models: Models,
         model: str = "cross-encoder/ms-marco-MiniLM-L6-v2",
         against: Literal["query", "question", "both"] = "query",
-        retriever_weight: NonNegativeFloat = 0.0,
+        retriever_weight: NonNegativeFloat = 0.3,
         max_tokens: PositiveInt = 256,
     ) -> None:
         self._encoder = models.cross_encoder(model, max_tokens)
