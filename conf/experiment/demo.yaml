@@ -10,6 +10,9 @@ stages:
   before_training:
     enabled: true
   warmup:
+    # Brief, since this data is easy.
+    epochs: 0.2
+    batch_size: 4
     learning_rate: 2.0e-3
   after_warmup:
     enabled: true
@@ -17,6 +20,6 @@ stages:
     learning_rate: 1.0e-3
 
 algorithm:
-  steps: 20
+  steps: 30
   validate_every: 10
   learning_rate: 3.0e-4

@@ -7,7 +7,7 @@ defaults:
   - override /reward: retrieval
 
 data:
-  limit: 200
+  limit: 300
   train_limit: 512
   validation: 48
 
@@ -18,13 +18,16 @@ stages:
     late_share: 0.2
     learning_rate: 2.0e-3
     batch_size: 4
+  after_warmup:
+    enabled: true
   answerer:
     monologues: 96
     batch_size: 4
 
 algorithm:
-  steps: 8
+  steps: 28
   samples_per_question: 8
-  late_share: 0.125
+  late_share: 0.0625
   min_reward_spread: 0.2
-  learning_rate: 3.0e-4
+  learning_rate: 7.0e-4
+  validate_every: 28

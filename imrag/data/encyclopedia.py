@@ -25,10 +25,10 @@ class _Kind:
 
 
 _KINDS = (
-    _Kind("film", (("directed", "director", "film-maker"), ("produced", "producer", "impresario"))),
+    _Kind("film", (("directed", "director", "film-maker"), ("produced", "producer", "financier"))),
     _Kind("novel", (("written", "author", "writer"), ("illustrated", "illustrator", "painter"))),
     _Kind("opera", (("composed", "composer", "musician"), ("choreographed", "choreographer", "dancer"))),
-    _Kind("statue", (("carved", "sculptor", "artist"), ("restored", "restorer", "craftsman"))),
+    _Kind("statue", (("carved", "sculptor", "stonemason"), ("restored", "restorer", "craftsman"))),
 )
 
 
@@ -53,15 +53,17 @@ class _Writer:
                 self.taken.add(word)
                 return word.capitalize()
 
-    def person(self, trade: str, year: int) -> _Person:
-        name, town, instrument = f"{self.word()} {self.word()}", self.word(), self.random.choice(_INSTRUMENTS)
+    def person(self, trade: str, instrument: str) -> _Person:
+        name, town, year = f"{self.word()} {self.word()}", self.word(), self.random.randrange(1900, 1960)
         sentences = (f"{name} is a {trade}, born in {town} in {year}.", f" At home, {name} plays the {instrument}.")
         return _Person(Passage(title=name, sentences=sentences), year, town, instrument)
 
     def example(self, id_: str) -> Example:
         kind = self.random.choice(_KINDS)
-        years = self.random.sample(range(1900, 1960), 2)
-        people = [self.person(trade, year) for (_, _, trade), year in zip(kind.roles, years, strict=True)]
+        instruments = self.random.sample(_INSTRUMENTS, 3)
+        people = [self.person(trade, instruments.pop()) for _, _, trade in kind.roles]
+        # No page names both sides of a comparison, or a search for the two would find that page first.
+        stranger = self.person("teacher", instruments.pop())
         credits = [f"{did} by {person.page.title}" for (did, _, _), person in zip(kind.roles, people, strict=True)]
         self.random.shuffle(credits)
         name = self.word()
@@ -74,8 +76,8 @@ class _Writer:
             sentences=(f"The {name} Prize is given each year in {self.word()}.", f" It is named after a {kind.noun}."),
         )
         comparison = self.random.random() < 0.25
-        text, answer, facts = self.comparison(people) if comparison else self.bridge(kind, work, people)
-        paragraphs = [work, namesake, *(person.page for person in people)]
+        text, answer, facts = self.comparison([people[0], stranger]) if comparison else self.bridge(kind, work, people)
+        paragraphs = [work, namesake, stranger.page, *(person.page for person in people)]
         gold = tuple(page for page in paragraphs if page.title in dict(facts))
         self.random.shuffle(paragraphs)
         return Example(
@@ -100,8 +102,8 @@ class _Writer:
 
     def comparison(self, people: list[_Person]) -> tuple[str, str, tuple[tuple[str, int], ...]]:
         first, second = (person.page.title for person in self.random.sample(people, 2))
-        elder = min(people, key=lambda person: person.year)
-        return f"Who was born first, {first} or {second}?", elder.page.title, ((first, 0), (second, 0))
+        player = self.random.choice(people)
+        return f"Who plays the {player.instrument}, {first} or {second}?", player.page.title, ((first, 1), (second, 1))
 
 
 def generate(
