@@ -103,10 +103,11 @@ def _trainer(model: LanguageModel, rows: Dataset, schedule: Schedule, seed: int,
     if model.encoder_decoder:
         base, extra = Trainer, {"args": TrainingArguments(**settings)}
     else:
-        from trl import SFTConfig, SFTTrainer
+        from trl.trainer.sft_config import SFTConfig
+        from trl.trainer.sft_trainer import SFTTrainer
 
         args = SFTConfig(**settings, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
-        base, extra = SFTTrainer, {"args": args, "processing_class": model.tokenizer.inner}  # type: ignore[dict-item]
+        base, extra = SFTTrainer, {"args": args, "processing_class": model.tokenizer.inner}
 
     class OwnWeights(base):  # type: ignore[misc]
         """Checkpoints hold this role's weights alone, not every adapter on the base."""
