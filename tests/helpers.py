@@ -60,10 +60,9 @@ def make_model(family, folder):
         model = hf.BertForSequenceClassification(hf.BertConfig(**ids, **size, num_labels=1, initializer_range=0.5))
     else:
         model = hf.BertModel(hf.BertConfig(**ids, **size))
-    if family in FAMILIES:
+    if family == "llama":
         # An adapter cannot change the head, so the head must already be able to give a sharp distribution.
-        last_norm = model.decoder.final_layer_norm if family == "t5" else model.model.norm
-        last_norm.weight.data *= 3
+        model.model.norm.weight.data *= 3
     if model.can_generate():
         model.generation_config.update(do_sample=True, top_k=2, top_p=0.5, repetition_penalty=2.0)
     model.save_pretrained(folder)
@@ -89,8 +88,9 @@ def tiny_recipe(tiny, family, lora=False):
         "answerer.max_new_tokens=6",
         "stages.before_training.enabled=false",
         "stages.after_warmup.enabled=false",
-        "stages.warmup.epochs=8",
-        "stages.warmup.learning_rate=0.02",
+        "stages.warmup.epochs=12",
+        "stages.warmup.batch_size=8",
+        "stages.warmup.learning_rate=0.01",
         "stages.warmup.save_every=10",
         "stages.answerer.epochs=4",
         "stages.answerer.save_every=4",

@@ -35,7 +35,7 @@ def test_an_evaluation_writes_what_the_contract_says(trained, succeeds, tmp_path
     assert metrics["repetition"] is not None
     assert metrics["intervals"]["passages"][0] <= metrics["passages"] <= metrics["intervals"]["passages"][1]
     assert sum(part["n"] for part in metrics["by_type"].values()) == metrics["n"] == 12
-    assert metrics["setting"]["corpus_size"] == 52 * 4
+    assert metrics["setting"]["corpus_size"] == 52 * 5
     scores = json.loads(succeeds("score", run / "predictions.json", write(tmp_path / "gold.json", ROWS)).out)
     assert scores["sp_f1"] > 0
     assert all(metrics[key] == value for key, value in scores.items() if not key.startswith("missing"))

@@ -45,6 +45,9 @@ def make_environment(tiny, tmp_path_factory):
         questioner = Questioner(models=models, model=tiny[family], lora_rank=rank, max_new_tokens=6)
         weights = folder / f"{family}-{rank}.safetensors"
         if not weights.exists():
+            if family == "t5":
+                # Larger logits, so that so short a warm-up gives actions that parse.
+                questioner.model.module.decoder.final_layer_norm.weight.data *= 3
             pairs = [
                 (questioner.prompt(monologue(*rounds, question=example.question.text)).ids, questioner.target(action))
                 for example in EXAMPLES

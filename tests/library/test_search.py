@@ -72,7 +72,7 @@ def test_a_distractor_question_sees_only_its_own_paragraphs():
     data = generate(train_size=5, eval_size=5)
     searches = [Search(query="born plays prize", question=example.question) for example in data.eval]
     for example, hits in zip(data.eval, BM25(corpus=distractor(data=data)).retrieve(searches, 50), strict=True):
-        assert len(hits) == 3
+        assert len(hits) == 4
         assert {hit.passage for hit in hits} <= set(example.paragraphs)
 
 

@@ -22,7 +22,7 @@ def taught(model, lessons, folder, epochs):
 @pytest.mark.parametrize("rank", [None, 16])
 def test_fine_tuning_teaches_the_targets(tiny, models, tmp_path, family, rank):
     lessons = {"apple": "red", "which colour sky": "blue sky"}
-    assert taught(models.language_model(tiny[family], "answerer", rank), lessons, tmp_path, 150) == lessons
+    assert taught(models.language_model(tiny[family], "answerer", rank), lessons, tmp_path, 300) == lessons
 
 
 def test_trl_learns_a_target_past_its_default_length(tiny, models, tmp_path, monkeypatch):
