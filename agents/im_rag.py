@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from imrag.protocols import Refiner, Retriever, Search
 from imrag.reasoner.actions import Action
 from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.questioner import Policy
+from imrag.retrieval.beam import Beam, choose
 from imrag.retrieval.rounds import search_round
 from imrag.types import Monologue, Question, StopReason
 
@@ -24,9 +25,15 @@ class IMRAG:
     keep: PositiveInt = 1
     learned_stopping: bool = True
     writes_first_query: bool = False
+    beam: PositiveInt = 1
+    beam_margin: NonNegativeFloat = 3.0
+    read: PositiveInt | None = None
 
     def run(self, questions: Sequence[Question]) -> list[Monologue]:
-        monologues = self.search(questions)
+        monologues = self.search(questions) if self.beam == 1 else self._search_with_beam(questions)
+        if self.read is not None:
+            for monologue in monologues:
+                monologue.chosen = choose(monologue, self.read)
         if self.answerer is not None:
             self.answerer.answer(monologues)
         return monologues
@@ -35,29 +42,39 @@ class IMRAG:
         self, questions: Sequence[Question], temperature: float = 0.0, cap: int | None = None
     ) -> list[Monologue]:
         monologues = [Monologue(question=question) for question in questions]
-        live = monologues
         for number in range(min(self.max_rounds, cap or self.max_rounds)):
-            if number == 0 and not self.writes_first_query:
-                actions = [Action(query=monologue.question.text) for monologue in live]
-            else:
-                actions = self.questioner.act(live, temperature)
-            going = [(m, action) for m, action in zip(live, actions, strict=True) if not self._ends(m, action)]
-            live = [monologue for monologue, _ in going]
-            if not live:
-                break
-            self.play_round(live, [action.query or m.question.text for m, action in going])
-            for m, action in going:
-                m.rounds[-1] = replace(
-                    m.rounds[-1], thought=action.thought, transition=action.transition, valid=action.query is not None
-                )
-        for monologue in live:
-            monologue.stop = StopReason.MAX_ROUNDS
-        return monologues
+            self._advance(monologues, number, temperature)
+        return _capped(monologues)
+
+    def _search_with_beam(self, questions: Sequence[Question]) -> list[Monologue]:
+        beams = [Beam([Monologue(question=question)], []) for question in questions]
+        for number in range(self.max_rounds):
+            self._advance([chain for beam in beams for chain in beam.chains], number, 0.0)
+            for beam in beams:
+                beam.branch(self.beam, self.beam_margin)
+        return _capped([beam.winner() for beam in beams])
+
+    def _advance(self, monologues: Sequence[Monologue], number: int, temperature: float) -> None:
+        """Each live monologue acts: it plays a round, or it ends."""
+        live = [monologue for monologue in monologues if monologue.stop is None]
+        if not live:
+            return
+        if number == 0 and not self.writes_first_query:
+            actions = [Action(query=monologue.question.text) for monologue in live]
+        else:
+            actions = self.questioner.act(live, temperature)
+        going = [(m, action) for m, action in zip(live, actions, strict=True) if not self._ends(m, action)]
+        if going:
+            self.play_round([m for m, _ in going], [action.query or m.question.text for m, action in going])
+        for m, action in going:
+            m.rounds[-1] = replace(
+                m.rounds[-1], thought=action.thought, transition=action.transition, valid=action.query is not None
+            )
 
     def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
         searches = [
-            Search(query=query, question=monologue.question, evidence=tuple(monologue.evidence))
-            for monologue, query in zip(monologues, queries, strict=True)
+            Search(query=query, question=m.question, evidence=tuple(passage.whole for passage in m.evidence))
+            for m, query in zip(monologues, queries, strict=True)
         ]
         rounds = search_round(self.retriever, self.refiner, searches, candidates=self.candidates, keep=self.keep)
         for monologue, round_ in zip(monologues, rounds, strict=True):
@@ -70,3 +87,9 @@ class IMRAG:
         monologue.stop = StopReason.ANSWERED if action.valid else StopReason.INVALID_ACTION
         monologue.closing = action.transition
         return True
+
+
+def _capped(monologues: list[Monologue]) -> list[Monologue]:
+    for monologue in monologues:
+        monologue.stop = monologue.stop or StopReason.MAX_ROUNDS
+    return monologues

@@ -23,7 +23,8 @@ hydra:
         data.train=, data.eval=  a HotpotQA file, or a Hub split such as validation[:500]
         data.limit=N             evaluate on the first N questions
         data.train_limit=N       train on the first N questions
-        cache=DIR                finished stages and Refiner scores, shared between runs
+        index=DIR                search what `imrag index` built
+        cache=DIR                indexes, finished stages and Refiner scores, shared between runs
 
       Groups, chosen as GROUP=OPTION:
 

@@ -17,6 +17,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+index: null
 run: null
 checkpoint: null
 trust_run: false

@@ -15,6 +15,8 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+index: null
+
 # In the order in which they run.
 stages:
   before_training:
@@ -38,6 +40,17 @@ stages:
     enabled: true
     use_refiner: true
     stop_at_progress: null
+  refiner:
+    _target_: imrag.experiments.refiner_stage.TrainRefiner
+    enabled: true
+    monologues: null
+    rounds: 2
+    shortlists: null
+    link_dropout: 0.25
+    epochs: 1.0
+    learning_rate: 5.0e-5
+    batch_size: 4
+    save_every: 50
   answerer:
     _target_: imrag.experiments.training_stages.TuneAnswerer
     enabled: true
@@ -58,7 +71,7 @@ hydra:
     header: |
       imrag train [KEY=VALUE ...]
 
-      Runs a recipe's stages: warm-up, PPO, Answerer fine-tuning, evaluation. The same command again resumes.
+      Runs a recipe's stages: warm-up, PPO, Refiner, Answerer, evaluation. The same command again resumes.
       Skip a stage with stages.NAME.enabled=false.
 
         imrag train experiment=demo

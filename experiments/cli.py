@@ -15,6 +15,7 @@ examples:
   imrag train experiment=demo
   imrag train experiment=hotpotqa_cpu out=runs/cpu
   imrag eval run=runs/cpu checkpoint=warmup answerer=none
+  imrag index abstracts.jsonl.gz retriever=hybrid out=wiki
   imrag score runs/cpu/predictions.json hotpot_dev_distractor_v1.json
 
 `imrag COMMAND --help` says more.
@@ -32,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     commands.add_parser("train", help="run a recipe's stages; the same command again resumes")
     commands.add_parser("eval", help="evaluate a trained run, or a baseline")
+    commands.add_parser("index", help="index a corpus for search; the same command again resumes")
     text = "print the official HotpotQA figures for a file of predictions, as JSON"
     score = commands.add_parser("score", help=text, description=text)
     score.add_argument("predictions", type=Path, help='{"answer": {id: text}, "sp": {id: [[title, sentence]]}}')
@@ -43,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
-    if arguments and arguments[0] in ("train", "eval"):
+    if arguments and arguments[0] in ("train", "eval", "index"):
         from .launch import launch
 
         launch(arguments[0], arguments[1:])

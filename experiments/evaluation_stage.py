@@ -16,6 +16,7 @@ from imrag.errors import ConfigError, RunError
 from imrag.evaluation.records import Record, to_records
 from imrag.evaluation.results import write_results
 from imrag.models.identity import identity
+from imrag.runs import flatten
 from imrag.types import Example
 
 from .parts import Parts
@@ -35,7 +36,7 @@ class Evaluate:
         if not self._examples(parts):
             raise ConfigError("there are no validation questions: set data.train and data.validation")
         parts.agent()
-        inputs = {group: parts.config[group] for group in ("agent", *parts.takes("agent"))}
+        inputs = {group: parts.config[group] for group in ("agent", *parts.takes("agent")) if group != "corpus"}
         rewards = {name: parts.config["reward"][name] for name in parts.rewards.terms}
         return inputs | {"reward": rewards, "corpus": parts.corpus.hash, "eval": fingerprint(self._examples(parts))}
 
@@ -50,10 +51,11 @@ class Evaluate:
             monologues = agent.run(questions)
             if [monologue.question for monologue in monologues] != questions:
                 raise RunError("the agent must return one monologue for each question, in order")
-            return to_records(monologues, chunk, parts.rewards)
+            return to_records(monologues, chunk, parts.rewards, numbered=corpus.has_sentences)
 
         records = in_chunks(examples, records_for, size=self.chunk_size, folder=work, label="Evaluation")
-        names = {group: parts.config[group].get("model") for group in parts.takes("agent")}
+        keys = flatten({group: parts.config[group] for group in parts.takes("agent")})
+        names = {key.removesuffix(".model"): name for key, name in keys if key.endswith(".model")}
         setting = {
             "corpus": corpus.name,
             "corpus_size": len(corpus.passages),

@@ -1,4 +1,4 @@
-"""`imrag train` and `imrag eval` as Hydra apps."""
+"""`imrag train`, `eval` and `index` as Hydra apps."""
 
 import difflib
 import logging
@@ -23,10 +23,15 @@ from imrag.runs import Config
 from .overrides import folder_name, quote_paths, separate, values_of
 
 # A run is made of these; any other key at the top is a mistake that would otherwise be ignored.
-_OWN_KEYS = ("out", "cache", "seed", "device", "stages", "run", "checkpoint", "trust_run")
+_OWN_KEYS = ("out", "cache", "seed", "device", "stages", "index", "run", "checkpoint", "trust_run")
 
 
 def launch(command: str, arguments: Sequence[str]) -> None:
+    job = {"train": _train, "eval": _evaluate}.get(command)
+    if job is None:
+        from .indexing import index_job
+
+        job, arguments = index_job(arguments)
     flags, overrides = separate(arguments)
     sweep = "--multirun" in flags or "-m" in flags
     if command == "eval":
@@ -38,7 +43,7 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     # Hydra would print a traceback and exit; this makes it raise, and the command words the error.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        _run_app(command, _train if command == "train" else _evaluate, sweep=sweep)
+        _run_app(command, job, sweep=sweep)
     except (HydraException, OmegaConfBaseException) as error:
         raise ConfigError(_explain(error)) from error
     finally:
@@ -108,7 +113,7 @@ def _explain(error: BaseException) -> str:
 
 
 def _resolve(composed: DictConfig, command: str) -> Config:
-    from .parts import GROUPS
+    from .parts import GROUPS, components_in
 
     config = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
     if unknown := [key for key in config if key not in (*GROUPS, *_OWN_KEYS)]:
@@ -120,10 +125,11 @@ def _resolve(composed: DictConfig, command: str) -> Config:
     elif not config["out"]:
         config["out"] = str(Path("runs") / (name if command == "train" else f"eval+{name}"))
     # So that a saved run finds its files from any working directory.
-    for node, key in [(config["data"], "train"), (config["data"], "eval")] + [(config[g], "model") for g in GROUPS]:
+    paths = [(config["data"], "train"), (config["data"], "eval"), (config["corpus"], "path"), (config, "index")]
+    for node, key in paths + [(node, "model") for group in GROUPS for _, node in components_in(group, config[group])]:
         if isinstance(node, dict) and isinstance(node.get(key), str):
             path = Path(node[key]).expanduser()
-            if path.is_dir() if key == "model" else path.is_file():
+            if {"model": path.is_dir, "train": path.is_file, "eval": path.is_file}.get(key, path.exists)():
                 node[key] = str(path.resolve())
     return config
 

@@ -3,6 +3,7 @@
 A component gets another by naming it as an argument: an agent with no `questioner` argument never loads one.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from imrag.data.corpus import Corpus
 from imrag.data.splits import Splits
 from imrag.errors import ConfigError
+from imrag.refiners.chain import Chain
 from imrag.refiners.passthrough import PassThrough
 from imrag.runs import Config
 from imrag.training.reward_mix import RewardMix
@@ -21,7 +23,9 @@ if TYPE_CHECKING:
 
 SHARED = ("data", "corpus", "retriever", "refiner", "questioner", "answerer")
 GROUPS = (*SHARED, "agent", "reward", "algorithm")
-_SUPPLIED = frozenset({*SHARED, "models"})
+_SUPPLIED = frozenset({*SHARED, "models", "cache", "index"})
+# These weigh the Refiner's scores. So they are off in a stage without it, which a change to them then leaves reusable.
+_NEED_A_REFINER = ("beam", "beam_margin", "read")
 
 
 class Parts:
@@ -29,7 +33,11 @@ class Parts:
         self.config = config
         self.seed: int = config["seed"]
         self.cache = Path(config["cache"]).expanduser()
-        self._built: dict[str, Any] = {}
+        index = checked("index", config["index"], str | None)
+        self._built: dict[str, Any] = {
+            "cache": self.cache,
+            "index": None if index is None else Path(index).expanduser(),
+        }
 
     @cached_property
     def models(self) -> "Models":
@@ -54,13 +62,33 @@ class Parts:
             self._built[group] = self.build(group, self.config[group])
         return self._built[group]
 
+    def provide(self, group: str, component: Any) -> None:
+        self._built[group] = component
+
     def build(self, key: str, node: Config, **given: Any) -> Any:
         """A null `_target_` stands for no component, as in `answerer=none`."""
         if _is_absent(node):
             return None
-        settings = arguments(key, node, _SUPPLIED)
+        settings = {
+            name: self._inner(f"{key}.{name}", value) for name, value in arguments(key, node, _SUPPLIED).items()
+        }
         wanted = [name for name in parameters_of(key, node) if name in _SUPPLIED and name not in settings]
         return target_of(key, node)(**settings, **{n: given[n] if n in given else self.get(n) for n in wanted})
+
+    def _inner(self, key: str, value: Any) -> Any:
+        """A setting may hold components of its own, as a chain holds its steps."""
+        if not isinstance(value, dict):
+            return value
+        if "_target_" in value:
+            return self.build(key, value)
+        return {name: self._inner(f"{key}.{name}", inner) for name, inner in value.items()}
+
+    def trained_part(self, role: str) -> Any:
+        """The component that holds a role's weights. In a chain, the first step: it sees the Retriever's hits."""
+        part = self.get(role)
+        while isinstance(part, Chain) and part.steps:
+            part = part.steps[0]
+        return part
 
     def takes(self, group: str) -> list[str]:
         """The other components that this one is built on."""
@@ -68,7 +96,10 @@ class Parts:
 
     def agent(self, *, refined: bool = True, answering: bool = True) -> Any:
         given = ({} if refined else {"refiner": PassThrough()}) | ({} if answering else {"answerer": None})
-        return self.build("agent", self.config["agent"], **given)
+        return self.build("agent", self.agent_node(refined=refined), **given)
+
+    def agent_node(self, *, refined: bool) -> Config:
+        return {key: value for key, value in self.config["agent"].items() if refined or key not in _NEED_A_REFINER}
 
     def reward_terms(self) -> dict[str, tuple[float, Config]]:
         """Each term's weight and node. A term of weight 0 is as good as absent."""
@@ -90,9 +121,24 @@ class Parts:
         nodes |= {f"reward.{name}": node for name, (_, node) in self.reward_terms().items()}
         for key, node in nodes.items():
             if not _is_absent(node):
-                arguments(key, node, _SUPPLIED)
+                self.check_component(key, node)
             elif key != "answerer":
                 raise ConfigError(f"{key}._target_ must be set")
+
+    @staticmethod
+    def check_component(key: str, node: Config) -> None:
+        target_of(key, node)
+        for inner_key, inner in components_in(key, node):
+            arguments(inner_key, inner, _SUPPLIED)
+
+
+def components_in(key: str, node: Any) -> Iterator[tuple[str, Config]]:
+    """The node if it names a component, and every component inside it."""
+    if isinstance(node, dict) and not _is_absent(node):
+        if "_target_" in node:
+            yield key, node
+        for name, inner in node.items():
+            yield from components_in(f"{key}.{name}", inner)
 
 
 def _is_absent(node: Config) -> bool:

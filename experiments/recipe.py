@@ -56,7 +56,7 @@ def run_recipe(command: str, config: Config, start: list[Trained]) -> Run:
     parts.get("data")
     steps = _plan(parts, start)
     for trained in start:
-        parts.get(trained.role).model.load(trained.path)
+        parts.trained_part(trained.role).model.load(trained.path)
     with _locked(run):
         _check_folder(run, command, config)
         if not run.exists:
@@ -66,7 +66,8 @@ def run_recipe(command: str, config: Config, start: list[Trained]) -> Run:
             # Trainers hold their optimiser in a reference cycle, and the next stage needs the memory.
             gc.collect()
             if step.stage.trains:
-                parts.get(step.stage.trains).model.load(run.stage(step.name) / f"{step.stage.trains}.safetensors")
+                role = step.stage.trains
+                parts.trained_part(role).model.load(run.stage(step.name) / f"{role}.safetensors")
         for name in FILES if run.finished("eval") else ():
             with atomic(run.folder / name) as temporary:
                 shutil.copyfile(run.stage("eval") / name, temporary)
@@ -120,17 +121,19 @@ def _plan(parts: Parts, start: list[Trained]) -> list[Step]:
             settings = {key: value for key, value in node.items() if key != "enabled"}
             stages[name] = settings, parts.build(f"stages.{name}", settings)
     steps = []
-    upstream = [trained.key for trained in start]
+    latest = {trained.role: trained.key for trained in start}
     for name, (settings, stage) in stages.items():
         inputs = stage.prepare(parts)
         if inputs is None:
             progress.note(f"{name}: nothing to train for this agent")
             continue
         models = {key: identity(value) for key, value in flatten(inputs) if key.endswith(".model") and value}
+        # A stage depends on the weights of the roles that it uses, and on no others.
+        upstream = {role: key for role, key in latest.items() if inputs.get(role) or role == stage.trains}
         key = digest([__version__, upstream, settings, inputs, models, parts.seed])
         steps.append(Step(name=name, stage=stage, key=key))
         if stage.trains:
-            upstream = [key]
+            latest[stage.trains] = key
     return steps
 
 
@@ -181,7 +184,7 @@ def _execute(step: Step, parts: Parts, folder: Path) -> None:
         spent = before | {"minutes": before["minutes"] + (time.monotonic() - started) / 60}
         write_json(ledger, spent)
     if role := step.stage.trains:
-        parts.get(role).model.save(out / f"{role}.safetensors")
+        parts.trained_part(role).model.save(out / f"{role}.safetensors")
     write_json(out / "stage.json", spent | {"trains": step.stage.trains} | summary)
     out.rename(folder)
     progress.note(f"{step.name}: finished in {spent['minutes']:.1f} minutes")

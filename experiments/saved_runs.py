@@ -10,7 +10,7 @@ from imrag.files import digest
 from imrag.runs import Config, Run
 
 from .overrides import slug
-from .parts import GROUPS, Parts
+from .parts import GROUPS, Parts, components_in
 from .recipe import Trained
 
 
@@ -31,7 +31,7 @@ def register(path: str, *, trust: bool) -> str:
     for group in GROUPS:
         store.store(group=group, name=name, node=config[group])
     defaults = [{f"override /{group}": name} for group in GROUPS]
-    node = {"defaults": defaults, "run": path, "seed": config["seed"]}
+    node = {"defaults": defaults, "run": path, "seed": config["seed"], "index": config.get("index")}
     store.store(group="saved", name=name, node=node, package="_global_")
     return name
 
@@ -52,13 +52,21 @@ def trained_weights(config: Config) -> list[Trained]:
         latest[role] = Trained(role=role, path=run.stage(name) / f"{role}.safetensors", key=summary["key"])
     chosen = []
     for role in Parts(config).takes("agent"):
-        if role not in latest or not config[role].get("_target_") or "model" not in config[role]:
+        if role not in latest:
             continue
-        if all(config[role].get(key) == saved[role].get(key) for key in ("model", "lora_rank")):
+        now, then = _holder(config[role]), _holder(saved[role])
+        if "model" not in now or (role == "refiner" and now["_target_"] != then["_target_"]):
+            continue
+        if all(now.get(key) == then.get(key) for key in ("model", "lora_rank")):
             chosen.append(latest[role])
         else:
             progress.warn(f"the {role}'s model is not the one that {run.folder} trained, so it runs untrained")
     return chosen
+
+
+def _holder(node: Config) -> Config:
+    """The node of `Parts.trained_part`."""
+    return next((inner for _, inner in components_in("", node) if "steps" not in inner), {})
 
 
 def _stages_until(run: Run, checkpoint: str | None) -> list[str]:

@@ -14,8 +14,8 @@ class Stage(Protocol):
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         """Check and load what the stage needs, before any stage runs.
 
-        Returns whatever its result depends on besides its own settings, the seed and the stages before it; or None if
-        it has nothing to do for this agent.
+        Returns whatever its result depends on besides its own settings and the seed, with each trained role that it
+        uses under that role's name; or None if it has nothing to do for this agent.
         """
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:

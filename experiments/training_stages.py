@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from imrag.chunks import in_chunks
 from imrag.data.splits import fingerprint, labels_of
 from imrag.errors import ConfigError, DataError
 from imrag.protocols import SearchingAgent
+from imrag.ranges import Fraction
 from imrag.reasoner.questioner import Questioner
 from imrag.training.demonstrations import demonstrate
 from imrag.training.reinforcement import reinforce
@@ -20,20 +21,20 @@ from imrag.types import Example
 
 from .parts import Parts
 
-_CHUNK = 64
+CHUNK = 64
 
 
-def _training_examples(parts: Parts, *, with_gold_text: bool) -> Sequence[Example]:
+def training_examples(parts: Parts, *, with_gold_text: bool) -> Sequence[Example]:
     if not parts.data.train:
         raise DataError("training needs questions: set data.train")
     labels_of(parts.data.train, with_gold_text=with_gold_text)
     return parts.data.train
 
 
-def _search_inputs(parts: Parts, *, refined: bool) -> dict[str, Any]:
+def search_inputs(parts: Parts, *, refined: bool) -> dict[str, Any]:
     """What decides the evidence that the agent gathers."""
-    groups = [g for g in ("agent", *parts.takes("agent")) if g != "answerer" and (refined or g != "refiner")]
-    inputs = {group: parts.config[group] for group in groups}
+    groups = [group for group in parts.takes("agent") if group != "answerer" and (refined or group != "refiner")]
+    inputs = {group: parts.config[group] for group in groups} | {"agent": parts.agent_node(refined=refined)}
     return inputs | {"corpus": parts.corpus.hash, "train": fingerprint(parts.data.train)}
 
 
@@ -55,15 +56,15 @@ class Warmup(Schedule):
     trains: ClassVar[str] = "questioner"
 
     use_refiner: bool = True
-    late_share: Annotated[float, Field(ge=0, le=1)] = 1.0
-    variation: Annotated[float, Field(ge=0, le=1)] = 0.25
+    late_share: Fraction = 1.0
+    variation: Fraction = 0.25
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         if not _has_trainable_questioner(parts, refined=self.use_refiner):
             return None
         _check_agent_acts(parts.agent(refined=self.use_refiner, answering=False))
-        _training_examples(parts, with_gold_text=True)
-        return _search_inputs(parts, refined=self.use_refiner)
+        training_examples(parts, with_gold_text=True)
+        return search_inputs(parts, refined=self.use_refiner)
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         agent, questioner = parts.agent(refined=self.use_refiner, answering=False), parts.get("questioner")
@@ -72,7 +73,7 @@ class Warmup(Schedule):
             lambda chunk: demonstrate(
                 chunk, agent, questioner, late_share=self.late_share, variation=self.variation, seed=parts.seed
             ),
-            size=_CHUNK,
+            size=CHUNK,
             folder=work / "examples",
             label="Example monologues",
         )
@@ -103,9 +104,9 @@ class Reinforce:
                 "or stopping would never be sampled where it is right"
             )
         with_gold_text = environment.rewards.needs("gold_text")
-        _training_examples(parts, with_gold_text=with_gold_text)
+        training_examples(parts, with_gold_text=with_gold_text)
         labels_of(parts.data.validation, with_gold_text=with_gold_text)
-        return _search_inputs(parts, refined=self.use_refiner) | {
+        return search_inputs(parts, refined=self.use_refiner) | {
             "algorithm": parts.config["algorithm"],
             "reward": parts.reward_terms(),
             "answerer": environment.answerer and parts.config["answerer"],
@@ -145,8 +146,8 @@ class TuneAnswerer(Schedule):
         if "answerer" not in parts.takes("agent") or parts.get("answerer") is None:
             return None
         self._agent(parts)
-        _training_examples(parts, with_gold_text=False)
-        return _search_inputs(parts, refined=self.use_refiner) | {"answerer": parts.config["answerer"]}
+        training_examples(parts, with_gold_text=False)
+        return search_inputs(parts, refined=self.use_refiner) | {"answerer": parts.config["answerer"]}
 
     def _agent(self, parts: Parts) -> Any:
         # Only the evidence is wanted here, but an agent that does not search cannot run without answering.
@@ -163,7 +164,7 @@ class TuneAnswerer(Schedule):
             ]
 
         examples = parts.data.train[: self.monologues]
-        pairs = in_chunks(examples, pairs_for, size=_CHUNK, folder=work / "examples", label="Monologues")
+        pairs = in_chunks(examples, pairs_for, size=CHUNK, folder=work / "examples", label="Monologues")
         curves = out / "tensorboard"
         loss = fine_tune(answerer.model, pairs, self, seed=parts.seed, work=work, curves=curves, label="Answerer")
         return {"examples": len(pairs), "loss": loss}

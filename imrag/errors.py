@@ -21,6 +21,10 @@ class RunError(ImragError):
     """A run folder is damaged, in use, or from a different configuration."""
 
 
+class SearchIndexError(ImragError):
+    """An index is damaged, unfinished, or was built for another corpus or Retriever."""
+
+
 class TrainingError(ImragError):
     """Training cannot go on."""
 

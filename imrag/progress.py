@@ -21,7 +21,7 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def bar(label: str, total: int) -> Iterator[Callable[[int, str], None]]:
+def bar(label: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
     """Yields `show(done, status)`. A log file gets a line now and then in place of a bar."""
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -40,6 +40,6 @@ def bar(label: str, total: int) -> Iterator[Callable[[int, str], None]]:
             progress.update(task, completed=done, status=status)
             if not console.is_terminal and (done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES):
                 last_line = time.monotonic()
-                note(f"{label} {done}/{total} {status}".rstrip())
+                note(f"{label} {done}{f'/{total}' if total else ''} {status}".rstrip())
 
         yield show

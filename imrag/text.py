@@ -15,11 +15,17 @@ _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
 _STEMMER = Stemmer.Stemmer("english")
 
 
+def _unaccented(text: str) -> str:
+    return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+
+
 def words(text: str) -> list[str]:
     """Lower-case words without accents, so that "Lodz" and "Lódz" meet."""
-    if not text.isascii():
-        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    return _WORD.findall(text.lower())
+    return _WORD.findall(_unaccented(text).lower())
+
+
+def cased_words(text: str) -> list[str]:
+    return _WORD.findall(_unaccented(text))
 
 
 @lru_cache(maxsize=1 << 18)

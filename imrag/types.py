@@ -12,11 +12,17 @@ class Passage:
     title: str
     """As the data gives it, HTML entities included, because scoring compares titles exactly."""
     sentences: tuple[str, ...]
+    source: "Passage | None" = None
+    """Where a Refiner shortened or rewrote a passage, the passage as the corpus holds it."""
+
+    @property
+    def whole(self) -> "Passage":
+        return self.source or self
 
     @cached_property
     def id(self) -> str:
-        """From the content, since one title can have two texts."""
-        content = "\n".join((self.title, *self.sentences))
+        """From the content in the corpus, since one title can have two texts."""
+        content = "\n".join((self.title, *self.whole.sentences))
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     @property
@@ -121,11 +127,19 @@ class Monologue:
     """None while the search goes on."""
     closing: Transition | None = None
     """The action that ended the search, if the Questioner ended it."""
+    abandoned: list[Round] = field(default_factory=list)
+    """Rounds of the chains that a beam gave up."""
+    chosen: tuple[Passage, ...] | None = None
+    """Where set, a final choice of evidence, in place of what the rounds kept."""
     answer: str | None = None
+    citations: list[tuple[str, int]] | None = None
+    """The supporting sentences, each as a title and a number from 0."""
     usage: Usage = field(default_factory=Usage)
 
     @property
     def evidence(self) -> list[Passage]:
+        if self.chosen is not None:
+            return list(self.chosen)
         return list(dict.fromkeys(passage for round_ in self.rounds for passage in round_.kept))
 
 

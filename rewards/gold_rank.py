@@ -37,4 +37,5 @@ class GoldRank:
             return [1 / rank for rank in range(1, len(hits) + 1)]
         top = max(hit.score for hit in hits)
         weights = [math.exp((hit.score - top) / self._softness) for hit in hits]
-        return [weight / sum(weights) for weight in weights]
+        total = sum(weights)
+        return [weight / total for weight in weights]

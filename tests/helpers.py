@@ -12,6 +12,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 
 from imrag.data.corpus import Corpus
 from imrag.data.encyclopedia import generate
+from imrag.protocols import Search
 from imrag.types import Hit, Labels, Monologue, Passage, Question, Round
 
 ROOT = Path(__file__).parents[1]
@@ -136,6 +137,10 @@ def passage(title, *sentences):
 
 def corpus(*passages):
     return Corpus(name="test", passages=passages)
+
+
+def search(query, *evidence, question="?"):
+    return Search(query=query, question=Question(id="q", text=question), evidence=evidence)
 
 
 def labels(*gold, answer="x"):

@@ -4,3 +4,6 @@ candidates: 10
 keep: 1
 learned_stopping: true
 writes_first_query: false
+beam: 1
+beam_margin: 3.0
+read: null

@@ -8,13 +8,12 @@ from typing import Any
 from pydantic import NonNegativeInt, PositiveInt
 
 from imrag import progress
-from imrag.data.records import Located, read_file, read_hub
+from imrag.data.records import Located, as_text, read_file, read_hub
 from imrag.data.splits import Splits, split
 from imrag.errors import DataError
 from imrag.types import Example, Labels, Passage, Question
 
 _SPLIT = re.compile(r"\w+(\[[-\d%:]*\])?(\+\w+(\[[-\d%:]*\])?)*")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def load(
@@ -77,21 +76,26 @@ def _example(row: Any) -> Example:
     if not isinstance(row, dict):
         raise ValueError(f"expected an object with '_id' and 'question', found {type(row).__name__}")
     id_key = "id" if "id" in row and "_id" not in row else "_id"
-    question = Question(id=_text(row.get(id_key), id_key), text=_text(row.get("question"), "question").strip())
+    question = Question(id=as_text(row.get(id_key), id_key), text=as_text(row.get("question"), "question").strip())
     if not question.text:
         raise ValueError("'question' is empty")
-    paragraphs = []
-    for title, sentences in _pairs(row, "context", "sentences"):
-        if not isinstance(sentences, list):
-            raise ValueError(f"'context': the sentences of '{title}' must be a list")
-        paragraphs.append(Passage(title=title, sentences=tuple(_text(text, "context") for text in sentences)))
+    paragraphs = paragraphs_of(row)
     return Example(
         question=question,
         paragraphs=tuple(paragraphs),
         labels=_labels(row, paragraphs),
-        type=_text(row["type"], "type") if row.get("type") else None,
-        level=_text(row["level"], "level") if row.get("level") else None,
+        type=as_text(row["type"], "type") if row.get("type") else None,
+        level=as_text(row["level"], "level") if row.get("level") else None,
     )
+
+
+def paragraphs_of(row: dict[str, Any]) -> list[Passage]:
+    paragraphs = []
+    for title, sentences in _pairs(row, "context", "sentences"):
+        if not isinstance(sentences, list):
+            raise ValueError(f"'context': the sentences of '{title}' must be a list")
+        paragraphs.append(Passage(title=title, sentences=tuple(as_text(text, "context") for text in sentences)))
+    return paragraphs
 
 
 def _labels(row: dict[str, Any], paragraphs: list[Passage]) -> Labels | None:
@@ -100,7 +104,7 @@ def _labels(row: dict[str, Any], paragraphs: list[Passage]) -> Labels | None:
         return None
     by_title = {passage.title: passage for passage in paragraphs}
     return Labels(
-        answer=_text(row.get("answer"), "answer"),
+        answer=as_text(row.get("answer"), "answer"),
         supporting_facts=tuple(facts),
         gold=tuple(by_title[title] for title in dict(facts) if title in by_title),
     )
@@ -118,7 +122,7 @@ def _pairs(row: dict[str, Any], key: str, column: str) -> list[tuple[str, Any]]:
         value = [list(pair) for pair in zip(titles, values, strict=True)]
     if not isinstance(value, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in value):
         raise ValueError(f"'{key}' must be a list of [title, {column}] pairs")
-    return [(_text(title, key), item) for title, item in value]
+    return [(as_text(title, key), item) for title, item in value]
 
 
 def sentence_number(value: Any) -> int:
@@ -126,15 +130,6 @@ def sentence_number(value: Any) -> int:
     if not re.fullmatch(r"-?\d+(\.0*)?", str(value).strip()):
         raise ValueError(f"a supporting fact's sentence number must be a whole number, found {value!r}")
     return int(float(value))
-
-
-def _text(value: Any, key: str) -> str:
-    if value is None:
-        raise ValueError(f"'{key}' is missing")
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise ValueError(f"'{key}' must be text, found {type(value).__name__}")
-    # JSON can spell half a character, which no tokenizer or output file accepts.
-    return _SURROGATE.sub("\ufffd", str(value))
 
 
 def _names_missing_sentence(example: Example) -> bool:

@@ -1,14 +1,27 @@
 """Rows from a JSON, JSON Lines or parquet file, or from a Hub split, each with the place that it came from."""
 
 import codecs
+import io
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from imrag.errors import DataError, first_line
 
 Located = tuple[str, Any]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def as_text(value: Any, key: str) -> str:
+    if value is None:
+        raise ValueError(f"'{key}' is missing")
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError(f"'{key}' must be text, found {type(value).__name__}")
+    # JSON can spell half a character, which no tokenizer or output file accepts.
+    return _SURROGATE.sub("\ufffd", str(value))
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -18,7 +31,7 @@ def _read_bytes(path: Path) -> bytes:
         raise DataError(f"{path}: {error.strerror}") from error
 
 
-def _decode(path: Path, content: bytes) -> str:
+def _decode(path: Path | str, content: bytes) -> str:
     encoding = json.detect_encoding(content)
     try:
         return content.decode(encoding)
@@ -28,7 +41,7 @@ def _decode(path: Path, content: bytes) -> str:
         raise DataError(f"{path}, line {line}: not {name} text; save the file as UTF-8") from error
 
 
-def _json_values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+def _json_values(path: Path | str, text: str) -> Iterator[tuple[int, Any]]:
     """Each top-level value with its line: one for a JSON file, many for JSON Lines."""
     decoder = json.JSONDecoder()
     position, line = 0, 1
@@ -61,8 +74,11 @@ def read_file(path: Path) -> Iterator[Located]:
     """The format is told by content, not by name."""
     content = _read_bytes(path)
     if content.startswith(b"PAR1"):
-        yield from _parquet_rows(path)
-        return
+        return parquet_rows(str(path), io.BytesIO(content))
+    return json_rows(str(path), content)
+
+
+def json_rows(path: str, content: bytes) -> Iterator[Located]:
     for line, value in _json_values(path, _decode(path, content)):
         if isinstance(value, list):
             yield from ((f"{path}, record {number}", row) for number, row in enumerate(value, 1))
@@ -70,18 +86,20 @@ def read_file(path: Path) -> Iterator[Located]:
             yield f"{path}, line {line}", value
 
 
-def _parquet_rows(path: Path) -> Iterator[Located]:
+def parquet_rows(path: str, stream: IO[bytes]) -> Iterator[Located]:
     import pyarrow
     import pyarrow.parquet
 
     try:
-        rows = pyarrow.parquet.ParquetFile(path).read().to_pylist()
+        rows = (row for batch in pyarrow.parquet.ParquetFile(stream).iter_batches(4096) for row in batch.to_pylist())
+        yield from ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
     except (pyarrow.ArrowException, OSError) as error:
         raise DataError(f"{path}: damaged parquet file: {first_line(error)}") from error
-    yield from ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
 
 
-def read_hub(name: str, config: str | None, split: str) -> Iterator[Located]:
+def read_hub(
+    name: str, config: str | None, split: str, instead: str = "set data.train and data.eval to their paths"
+) -> Iterator[Located]:
     import datasets
 
     try:
@@ -89,6 +107,6 @@ def read_hub(name: str, config: str | None, split: str) -> Iterator[Located]:
     except Exception as error:  # `datasets` and its HTTP client share no base class
         raise DataError(
             f"cannot load split '{split}' of {name} from the Hugging Face Hub: {first_line(error).rstrip('.')}. "
-            "To use local files, set data.train and data.eval to their paths"
+            f"To use local files, {instead}"
         ) from error
     yield from ((f"{name} {split}, row {number}", row) for number, row in enumerate(rows, 1))

@@ -11,7 +11,7 @@ from imrag.evaluation.records import Record
 from imrag.text import repeats_a_pair
 from imrag.types import StopReason
 
-PER_QUESTION = (*KEYS, "passage_em", "passage_all", "passages", "rounds")
+PER_QUESTION = (*KEYS, "passage_em", "passage_all", "passages", "rounds", "searches")
 
 
 def passage_em(evidence: Sequence[str], gold: Sequence[str]) -> bool:
@@ -22,6 +22,7 @@ def passage_em(evidence: Sequence[str], gold: Sequence[str]) -> bool:
 def per_question(record: Record) -> dict[str, float]:
     """The figures that one record supports: a question may have no labels, and an agent no Answerer."""
     figures = {"passages": float(len(record["evidence"])), "rounds": float(len(record["rounds"]))}
+    figures["searches"] = figures["rounds"] + len(record.get("abandoned", ()))
     if "gold" not in record:
         return figures
     gold = record["gold"]["titles"]
@@ -30,7 +31,7 @@ def per_question(record: Record) -> dict[str, float]:
         figures["passage_all"] = float(set(gold) <= set(record["evidence"]))
     for key, value in record["scores"].items():
         has_answer = key.startswith("sp_") or record["answer"] is not None
-        has_facts = not key.startswith(("sp_", "joint_")) or gold
+        has_facts = not key.startswith(("sp_", "joint_")) or (gold and record["sp"] is not None)
         if has_answer and has_facts:
             figures[key] = value
     return figures
@@ -70,5 +71,5 @@ def summarise(records: Sequence[Record]) -> dict[str, Any]:
 def predictions(records: Sequence[Record]) -> dict[str, Any]:
     return {
         "answer": {record["id"]: record["answer"] for record in records if record["answer"] is not None},
-        "sp": {record["id"]: record["sp"] for record in records},
+        "sp": {record["id"]: record["sp"] for record in records if record["sp"] is not None},
     }

@@ -5,16 +5,21 @@ from dataclasses import asdict
 from typing import Any
 
 from imrag.evaluation.official import question_scores
+from imrag.reasoner.citations import cite
 from imrag.training.reward_mix import RewardMix
 from imrag.types import Example, Labels, Monologue, Payout, Round
 
 Record = dict[str, Any]
 
 
-def to_records(monologues: Sequence[Monologue], examples: Sequence[Example], rewards: RewardMix) -> list[Record]:
+def to_records(
+    monologues: Sequence[Monologue], examples: Sequence[Example], rewards: RewardMix, *, numbered: bool = True
+) -> list[Record]:
+    """Unless the corpus's sentences are `numbered`, there are no supporting facts: numbers are never guessed."""
     records = []
     for monologue, example in zip(monologues, examples, strict=True):
-        record = _record(monologue) | {"type": example.type}
+        cited = cite(monologue) if monologue.citations is None else monologue.citations
+        record = _record(monologue) | {"sp": cited if numbered else None, "type": example.type}
         if (labels := example.labels) is not None:
             _attach(record, labels, rewards([monologue], [labels])[0])
         records.append(record)
@@ -27,11 +32,10 @@ def _record(monologue: Monologue) -> Record:
         "id": monologue.question.id,
         "question": monologue.question.text,
         "rounds": [_round(round_) for round_ in monologue.rounds],
+        "abandoned": [_round(round_) for round_ in monologue.abandoned],
         "evidence": [passage.title for passage in evidence],
         "evidence_ids": [passage.id for passage in evidence],
         "answer": monologue.answer,
-        # No model picks sentences, so all of the evidence is cited.
-        "sp": list(dict.fromkeys((p.title, number) for p in evidence for number in range(len(p.sentences)))),
         "stop": monologue.stop,
         "tokens": asdict(monologue.usage),
     }
@@ -50,7 +54,7 @@ def _round(round_: Round) -> Record:
 
 def _attach(record: Record, labels: Labels, payouts: dict[str, Payout]) -> None:
     record["gold"] = {"answer": labels.answer, "titles": labels.titles, "sp": labels.supporting_facts}
-    record["scores"] = question_scores(record["answer"], record["sp"], labels)
+    record["scores"] = question_scores(record["answer"], record["sp"] or [], labels)
     if payouts:
         for number, round_ in enumerate(record["rounds"]):
             round_["rewards"] = {name: payout.rounds[number] for name, payout in payouts.items()}

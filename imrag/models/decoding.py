@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from imrag.errors import ModelError
-from imrag.models.language_model import Ids, LanguageModel, positions
+from imrag.models.language_model import Ids, LanguageModel, distinct_rows, positions
 from imrag.types import Transition
 
 
@@ -71,9 +71,9 @@ class _Stream:
 @torch.no_grad()
 def _decode(model: LanguageModel, prompts: list[Ids], max_new_tokens: int, temperature: float) -> list[Transition]:
     # Each distinct prompt is read once; `rows` maps the live actions to rows of the stream.
-    distinct = {prompt: row for row, prompt in enumerate(dict.fromkeys(prompts))}
-    stream = _Stream(model, list(distinct))
-    rows = torch.tensor([distinct[prompt] for prompt in prompts], device=model.device)
+    distinct, places = distinct_rows(prompts)
+    stream = _Stream(model, distinct)
+    rows = torch.tensor(places, device=model.device)
     live = list(range(len(prompts)))
     written: list[list[tuple[int, float, float, float]]] = [[] for _ in prompts]
     for _ in range(max_new_tokens):
@@ -82,7 +82,7 @@ def _decode(model: LanguageModel, prompts: list[Ids], max_new_tokens: int, tempe
         probs = log_probs.exp()
         entropies = -(probs * log_probs.clamp(min=-1e4)).sum(-1)
         if entropies.isnan().any():
-            raise ModelError(f"{model.module.config.name_or_path} gives NaN logits; its weights may be damaged")
+            raise ModelError(f"{model.name} gives NaN logits; its weights may be damaged")
         tokens = _sample(probs) if temperature else log_probs.argmax(-1)
         chosen = log_probs.gather(1, tokens[:, None])[:, 0]
         columns = zip(tokens.tolist(), chosen.tolist(), entropies.tolist(), values[rows].tolist(), strict=True)

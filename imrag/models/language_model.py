@@ -3,20 +3,17 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from imrag.errors import RunError, first_line
-from imrag.files import atomic
 from imrag.models.tokenizer import Tokenizer
+from imrag.models.weights import Trainable
 from imrag.types import Transition
 
 Ids = tuple[int, ...]
+Row = TypeVar("Row")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +24,7 @@ class Scored:
     values: list[Tensor]
 
 
-class LanguageModel:
+class LanguageModel(Trainable):
     def __init__(self, module: Any, tokenizer: Tokenizer, adapter: str | None = None) -> None:
         self.module = module
         self.tokenizer = tokenizer
@@ -38,6 +35,10 @@ class LanguageModel:
         self.end_ids = {tokenizer.inner.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
 
     @property
+    def name(self) -> str:
+        return str(self.module.config.name_or_path)
+
+    @property
     def device(self) -> torch.device:
         return torch.device(self.module.device)
 
@@ -45,6 +46,10 @@ class LanguageModel:
     def max_positions(self) -> int | None:
         """None for a model with relative positions, such as T5."""
         return getattr(self.module.config, "max_position_embeddings", None)
+
+    def can_read(self, prompt_tokens: int, new_tokens: int) -> bool:
+        needed = prompt_tokens + (0 if self.encoder_decoder else new_tokens)
+        return self.max_positions is None or needed <= self.max_positions
 
     def activate(self) -> None:
         """Make this role's adapter the one that the shared base runs and trains."""
@@ -58,24 +63,6 @@ class LanguageModel:
             return dict(named)
         mark = f".{self.adapter}."
         return {name.replace(mark, "."): weight for name, weight in named if mark in name}
-
-    def save(self, path: Path) -> None:
-        with atomic(path) as temporary:
-            save_file({name: weight.detach().cpu().contiguous() for name, weight in self.weights().items()}, temporary)
-
-    def load(self, path: Path) -> None:
-        try:
-            saved = load_file(path)
-        except (OSError, SafetensorError) as error:
-            raise RunError(f"{path} is missing or damaged: {first_line(error)}") from error
-        if {name: w.shape for name, w in saved.items()} != {name: w.shape for name, w in self.weights().items()}:
-            raise RunError(f"{path} does not fit the model {self.module.config.name_or_path}")
-        self._assign(saved)
-
-    @torch.no_grad()
-    def _assign(self, weights: dict[str, Any]) -> None:
-        for name, weight in self.weights().items():
-            weight.copy_(weights[name])
 
     def frozen_copy(self) -> "LanguageModel":
         """The model as it is now. Under LoRA that costs one more adapter, not another base."""
@@ -123,10 +110,10 @@ class LanguageModel:
     def encode(self, prompts: Sequence[Ids]) -> tuple[Tensor, Tensor]:
         """An encoder's states and mask for each prompt. Samples of one prompt share one pass."""
         self.activate()
-        distinct = {prompt: row for row, prompt in enumerate(dict.fromkeys(prompts))}
-        ids, mask = self.pad(list(distinct))
+        distinct, places = distinct_rows(prompts)
+        ids, mask = self.pad(distinct)
         states = self.module.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
-        rows = torch.tensor([distinct[prompt] for prompt in prompts], device=self.device)
+        rows = torch.tensor(places, device=self.device)
         return states.index_select(0, rows), mask[rows]
 
     @property
@@ -137,7 +124,7 @@ class LanguageModel:
         """The log-probability of each action token, under the distribution that `decode` samples from."""
         pairs = [(transition.prompt_ids, transition.action_ids) for transition in transitions]
         # Samples of one prompt often agree, and are then scored once.
-        distinct = {pair: row for row, pair in enumerate(dict.fromkeys(pairs))}
+        distinct, rows = distinct_rows(pairs)
         prompts, actions = zip(*distinct, strict=True)
         targets, _ = self.pad(actions, left=not self.encoder_decoder)
         width = targets.shape[1]
@@ -153,11 +140,16 @@ class LanguageModel:
         logits, values, _ = self.forward(**inputs, attention_mask=mask, use_cache=False)
         scaled = (logits[:, -width:] / temperature).flatten(0, 1)
         log_probs = -nn.functional.cross_entropy(scaled, targets.flatten(), reduction="none").view_as(targets)
-        rows = [distinct[pair] for pair in pairs]
         return Scored(
             log_probs=[log_probs[row, spans[row]] for row in rows],
             values=[values[row, -width:][spans[row]] for row in rows],
         )
+
+
+def distinct_rows(rows: Sequence[Row]) -> tuple[list[Row], list[int]]:
+    """The rows without repeats, and where each row stands among those."""
+    places = {row: place for place, row in enumerate(dict.fromkeys(rows))}
+    return list(places), [places[row] for row in rows]
 
 
 def positions(mask: Tensor) -> Tensor:

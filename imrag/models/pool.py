@@ -30,12 +30,20 @@ def _choose(device: str) -> torch.device:
     return torch.device(present[0] if device == "auto" else device)
 
 
+def _with_tokenizer(name: str, module: Any, adapter: str | None) -> LanguageModel:
+    inner = AutoTokenizer.from_pretrained(name)
+    if inner.eos_token_id is None:
+        raise ValueError("its tokenizer has no end-of-text token, so it cannot write")
+    return LanguageModel(module.eval(), Tokenizer(inner, encoder_decoder=module.config.is_encoder_decoder), adapter)
+
+
 class Models:
     def __init__(self, *, cache: Path, seed: int = 0, device: str = "auto") -> None:
         self.cache = cache
         self.device = _choose(device)
         self._seed = seed
         self._bases: dict[str, Any] = {}
+        self._frozen: dict[str, LanguageModel] = {}
 
     def language_model(self, name: str, role: str, lora_rank: int | None) -> LanguageModel:
         """With a rank, an adapter on the base that the roles share. Without one, a copy that is trained whole."""
@@ -44,20 +52,24 @@ class Models:
                 module, adapter = self._load(name, torch.float32), None
             else:
                 module, adapter = self._add_adapter(name, role, lora_rank), role
-            inner = AutoTokenizer.from_pretrained(name)
-            if inner.eos_token_id is None:
-                raise ValueError("its tokenizer has no end-of-text token, so it cannot write")
-            tokenizer = Tokenizer(inner, encoder_decoder=module.config.is_encoder_decoder)
-        return LanguageModel(module.eval(), tokenizer, adapter)
+            return _with_tokenizer(name, module, adapter)
+
+    def frozen_language_model(self, name: str) -> LanguageModel:
+        if name not in self._frozen:
+            with _loading(name):
+                self._frozen[name] = _with_tokenizer(name, self._load(name, self._frozen_dtype()), None)
+        return self._frozen[name]
+
+    def _frozen_dtype(self) -> torch.dtype:
+        # On a CPU, bf16 can be hundreds of times slower than fp32.
+        return torch.bfloat16 if self.device.type == "cuda" and torch.cuda.is_bf16_supported() else torch.float32
 
     def _add_adapter(self, name: str, role: str, rank: int) -> Any:
         from peft import LoraConfig, get_peft_model
 
         shared = self._bases.get(name)
         if shared is None:
-            # On a CPU, bf16 can be hundreds of times slower than fp32.
-            fast_half = self.device.type == "cuda" and torch.cuda.is_bf16_supported()
-            base = self._load(name, torch.bfloat16 if fast_half else torch.float32)
+            base = self._load(name, self._frozen_dtype())
             targets = "all-linear"
         else:
             targets = next(iter(shared.peft_config.values())).target_modules

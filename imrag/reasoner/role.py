@@ -31,15 +31,11 @@ class Role(ABC):
         self._max_prompt_tokens = max_prompt_tokens
         self._max_new_tokens = max_new_tokens
         self._batch_size = batch_size
-        if not self._model_can_read(max_prompt_tokens):
+        if not self.model.can_read(max_prompt_tokens, max_new_tokens):
             raise ConfigError(
                 f"{self.name}.max_prompt_tokens={max_prompt_tokens} and {self.name}.max_new_tokens={max_new_tokens} "
                 f"exceed the {self.model.max_positions} positions of {model}"
             )
-
-    def _model_can_read(self, prompt_tokens: int) -> bool:
-        needed = prompt_tokens + (0 if self.model.encoder_decoder else self._max_new_tokens)
-        return self.model.max_positions is None or needed <= self.model.max_positions
 
     @abstractmethod
     def render(self, monologue: Monologue, show: Show) -> str: ...
@@ -48,7 +44,7 @@ class Role(ABC):
         prompt = fit(
             lambda show: self.render(monologue, show), monologue.evidence, self.model.tokenizer, self._max_prompt_tokens
         )
-        if not self._model_can_read(len(prompt.ids)):
+        if not self.model.can_read(len(prompt.ids), self._max_new_tokens):
             raise ModelError(f"question {monologue.question.id} is too long for the {self.name}'s model")
         return prompt
 

@@ -15,6 +15,21 @@ from imrag.refiners.score_cache import Pair, cached_scores
 from imrag.types import Hit
 
 
+class PairScorer:
+    """A frozen cross-encoder's logits, each computed once."""
+
+    def __init__(self, models: Models, model: str, max_tokens: int) -> None:
+        self._encoder = models.cross_encoder(model, max_tokens)
+        self._cache = models.cache / "scores" / f"{digest([identity(model), max_tokens])}.sqlite"
+
+    def __call__(self, pairs: Sequence[Pair]) -> list[float]:
+        return cached_scores(self._cache, pairs, self._predict)
+
+    def _predict(self, pairs: list[Pair]) -> list[float]:
+        logits = self._encoder.predict(pairs, batch_size=16, activation_fn=torch.nn.Identity(), show_progress_bar=False)
+        return [float(logit) for logit in logits]
+
+
 class CrossEncoderRefiner:
     """A candidate's score is the model's logit, plus `retriever_weight` times the Retriever's score."""
 
@@ -27,10 +42,9 @@ class CrossEncoderRefiner:
         retriever_weight: NonNegativeFloat = 0.3,
         max_tokens: PositiveInt = 256,
     ) -> None:
-        self._encoder = models.cross_encoder(model, max_tokens)
+        self._score = PairScorer(models, model, max_tokens)
         self._against = against
         self._retriever_weight = retriever_weight
-        self._cache = models.cache / "scores" / f"{digest([identity(model), max_tokens])}.sqlite"
 
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
         pairs = [
@@ -38,7 +52,7 @@ class CrossEncoderRefiner:
             for search, hits in zip(searches, candidates, strict=True)
             for hit in hits
         ]
-        logits = iter(cached_scores(self._cache, pairs, self._score))
+        logits = iter(self._score(pairs))
         ranked = []
         for hits in candidates:
             rescored = [
@@ -49,10 +63,10 @@ class CrossEncoderRefiner:
         return ranked
 
     def _wanted(self, search: Search) -> str:
-        if self._against == "both" and search.query != search.question.text:
-            return f"{search.question.text} {search.query}"
+        if self._against == "both":
+            return question_and_query(search)
         return search.query if self._against == "query" else search.question.text
 
-    def _score(self, pairs: list[Pair]) -> list[float]:
-        logits = self._encoder.predict(pairs, batch_size=16, activation_fn=torch.nn.Identity(), show_progress_bar=False)
-        return [float(logit) for logit in logits]
+
+def question_and_query(search: Search) -> str:
+    return " ".join(dict.fromkeys([search.question.text, search.query]))

@@ -1,5 +1,6 @@
 """One monologue, as a person would read it."""
 
+import html
 import textwrap
 
 from imrag.evaluation.records import Record
@@ -20,6 +21,10 @@ def narrate(record: Record) -> str:
         if "reward" in round_:
             lines.append(f"    reward {round_['reward']:+.2f}")
     lines.append(f"  Stops: {str(record['stop']).replace('_', ' ')}")
+    if record["evidence_ids"] != [kept["id"] for round_ in record["rounds"] for kept in round_["kept"]]:
+        lines.append(f"  Reads: {'; '.join(map(html.unescape, record['evidence']))}")
     if record["answer"] is not None:
         lines.append(f"Answer: {record['answer']}" + (f"   (gold: {gold['answer']})" if gold else ""))
+    if record["sp"]:
+        lines.append(f"Cites:  {'; '.join(f'{html.unescape(title)} [{number}]' for title, number in record['sp'])}")
     return "\n".join(lines)

@@ -11,7 +11,7 @@ from imrag.evaluation.intervals import interval
 from imrag.evaluation.metrics import per_question
 from imrag.evaluation.results import Results
 
-_PERCENTAGES = ("passage_em", "passage_all", "f1", "em")
+_PERCENTAGES = ("passage_em", "passage_all", "f1", "em", "sp_f1", "joint_f1")
 
 
 def _table(title: str) -> Table:

@@ -1,71 +1,79 @@
 """BM25 on `bm25s`, with Lucene's IDF, which stays positive however small the corpus is."""
 
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from typing import Annotated
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import bm25s
-import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from imrag.data.corpus import Corpus
+from imrag.files import read_json, write_json
+from imrag.index import arrays
+from imrag.index.folder import Index
 from imrag.protocols import Search
+from imrag.ranges import Fraction
+from imrag.retrieval.hits import best_hits
+from imrag.retrieval.term_ids import Documents, Shard, tokenise, tokenise_in_shards
 from imrag.text import terms
-from imrag.types import Hit, Passage, Question
+from imrag.types import Hit, Passage
+
+_MATRIX = ("data", "indices", "indptr")
 
 
-class _Index:
-    def __init__(self, passages: Sequence[Passage], k1: float, b: float, title_weight: int) -> None:
-        self.passages = passages
-        self.vocabulary: dict[str, int] = {}
-        ids = [
-            [
-                self.vocabulary.setdefault(t, len(self.vocabulary))
-                for t in terms(p.heading) * title_weight + terms(p.text)
-            ]
-            for p in passages
-        ]
-        self.engine = bm25s.BM25(k1=k1, b=b, method="lucene")
-        if self.vocabulary:
-            self.engine.index((ids, self.vocabulary), create_empty_token=False, show_progress=False)
+@dataclass(frozen=True, kw_only=True)
+class Matrix:
+    passages: Sequence[Passage]
+    vocabulary: dict[str, int]
+    engine: Any
 
     def search(self, search: Search, k: int) -> list[Hit]:
         # A term counts once, or a policy learns to raise a score by repeating itself.
         ids = sorted({self.vocabulary[term] for term in terms(search.query) if term in self.vocabulary})
-        if not ids:
-            return []
-        scores = self.engine.get_scores_from_ids(ids)
-        best = np.flatnonzero(scores > 0)
-        wanted = k + len(search.evidence)
-        if len(best) > wanted:
-            best = best[scores[best] >= np.partition(scores[best], -wanted)[-wanted]]
-        best = best[np.argsort(-scores[best], kind="stable")][:wanted]
-        hits = (Hit(passage=self.passages[row], score=float(scores[row])) for row in best.tolist())
-        return [hit for hit in hits if hit.passage not in search.evidence][:k]
+        return best_hits(self.passages, self.engine.get_scores_from_ids(ids), search, k) if ids else []
 
 
 class BM25:
     """`title_weight` is how many times a title's terms are counted."""
 
     def __init__(
-        self,
-        *,
-        corpus: Corpus,
-        k1: NonNegativeFloat = 1.2,
-        b: Annotated[float, Field(ge=0, le=1)] = 0.75,
-        title_weight: PositiveInt = 3,
+        self, *, corpus: Corpus, k1: NonNegativeFloat = 1.2, b: Fraction = 0.75, title_weight: PositiveInt = 3
     ) -> None:
-        self._corpus = corpus
-        self._settings = (k1, b, title_weight)
-        self._index_for = lru_cache(maxsize=1024)(self._find_index)
-
-    @cached_property
-    def _whole(self) -> _Index:
-        return _Index(self._corpus.passages, *self._settings)
-
-    def _find_index(self, question: Question) -> _Index:
-        scopes = self._corpus.scopes
-        return self._whole if scopes is None else _Index(scopes[question], *self._settings)
+        self._k1, self._b, self._title_weight = k1, b, title_weight
+        self.matrix_for = corpus.per_question(self._in_memory, self._on_disk)
 
     def retrieve(self, searches: Sequence[Search], k: int) -> list[list[Hit]]:
-        return [self._index_for(search.question).search(search, k) for search in searches]
+        return [self.matrix_for(search.question).search(search, k) for search in searches]
+
+    def _engine(self) -> Any:
+        # SciPy makes the matrix in linear time; the default sorts every posting, in thrice the memory.
+        return bm25s.BM25(k1=self._k1, b=self._b, method="lucene", csc_backend="scipy")
+
+    def _weigh(self, passages: Sequence[Passage], shards: Iterable[Shard]) -> Matrix:
+        documents, engine = Documents(shards), self._engine()
+        if documents.vocabulary:
+            engine.scores = engine.build_index_from_ids(
+                unique_token_ids=list(documents.vocabulary.values()), corpus_token_ids=documents, show_progress=False
+            )
+        return Matrix(passages=passages, vocabulary=documents.vocabulary, engine=engine)
+
+    def _in_memory(self, passages: Sequence[Passage]) -> Matrix:
+        return self._weigh(passages, [tokenise(passages, self._title_weight)])
+
+    def _on_disk(self, index: Index) -> Matrix:
+        def build(data: Path, work: Path) -> dict[str, Any]:
+            matrix = self._weigh(index.passages, tokenise_in_shards(index.passages, self._title_weight, work))
+            for name in _MATRIX if matrix.vocabulary else ():
+                arrays.save(data / f"{name}.npy", matrix.engine.scores[name])
+            write_json(data / "terms.json", list(matrix.vocabulary))
+            return {"terms": len(matrix.vocabulary)}
+
+        settings = {"k1": float(self._k1), "b": float(self._b), "title_weight": self._title_weight}
+        data, engine = index.part("bm25", settings, build), self._engine()
+        vocabulary = {term: id_ for id_, term in enumerate(read_json(data / "terms.json"))}
+        if vocabulary:
+            engine.scores = {name: arrays.load(data / f"{name}.npy") for name in _MATRIX}
+            engine.scores["num_docs"] = len(index.passages)
+            engine.nonoccurrence_array = None
+        return Matrix(passages=index.passages, vocabulary=vocabulary, engine=engine)

@@ -1,17 +1,16 @@
 """Example monologues for the warm-up, built from training labels."""
 
 import random
-import re
 from collections.abc import Callable, Sequence
 
 from imrag.data.splits import labels_of
+from imrag.index.titles import name_of
 from imrag.protocols import SearchingAgent
 from imrag.reasoner.actions import ANSWER_NOW, search_for
 from imrag.reasoner.questioner import Questioner
 from imrag.text import terms, words
 from imrag.types import Example, Labels, Monologue, Passage
 
-_QUALIFIER = re.compile(r"\s*\(.*\)$")
 _CONNECTORS = frozenset(["a", "an", "and", "at", "by", "for", "in", "of", "on", "the", "to"])
 _PUNCTUATION = "?,.;:\"'()“”‘’"
 
@@ -21,7 +20,7 @@ Keeps = Callable[[bool], bool]
 
 def _visible_name(passage: Passage, visible: set[str]) -> str:
     """As much of a title as the prompt shows. A word from elsewhere would teach the model to invent titles."""
-    name = _QUALIFIER.sub("", passage.heading)
+    name = name_of(passage)
     if set(words(name)) <= visible:
         return name
     return " ".join(word for word in name.split() if terms(word) and set(words(word)) <= visible)
@@ -75,7 +74,7 @@ def next_query(monologue: Monologue, labels: Labels, prompt: str, keeps: Keeps) 
     visible = set(words(prompt))
 
     def share_shown(passage: Passage) -> float:
-        name = words(_QUALIFIER.sub("", passage.heading))
+        name = words(name_of(passage))
         return sum(word in visible for word in name) / max(1, len(name))
 
     name = _visible_name(max(missing, key=share_shown), visible)

@@ -5,21 +5,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Annotated
 
 import torch
 from accelerate import Accelerator
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from imrag.errors import TrainingError
 from imrag.models.decoding import batches_by_prompt
 from imrag.models.language_model import LanguageModel
+from imrag.ranges import Fraction
 from imrag.training.advantages import gae
 from imrag.training.rollouts import Episode
 from imrag.types import Transition
-
-Fraction = Annotated[float, Field(ge=0, le=1)]
 
 _MAX_SKIPS_IN_A_ROW = 3
 

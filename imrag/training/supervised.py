@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from datasets import Dataset
 from pydantic import PositiveFloat, PositiveInt
 from torch.utils.tensorboard import SummaryWriter
@@ -15,6 +16,7 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 from imrag import interrupts, progress
 from imrag.errors import TrainingError
 from imrag.models.language_model import LanguageModel
+from imrag.models.weights import Trainable
 from imrag.training import checkpoints
 
 Pair = Sequence[Sequence[int]]
@@ -32,15 +34,15 @@ class Schedule:
     save_every: PositiveInt = 50
 
 
-def training_order(pairs: Sequence[Pair], schedule: Schedule, seed: int) -> list[int]:
+def training_order(lengths: Sequence[int], schedule: Schedule, seed: int) -> list[int]:
     """All epochs' examples, with like lengths in a batch. Fixed beforehand, so a resumed run sees the same order."""
-    rng = random.Random(seed)
-    order = [index for _ in range(math.ceil(schedule.epochs)) for index in rng.sample(range(len(pairs)), len(pairs))]
-    order = order[: math.ceil(schedule.epochs * len(pairs))]
+    rng, count = random.Random(seed), len(lengths)
+    order = [index for _ in range(math.ceil(schedule.epochs)) for index in rng.sample(range(count), count)]
+    order = order[: math.ceil(schedule.epochs * count)]
     size, span = schedule.batch_size, schedule.batch_size * _BATCHES_SORTED_TOGETHER
     result: list[int] = []
     for start in range(0, len(order), span):
-        alike = sorted(order[start : start + span], key=lambda index: len(pairs[index][0]))
+        alike = sorted(order[start : start + span], key=lengths.__getitem__)
         batches = [alike[first : first + size] for first in range(0, len(alike), size)]
         rng.shuffle(batches)
         result += [index for batch in sorted(batches, key=len, reverse=True) for index in batch]
@@ -50,19 +52,61 @@ def training_order(pairs: Sequence[Pair], schedule: Schedule, seed: int) -> list
 def fine_tune(
     model: LanguageModel, pairs: Sequence[Pair], schedule: Schedule, *, seed: int, work: Path, curves: Path, label: str
 ) -> float:
-    """Train in place, resuming from `work`. Returns the mean loss over the last tenth of the steps."""
+    """Train a language model in place, resuming from `work`. Returns the mean loss over the last tenth of the steps."""
     if not pairs:
         raise TrainingError(f"{label}: there is nothing to train on; the agent must take at least one action")
-    rows = Dataset.from_list([_row(model, *pairs[index]) for index in training_order(pairs, schedule, seed)])
-    steps = math.ceil(len(rows) / schedule.batch_size)
-    resume = checkpoints.latest(work)
+    order = training_order([len(prompt) for prompt, _ in pairs], schedule, seed)
+    rows = Dataset.from_list([_row(model, *pairs[index]) for index in order])
+
+    def collate(batch: list[dict[str, list[int]]]) -> dict[str, Any]:
+        ids, mask = model.pad([row["input_ids"] for row in batch])
+        labels, real = model.pad([row["labels"] for row in batch])
+        return {"input_ids": ids, "attention_mask": mask, "labels": labels.masked_fill(real == 0, _IGNORED)}
+
     model.activate()
-    trainer = _trainer(model, rows, schedule, seed, work)
+    settings = _settings(schedule, model.device, seed, work)
+    base: Any
+    if model.encoder_decoder:
+        base, extra = Trainer, {"args": TrainingArguments(**settings)}
+    else:
+        from trl.trainer.sft_config import SFTConfig
+        from trl.trainer.sft_trainer import SFTTrainer
+
+        args = SFTConfig(**settings, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
+        base, extra = SFTTrainer, {"args": args, "processing_class": model.tokenizer.inner}
+    trainer = _saving(base, model)(model=model.module, train_dataset=rows, data_collator=collate, **extra)
+    return _train(trainer, work, curves, label)
+
+
+def fit(
+    learner: torch.nn.Module,
+    saved: Trainable,
+    rows: Sequence[Any],
+    schedule: Schedule,
+    *,
+    seed: int,
+    work: Path,
+    curves: Path,
+    label: str,
+) -> float:
+    """As `fine_tune`, for a module that turns a batch of `rows`, already in their order, into a loss."""
+    args = TrainingArguments(**_settings(schedule, next(learner.parameters()).device, seed, work))
+    trainer = _saving(Trainer, saved)(
+        model=learner, args=args, train_dataset=rows, data_collator=lambda batch: {"rows": batch}
+    )
+    return _train(trainer, work, curves, label)
+
+
+def _train(trainer: Any, work: Path, curves: Path, label: str) -> float:
+    # With several GPUs in one process the trainer would multiply the batch, and break up its order.
+    trainer.args._n_gpu = min(1, trainer.args.n_gpu)
+    steps = math.ceil(len(trainer.train_dataset) / trainer.args.per_device_train_batch_size)
+    resume = checkpoints.latest(work)
     trainer.remove_callback(PrinterCallback)
     with interrupts.deferred() as stop, progress.bar(label, steps) as show, SummaryWriter(str(curves)) as writer:
         trainer.add_callback(_Watcher(stop, show, writer, work))
         trainer.train(resume_from_checkpoint=resume and str(resume))
-    model.module.eval().zero_grad()
+    trainer.model.eval().zero_grad()
     losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry][-max(1, steps // 10) :]
     return float(sum(losses) / len(losses))
 
@@ -73,13 +117,8 @@ def _row(model: LanguageModel, prompt: Sequence[int], target: Sequence[int]) -> 
     return {"input_ids": [*prompt, *target], "labels": [*[_IGNORED] * len(prompt), *target]}
 
 
-def _trainer(model: LanguageModel, rows: Dataset, schedule: Schedule, seed: int, work: Path) -> Any:
-    def collate(batch: list[dict[str, list[int]]]) -> dict[str, Any]:
-        ids, mask = model.pad([row["input_ids"] for row in batch])
-        labels, real = model.pad([row["labels"] for row in batch])
-        return {"input_ids": ids, "attention_mask": mask, "labels": labels.masked_fill(real == 0, _IGNORED)}
-
-    settings: dict[str, Any] = {
+def _settings(schedule: Schedule, device: torch.device, seed: int, work: Path) -> dict[str, Any]:
+    return {
         "output_dir": str(work),
         "num_train_epochs": 1,
         "train_sampling_strategy": "sequential",
@@ -90,7 +129,7 @@ def _trainer(model: LanguageModel, rows: Dataset, schedule: Schedule, seed: int,
         "logging_steps": 1,
         "logging_nan_inf_filter": False,
         "seed": seed,
-        "use_cpu": model.device.type == "cpu",
+        "use_cpu": device.type == "cpu",
         # TRL turns both on by default. The model's own dtype was chosen for its device.
         "bf16": False,
         "activation_checkpointing": False,
@@ -99,32 +138,22 @@ def _trainer(model: LanguageModel, rows: Dataset, schedule: Schedule, seed: int,
         "disable_tqdm": True,
         "report_to": "none",
     }
-    base: Any
-    if model.encoder_decoder:
-        base, extra = Trainer, {"args": TrainingArguments(**settings)}
-    else:
-        from trl.trainer.sft_config import SFTConfig
-        from trl.trainer.sft_trainer import SFTTrainer
 
-        args = SFTConfig(**settings, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
-        base, extra = SFTTrainer, {"args": args, "processing_class": model.tokenizer.inner}
 
+def _saving(base: Any, saved: Trainable) -> Any:
     class OwnWeights(base):  # type: ignore[misc]
         """Checkpoints hold this role's weights alone, not every adapter on the base."""
 
         def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
-            model.save(Path(output_dir) / "weights.safetensors")
+            saved.save(Path(output_dir) / "weights.safetensors")
 
         def _load_from_checkpoint(self, resume_from_checkpoint: str, *_: Any) -> None:
-            model.load(Path(resume_from_checkpoint) / "weights.safetensors")
+            saved.load(Path(resume_from_checkpoint) / "weights.safetensors")
 
         def create_model_card(self, *_: Any, **__: Any) -> None:
             """TRL writes one at every checkpoint."""
 
-    trainer = OwnWeights(model=model.module, train_dataset=rows, data_collator=collate, **extra)
-    # With several GPUs in one process the trainer would multiply the batch, and break up its order.
-    trainer.args._n_gpu = min(1, trainer.args.n_gpu)
-    return trainer
+    return OwnWeights
 
 
 class _Watcher(TrainerCallback):

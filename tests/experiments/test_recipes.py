@@ -6,6 +6,7 @@ import shutil
 import pytest
 import yaml
 from filelock import FileLock
+from safetensors.torch import load_file
 
 from helpers import lines, load, official, tiny_recipe, write
 from imrag.data.encyclopedia import generate
@@ -49,6 +50,45 @@ def test_every_stage_runs_for_a_decoder_with_two_adapters_a_refiner_and_the_answ
     assert "reward/answer" in lines(tmp_path / "run/stages/ppo/log.jsonl")[-1]
     succeeds("eval", "run=run", "out=again")
     assert load(tmp_path / "again/predictions.json") == load(tmp_path / "run/predictions.json")
+
+
+def test_the_papers_recipe_runs_with_tiny_models(tiny, succeeds, tmp_path):
+    write(tmp_path / "train.json", [official(example) for example in DATA.train[:10]])
+    write(tmp_path / "dev.json", ROWS[:3])
+    write(tmp_path / "wiki.json", [official(example) for example in DATA.everything])
+    overrides = [
+        *(f"{role}.model={tiny['llama']}" for role in ("questioner", "answerer", "refiner")),
+        *(f"{role}.max_new_tokens=4" for role in ("questioner", "answerer", "refiner")),
+        *(f"{part}.model={tiny['encoder']}" for part in ("retriever", "reward.progress")),
+        *["data.train=train.json", "data.eval=dev.json", "corpus.path=wiki.json", "refiner.max_prompt_tokens=400"],
+        *["algorithm.steps=1", "algorithm.questions_per_step=2"],
+    ]
+    printed = succeeds("train", "experiment=paper", *overrides, "out=run").err
+    assert all(f"{name}: finished in" in printed for name in ("warmup", "ppo", "answerer", "eval"))
+    setting = load(tmp_path / "run/metrics.json")["setting"]
+    assert (setting["corpus"], len(setting["models"])) == ("fullwiki", 4)
+    assert all("lora" in name for name in load_file(tmp_path / "run/stages/ppo/questioner.safetensors"))
+
+
+def test_a_trained_refiner_is_saved_and_serves_other_agents_and_chains(trained, tiny, succeeds, tmp_path):
+    refiner = ["refiner=trained", f"refiner.model={tiny['reranker']}"]
+    arguments = [*trained[1], *refiner, *(f"stages.{name}.use_refiner=false" for name in ("warmup", "ppo", "answerer"))]
+    assert "refiner: finished" in succeeds(*arguments, "agent.beam=2", "agent.read=2", "out=run").err
+    printed = succeeds(*arguments, "stages.refiner.learning_rate=0.001", "out=other").err
+    assert all(text in printed for text in ("ppo: reused", "refiner: starting", "answerer: reused"))
+    chain = ["refiner=chain", *(f"refiner.steps.{step}.model={tiny['reranker']}" for step in ("first", "second"))]
+    for name, overrides in [("again", []), ("before", ["checkpoint=ppo"]), ("rag", ["agent=rag"]), ("chain", chain)]:
+        succeeds("eval", "run=run", *overrides, f"out={name}")
+    assert lines(tmp_path / "again/monologues.jsonl") == lines(tmp_path / "run/monologues.jsonl")
+
+    def first_scores(name):
+        records = lines(tmp_path / name / "monologues.jsonl")
+        return [hit["score"] for record in records for hit in record["rounds"][0]["candidates"]]
+
+    assert first_scores("chain") == first_scores("rag") == first_scores("run") != first_scores("before")
+    assert load(tmp_path / "run/metrics.json")["passage_em"] > load(tmp_path / "before/metrics.json")["passage_em"]
+    frozen = ["refiner=cross_encoder", refiner[1]]
+    assert "warning" not in succeeds("eval", "run=run", *frozen, "out=frozen").err
 
 
 def test_the_same_command_again_does_nothing(trained, succeeds):

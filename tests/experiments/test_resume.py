@@ -54,6 +54,18 @@ def test_a_run_killed_in_every_stage_ends_as_if_never_killed(tiny, succeeds, tmp
     assert_same_run(tmp_path / "run", tmp_path / "whole")
 
 
+def test_a_run_killed_while_the_refiner_trains_ends_as_if_never_killed(tiny, succeeds, tmp_path):
+    parts = ["questioner=question_only", "answerer=none", "reward=none", "refiner=trained"]
+    settings = [f"refiner.model={tiny['reranker']}", "stages.refiner.save_every=3", "stages.refiner.epochs=3"]
+    arguments = ["train", "data=encyclopedia", "data.train_size=40", "data.eval_size=4", *parts, *settings]
+    succeeds(*arguments, "out=whole", "cache=other")
+    sign = "stages/refiner.unfinished/work/checkpoint-*/whole"
+    assert interrupt([*arguments, "out=run"], tmp_path / "run", sign, signal.SIGKILL) == -signal.SIGKILL
+    assert "refiner: resuming" in succeeds(*arguments, "out=run").err
+    weights = [load_file(tmp_path / name / "stages/refiner/refiner.safetensors") for name in ("run", "whole")]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
 def test_sigterm_and_ctrl_c_save_first(tiny, succeeds, tmp_path):
     rarely = [f"{key}.save_every=1000" for key in ("stages.warmup", "algorithm", "stages.answerer")]
     arguments = [*recipe(tiny, "t5", False), *rarely]

@@ -90,18 +90,18 @@ def test_training_is_refused_without_gold_text(tmp_path):
         labels_of(examples, with_gold_text=True)
 
 
-def test_titles_stay_as_given_and_one_title_keeps_both_texts():
+def test_titles_stay_as_given_and_one_title_keeps_both_texts(tmp_path):
     twins = (passage("Tom &amp; Jerry", "A cartoon."), passage("Tom &amp; Jerry", "A duo."))
     examples = [replace(EXAMPLES[0], paragraphs=twins), replace(EXAMPLES[1], paragraphs=twins[:1])]
-    pool = corpus.pooled(data=split([], examples, limit=None, train_limit=None, validation=0))
+    pool = corpus.pooled(data=split([], examples, limit=None, train_limit=None, validation=0), cache=tmp_path)
     assert sorted(map(str, pool.passages)) == ["Tom & Jerry: A cartoon.", "Tom & Jerry: A duo."]
     assert {p.title for p in pool.passages} == {"Tom &amp; Jerry"}
 
 
-def test_limits_change_neither_the_pool_nor_the_validation_slice():
+def test_limits_change_neither_the_pool_nor_the_validation_slice(tmp_path):
     whole, limited = generate(train_size=50), generate(train_size=50, limit=2, train_limit=3)
     assert (len(limited.train), len(limited.eval)) == (3, 2)
-    assert corpus.pooled(data=whole).hash == corpus.pooled(data=limited).hash
+    assert corpus.pooled(data=whole, cache=tmp_path).hash == corpus.pooled(data=limited, cache=tmp_path).hash
     assert whole.validation == limited.validation
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import corpus, passage
+from helpers import corpus, passage, search
 from imrag.data.corpus import distractor
 from imrag.data.encyclopedia import generate
 from imrag.errors import RunError
@@ -13,14 +13,10 @@ from imrag.refiners.cross_encoder import CrossEncoderRefiner
 from imrag.refiners.score_cache import cached_scores
 from imrag.retrieval.bm25 import BM25
 from imrag.text import repeated_terms, repeats_a_pair
-from imrag.types import Hit, Question
+from imrag.types import Hit
 
 CAT, DOG = passage("Cat", "It purrs and hunts mice."), passage("Dog", "It barks and hunts.")
 WORDS = st.lists(st.sampled_from(["ant", "bee", "cod", "elk", "fox"]), min_size=1, max_size=8)
-
-
-def search(query, *evidence):
-    return Search(query=query, question=Question(id="q", text="?"), evidence=evidence)
 
 
 def found(query, *evidence, k=10):

@@ -47,7 +47,7 @@ def test_a_run_killed_after_its_last_checkpoint_only_loads_it(tiny, tmp_path):
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=90), st.integers(1, 3), st.integers(1, 5))
 def test_every_example_is_seen_once_an_epoch(lengths, epochs, batch_size):
-    order = training_order([([0] * n, [1]) for n in lengths], Schedule(epochs=epochs, batch_size=batch_size), 0)
+    order = training_order(lengths, Schedule(epochs=epochs, batch_size=batch_size), 0)
     assert sorted(order) == sorted(list(range(len(lengths))) * epochs)
 
 

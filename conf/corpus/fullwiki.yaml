@@ -1,0 +1,3 @@
+_target_: imrag.data.corpus.fullwiki
+path: null
+hub: BeIR/hotpotqa

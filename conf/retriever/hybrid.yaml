@@ -1,0 +1,8 @@
+defaults:
+  - bm25@sparse
+  - dense@dense
+  - _self_
+
+_target_: imrag.retrieval.hybrid.Hybrid
+depth: 50
+offset: 60.0

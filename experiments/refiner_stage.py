@@ -1,0 +1,79 @@
+"""The stage that trains the Refiner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import PositiveInt
+
+from imrag.chunks import in_chunks
+from imrag.data.splits import labels_of
+from imrag.protocols import Search, SearchingAgent
+from imrag.ranges import Fraction
+from imrag.refiners.trained import TrainedRefiner
+from imrag.training.ranking import Lesson, train_refiner
+from imrag.training.supervised import Schedule
+from imrag.types import Example, Hit, Passage, Round
+
+from .parts import Parts
+from .training_stages import CHUNK, search_inputs, training_examples
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainRefiner(Schedule):
+    """The agent searches without a Refiner, so its rounds include those after a wrong passage."""
+
+    trains: ClassVar[str] = "refiner"
+
+    monologues: PositiveInt | None = None
+    rounds: PositiveInt = 2
+    shortlists: PositiveInt | None = None
+    link_dropout: Fraction = 0.25
+
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
+        if "refiner" not in parts.takes("agent") or not isinstance(parts.trained_part("refiner"), TrainedRefiner):
+            return None
+        parts.agent(refined=False, answering=False)
+        training_examples(parts, with_gold_text=False)
+        return search_inputs(parts, refined=False) | {"refiner": parts.config["refiner"]}
+
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
+        agent = parts.agent(refined=False, answering=False)
+
+        def rounds_for(chunk: Sequence[Example]) -> list[list[dict[str, Any]]]:
+            questions = [example.question for example in chunk]
+            played = (
+                agent.search(questions, cap=self.rounds) if isinstance(agent, SearchingAgent) else agent.run(questions)
+            )
+            return [[_saved(round_) for round_ in monologue.rounds] for monologue in played]
+
+        examples = parts.data.train[: self.monologues]
+        played = in_chunks(examples, rounds_for, size=CHUNK, folder=work / "examples", label="Hard negatives")
+        return train_refiner(
+            parts.trained_part("refiner"),
+            [lesson for example, rounds in zip(examples, played, strict=True) for lesson in _lessons(example, rounds)],
+            self,
+            groups=self.shortlists,
+            link_dropout=self.link_dropout,
+            seed=parts.seed,
+            work=work,
+            curves=out / "tensorboard",
+        )
+
+
+def _saved(round_: Round) -> dict[str, Any]:
+    hits = [(hit.passage.title, hit.passage.sentences, hit.score) for hit in round_.candidates]
+    return {"query": round_.query, "hits": hits, "kept": len(round_.kept)}
+
+
+def _lessons(example: Example, rounds: Sequence[dict[str, Any]]) -> list[Lesson]:
+    gold = frozenset(labels_of([example])[0].titles)
+    lessons: list[Lesson] = []
+    evidence: tuple[Passage, ...] = ()
+    for round_ in rounds:
+        hits = [Hit(passage=Passage(title=t, sentences=tuple(text)), score=score) for t, text, score in round_["hits"]]
+        search = Search(query=round_["query"], question=example.question, evidence=evidence)
+        lessons.append(Lesson(search=search, hits=hits, gold=gold))
+        evidence += tuple(hit.passage for hit in hits[: round_["kept"]])
+    return lessons

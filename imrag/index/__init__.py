@@ -1,0 +1,1 @@
+"""Indexes on disk: the passages, and what each Retriever builds on them."""

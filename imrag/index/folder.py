@@ -1,0 +1,85 @@
+"""An index: a corpus's passages, with a part beside them for each way of searching it."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from imrag.data.passage_files import Record
+from imrag.errors import SearchIndexError
+from imrag.files import digest
+from imrag.index import arrays, manifest, passages
+from imrag.index.manifest import Build, Settings
+from imrag.index.titles import Titles
+
+SHARD_SIZE = 100_000
+
+
+class Index:
+    """One that the user named is only read. One in the cache, or under `imrag index`, gains parts as needed."""
+
+    def __init__(self, folder: Path, *, writable: bool = False) -> None:
+        found = manifest.verify(folder)
+        if "source" not in found["settings"]:
+            raise SearchIndexError(f"{folder} is one part of an index; name the folder above it")
+        self.folder = folder
+        self.hash: str = found["facts"]["hash"]
+        self.has_sentences: bool = found["facts"]["has_sentences"]
+        self.passages = passages.StoredPassages(folder / "data", found["facts"]["shards"])
+        self.titles = Titles(self.passages, arrays.load(folder / "data" / "titles.npy"))
+        self._writable = writable
+
+    @classmethod
+    def build(
+        cls,
+        folder: Path,
+        records: Callable[[], Iterable[Record]],
+        *,
+        source: str,
+        fingerprint: str,
+        shard_size: int = SHARD_SIZE,
+    ) -> "Index":
+        """`fingerprint` stands for the source's content; `records` is called only if there is work to do."""
+        if folder.is_file() or (_holds_anything(folder) and manifest.settings_of(folder) is None):
+            raise SearchIndexError(f"{folder} is neither an index nor an empty folder; choose another out")
+        if (folder / manifest.MANIFEST).exists():
+            check_source(folder, source=source, fingerprint=fingerprint)
+        manifest.ensure(
+            folder,
+            {"source": fingerprint},
+            lambda data, work: passages.write(records(), data, work, source=source, shard_size=shard_size),
+        )
+        return cls(folder, writable=True)
+
+    def part(self, kind: str, settings: Settings, build: Build) -> Path:
+        """The checked files of the part that has these settings."""
+        settings = {"corpus": self.hash, **settings}
+        folder = self.folder / f"{kind}-{digest(settings)}"
+        if self._writable:
+            manifest.ensure(folder, settings, build)
+        elif not folder.is_dir():
+            raise SearchIndexError(
+                f"the index {self.folder} {self._lacks(kind, settings)}. "
+                f"Change the Retriever's keys, or add a part for them: imrag index {self.folder} retriever=..."
+            )
+        manifest.check_settings(folder, settings)
+        manifest.verify(folder)
+        return folder / "data"
+
+    def _lacks(self, kind: str, wanted: Settings) -> str:
+        others = [found for path in sorted(self.folder.glob(f"{kind}-*")) if (found := manifest.settings_of(path))]
+        if not others:
+            return f"has no {kind} part"
+        return f"has another {kind} part: {min((manifest.differences(found, wanted) for found in others), key=len)}"
+
+
+def _holds_anything(folder: Path) -> bool:
+    """Hidden files aside, which are all that a build killed at its start leaves."""
+    return any(not path.name.startswith(".") for path in folder.glob("*"))
+
+
+def check_source(folder: Path, *, source: str, fingerprint: str) -> None:
+    found = manifest.settings_of(folder)
+    if found is not None and found.get("source") != fingerprint:
+        raise SearchIndexError(
+            f"the index {folder} was built from other content ({found.get('source')}) than {source} holds "
+            f"({fingerprint}); use another folder, or delete it and build it again"
+        )

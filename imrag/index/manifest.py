@@ -1,0 +1,112 @@
+"""A folder that is built in resumable steps, and counts only once its manifest is written."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from imrag import __version__
+from imrag.errors import SearchIndexError, first_line
+from imrag.files import digest, write_json
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+PLAN = "building.json"
+LOCK = ".lock"
+
+Settings = dict[str, Any]
+Build = Callable[[Path, Path], dict[str, Any]]
+"""Given the folder for its files and one for scratch work, both as a killed build left them, returns facts."""
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def differences(found: Settings, wanted: Settings) -> str:
+    keys = [key for key in dict.fromkeys([*found, *wanted]) if found.get(key) != wanted.get(key)]
+    return ", ".join(f"{key} is {found.get(key)!r} there and {wanted.get(key)!r} here" for key in keys)
+
+
+def _damaged(folder: Path, cause: str) -> SearchIndexError:
+    return SearchIndexError(f"the index is damaged: {cause}. Delete {folder} and build it again")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise _damaged(path.parent, f"{path} cannot be read ({first_line(error)})") from error
+    if not isinstance(content, dict) or "format" not in content:
+        raise SearchIndexError(f"{path} was not written by imrag")
+    if content["format"] != FORMAT:
+        raise SearchIndexError(
+            f"{path.parent} has index format {content['format']}, and imrag {__version__} reads {FORMAT}; upgrade"
+        )
+    if content.pop("seal", None) != digest(content):
+        raise _damaged(path.parent, f"{path} has been changed")
+    return content
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
+    content = {"format": FORMAT, **content}
+    write_json(path, content | {"seal": digest(content)})
+
+
+def settings_of(folder: Path) -> Settings | None:
+    """What the folder is built from, finished or not."""
+    path = next((folder / name for name in (MANIFEST, PLAN) if (folder / name).exists()), None)
+    return None if path is None else dict(_read(path)["settings"])
+
+
+def verify(folder: Path) -> dict[str, Any]:
+    """The manifest, once every file is found to be as it was written."""
+    if not (folder / MANIFEST).exists():
+        if (folder / PLAN).exists():
+            raise SearchIndexError(f"{folder} is unfinished; run its `imrag index` command again to resume")
+        raise SearchIndexError(f"{folder} is not an index: it has no {MANIFEST}")
+    manifest = _read(folder / MANIFEST)
+    for name, expected in manifest["files"].items():
+        path = folder / "data" / name
+        if not path.is_file():
+            raise _damaged(folder, f"{path} is missing")
+        if (size := path.stat().st_size) != expected["bytes"]:
+            raise _damaged(folder, f"{path} has {size} bytes, not {expected['bytes']}")
+        if checksum(path) != expected["sha256"]:
+            raise _damaged(folder, f"{path} fails its checksum")
+    return manifest
+
+
+def check_settings(folder: Path, wanted: Settings) -> None:
+    found = settings_of(folder)
+    if found is not None and found != wanted:
+        raise SearchIndexError(f"the index {folder} does not match: {differences(found, wanted)}")
+
+
+def ensure(folder: Path, settings: Settings, build: Build) -> None:
+    """Build the folder, or finish building it, unless it is finished. A second process waits for the first."""
+    if (folder / MANIFEST).exists() and not (folder / PLAN).exists():
+        return
+    data, work = folder / "data", folder / "work"
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / LOCK):
+        if not (folder / MANIFEST).exists():
+            if settings_of(folder) != settings:
+                # What an unfinished build made of another source, such as a file since mended, is of no use.
+                for stale in (data, work):
+                    shutil.rmtree(stale, ignore_errors=True)
+            _write(folder / PLAN, {"settings": settings})
+            data.mkdir(exist_ok=True)
+            # A kill in the middle of a write leaves its temporary file behind.
+            for litter in data.glob(".*.tmp"):
+                litter.unlink()
+            facts = build(data, work)
+            files = {p.name: {"bytes": p.stat().st_size, "sha256": checksum(p)} for p in sorted(data.iterdir())}
+            _write(folder / MANIFEST, {"settings": settings, "facts": facts, "files": files})
+        shutil.rmtree(work, ignore_errors=True)
+        (folder / PLAN).unlink(missing_ok=True)

@@ -1,0 +1,102 @@
+"""Passages on disk, in memory-mapped shards. One becomes a Python object only when it is asked for."""
+
+import hashlib
+import json
+import mmap
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, count, islice
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+
+from imrag import interrupts, progress
+from imrag.data.passage_files import Record, to_passage
+from imrag.errors import DataError
+from imrag.files import atomic, read_json, write_json
+from imrag.index import arrays, titles
+from imrag.types import Passage
+
+
+def write(records: Iterable[Record], data: Path, work: Path, *, source: str, shard_size: int) -> dict[str, Any]:
+    """A resumed build reads past the records of finished shards without parsing them."""
+    stream = iter(records)
+    shards: list[dict[str, Any]] = []
+    with progress.bar("Passages", None) as show:
+        for number in count():
+            if (first := next(stream, None)) is None:
+                break
+            summary = work / f"{number}.json"
+            if summary.exists():
+                for _ in islice(stream, read_json(summary)["passages"] - 1):
+                    pass
+            else:
+                with interrupts.deferred():
+                    shard = chain([first], islice(stream, shard_size - 1))
+                    write_json(summary, _write_shard(shard, data / f"{number:05}", work / f"{number}.npy"))
+            shards.append(read_json(summary))
+            show(sum(shard["passages"] for shard in shards), "")
+    if not shards:
+        raise DataError(f"{source}: holds no passages")
+    keys = np.concatenate([np.load(work / f"{number}.npy") for number in range(len(shards))])
+    arrays.save(data / "titles.npy", titles.table(keys))
+    content = hashlib.sha256()
+    for number in range(len(shards)):
+        content.update((data / f"{number:05}.jsonl").read_bytes())
+    return {
+        "passages": len(keys),
+        "shards": len(shards),
+        "hash": content.hexdigest()[:16],
+        "has_sentences": all(shard["has_sentences"] for shard in shards),
+    }
+
+
+def _write_shard(records: Iterable[Record], stem: Path, keys_path: Path) -> dict[str, Any]:
+    offsets, keys, has_sentences = [0], [], True
+    with atomic(stem.with_suffix(".jsonl")) as temporary, temporary.open("wb") as file:
+        for record in records:
+            passage, divided = to_passage(record)
+            line = json.dumps([passage.title, *passage.sentences], ensure_ascii=False)
+            offsets.append(offsets[-1] + file.write(f"{line}\n".encode()))
+            keys.append(titles.key_of(passage))
+            has_sentences &= divided
+    arrays.save(stem.with_suffix(".npy"), np.array(offsets, dtype=np.int64))
+    arrays.save(keys_path, np.array(keys, dtype=np.int64))
+    return {"passages": len(keys), "has_sentences": has_sentences}
+
+
+class StoredPassages(Sequence[Passage]):
+    def __init__(self, data: Path, shards: int) -> None:
+        self._paths = [data / f"{number:05}.jsonl" for number in range(shards)]
+        self._offsets = [np.load(path.with_suffix(".npy")) for path in self._paths]
+        self._starts = list(accumulate((len(offsets) - 1 for offsets in self._offsets), initial=0))
+        self._maps = []
+        for path in self._paths:
+            with path.open("rb") as file:
+                self._maps.append(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    @overload
+    def __getitem__(self, row: int) -> Passage: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[Passage]: ...
+    def __getitem__(self, row: int | slice) -> Passage | list[Passage]:
+        rows = range(len(self))[row]
+        if isinstance(rows, range):
+            return [self[one] for one in rows]
+        shard = bisect_right(self._starts, rows) - 1
+        place, offsets = rows - self._starts[shard], self._offsets[shard]
+        return _parse(self._maps[shard][offsets[place] : offsets[place + 1]])
+
+    def __iter__(self) -> Iterator[Passage]:
+        for path in self._paths:
+            with path.open("rb") as file:
+                yield from map(_parse, file)
+
+
+def _parse(line: bytes) -> Passage:
+    title, *sentences = json.loads(line.decode())
+    return Passage(title=title, sentences=tuple(sentences))

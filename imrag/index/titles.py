@@ -1,0 +1,66 @@
+"""Which passages a text names by their titles."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from imrag.index.arrays import Array
+from imrag.text import cased_words, terms, words
+from imrag.types import Passage
+
+_QUALIFIER = re.compile(r"\s*\(.*\)$")
+_LONGEST_NAME = 12
+
+
+def name_of(passage: Passage) -> str:
+    """The title as running text would give it: "Night Train (1959 film)" is called "Night Train"."""
+    return _QUALIFIER.sub("", passage.heading)
+
+
+def key_of(passage: Passage) -> int:
+    return _key(words(name_of(passage)))
+
+
+def _key(name: Sequence[str]) -> int:
+    return int.from_bytes(hashlib.blake2b(" ".join(name).encode(), digest_size=8).digest()) >> 1
+
+
+def table(keys: Array) -> Array:
+    """Two rows: the passages' keys in order, and the passage that each belongs to."""
+    order = np.argsort(keys, kind="stable")
+    return np.stack([keys[order], order])
+
+
+class Titles:
+    def __init__(self, passages: Sequence[Passage], sorted_keys: Array | None = None) -> None:
+        if sorted_keys is None:
+            sorted_keys = table(np.array([key_of(passage) for passage in passages], dtype=np.int64))
+        self._passages = passages
+        self._keys, self._rows = sorted_keys
+
+    def holds(self, title: str) -> bool:
+        key = key_of(Passage(title=title, sentences=()))
+        rows = self._rows[np.searchsorted(self._keys, key) : np.searchsorted(self._keys, key, side="right")]
+        return any(self._passages[row].title == title for row in rows.tolist())
+
+    def named_in(self, text: str) -> list[Passage]:
+        """In the order of the text. A name inside a longer name, or a lone lower-case word, is no mention."""
+        cased = cased_words(text)
+        lower = [word.lower() for word in cased]
+        spans = [
+            (start, end)
+            for start in range(len(lower))
+            for end in range(min(start + _LONGEST_NAME, len(lower)), start + cased[start].islower(), -1)
+        ]
+        keys = np.array([_key(lower[start:end]) for start, end in spans], dtype=np.int64)
+        firsts, lasts = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, side="right")
+        rows: list[int] = []
+        reached = 0
+        for number in np.flatnonzero(lasts > firsts).tolist():
+            start, end = spans[number]
+            if end > reached and terms(" ".join(lower[start:end])):
+                reached = end
+                rows += self._rows[firsts[number] : lasts[number]].tolist()
+        return [self._passages[row] for row in dict.fromkeys(rows)]

@@ -1,0 +1,46 @@
+"""The words of a passage or a question, worked out once for the many comparisons that cues make."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from imrag.index.titles import name_of
+from imrag.text import terms, words
+from imrag.types import Passage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text:
+    terms: frozenset[str]
+    phrase: str
+    """Its words between spaces, so that one text is found in another by `in`."""
+
+    def holds(self, other: "Text") -> bool:
+        return bool(other.terms) and other.phrase in self.phrase
+
+    def share_of(self, wanted: frozenset[str]) -> float:
+        return len(self.terms & wanted) / max(1, len(wanted))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    name: Text
+    qualifier: frozenset[str]
+    """The terms of a title's closing brackets."""
+    sentences: tuple[Text, ...]
+    body: Text
+    """The title and the sentences."""
+
+
+def text_of(text: str) -> Text:
+    return Text(terms=frozenset(terms(text)), phrase=f" {' '.join(words(text))} ")
+
+
+@lru_cache(maxsize=4096)
+def profile_of(passage: Passage) -> Profile:
+    name = text_of(name_of(passage))
+    return Profile(
+        name=name,
+        qualifier=frozenset(terms(passage.heading)) - name.terms,
+        sentences=tuple(map(text_of, passage.sentences)),
+        body=text_of(str(passage)),
+    )

@@ -1,0 +1,40 @@
+"""The supporting sentences of an answer, by a rule that needs no model."""
+
+from collections.abc import Sequence
+
+from imrag.profiles import Text, profile_of, text_of
+from imrag.types import Monologue, Passage
+
+_ALWAYS_CITED = 2
+
+
+def cite(monologue: Monologue) -> list[tuple[str, int]]:
+    """From each passage: where the answer stands, where another passage is named, and what best meets the question.
+
+    Passages after the first two are mostly spares, and are cited only for the first two reasons.
+    """
+    answer = monologue.answer or ""
+    given = text_of("" if answer.strip(" .").lower() in ("yes", "no") else answer)
+    question, evidence = text_of(monologue.question.text), monologue.evidence
+    cited: list[tuple[str, int]] = []
+    for place, passage in enumerate(evidence):
+        name, sentences = profile_of(passage).name, _shown(passage)
+        others = [profile_of(other).name for other in evidence if not name.holds(profile_of(other).name)]
+        numbers = {_first_with(sentences, [given]), _first_with(sentences, others)} - {None}
+        if place < _ALWAYS_CITED and sentences:
+            shares = {number: text.share_of(question.terms - name.terms) for number, text in sentences.items()}
+            if not numbers or any(shares.values()):
+                numbers.add(max(shares, key=shares.__getitem__))
+        cited += [(passage.title, number) for number in sentences if number in numbers]
+    return list(dict.fromkeys(cited))
+
+
+def _shown(passage: Passage) -> dict[int, Text]:
+    """By their numbers in the corpus: the sentences that the Answerer read, or all of a rewritten passage's."""
+    whole = passage.whole
+    written = {n: text for n, text in enumerate(profile_of(whole).sentences) if whole.sentences[n].strip()}
+    return {n: text for n, text in written.items() if whole.sentences[n] in passage.sentences} or written
+
+
+def _first_with(sentences: dict[int, Text], phrases: Sequence[Text]) -> int | None:
+    return next((number for number, text in sentences.items() if any(map(text.holds, phrases))), None)

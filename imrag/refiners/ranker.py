@@ -1,0 +1,93 @@
+"""The trained Refiner's model: a small network over cues, and a cross-encoder that corrects it."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from imrag.models.weights import Trainable
+from imrag.refiners.cues import LINK, PLAIN
+from imrag.refiners.score_cache import Pair
+
+_HIDDEN = 32
+_BATCH = 16
+_MIX_SPEED = 100.0
+"""The mix is held divided by this, so that it learns that much faster than the encoder under one learning rate."""
+
+
+class Ranker(nn.Module, Trainable):
+    """Untrained, the cue network gives 0, and the pretrained cross-encoder decides alone."""
+
+    def __init__(self, encoder: Any, tokenizer: Any, max_tokens: int) -> None:
+        super().__init__()
+        self.encoder, self._tokenizer, self._max_tokens = encoder, tokenizer, max_tokens
+        # A few thousand examples would move only the rows of their own words, at half the cost of the optimiser.
+        encoder.get_input_embeddings().requires_grad_(False)
+        # As in the Reasoner's training: a CPU is a third faster without dropout, and one epoch does not need it.
+        for module in encoder.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0.0
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            last = nn.Linear(_HIDDEN, 1)
+            self.cue_network = nn.Sequential(nn.Linear(PLAIN + LINK, _HIDDEN), nn.GELU(), last)
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+        # For a first round and for a later one: the weights of the cues and of the cross-encoder, and a bias.
+        self.mix = nn.Parameter(torch.tensor([[0.8, 0.3, 0.0]] * 2) / _MIX_SPEED)
+        self.to(encoder.device).eval()
+
+    @property
+    def name(self) -> str:
+        return str(self.encoder.config.name_or_path)
+
+    @property
+    def device(self) -> torch.device:
+        return self.mix.device
+
+    def weights(self) -> dict[str, nn.Parameter]:
+        frozen = self.encoder.get_input_embeddings().weight
+        return {name: weight for name, weight in self.named_parameters() if weight is not frozen}
+
+    def _assign(self, weights: dict[str, Any]) -> None:
+        super()._assign(weights)
+        self.changed()
+
+    def changed(self) -> None:
+        self.__dict__.pop("fingerprint", None)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names the cross-encoder as it is now, for the cache of its scores."""
+        content = hashlib.sha256(str(self._max_tokens).encode())
+        for weight in self.encoder.parameters():
+            content.update(weight.detach().cpu().numpy().tobytes())
+        return content.hexdigest()[:16]
+
+    def prior(self, cues: Sequence[Sequence[float]]) -> Tensor:
+        """Log-odds from the cues alone."""
+        logits: Tensor = self.cue_network(torch.tensor(cues, device=self.device).reshape(-1, PLAIN + LINK))
+        return logits[:, 0]
+
+    def tokenise(self, pairs: Sequence[Sequence[str]]) -> Any:
+        firsts, seconds = ([pair[side] for pair in pairs] for side in (0, 1))
+        settings = {"truncation": True, "max_length": self._max_tokens, "split_special_tokens": True}
+        return self._tokenizer(firsts, seconds, padding=True, return_tensors="pt", **settings).to(self.device)
+
+    def read(self, pairs: Sequence[Sequence[str]], batch_size: int = _BATCH) -> Tensor:
+        """The cross-encoder's logits, in batches of like length."""
+        order = self.tokenise(pairs)["attention_mask"].sum(1).argsort(stable=True)
+        batches = (self.tokenise([pairs[row] for row in rows.tolist()]) for rows in order.split(batch_size))
+        return torch.cat([self.encoder(**batch).logits[:, 0] for batch in batches])[order.argsort()]
+
+    @torch.no_grad()
+    def score(self, pairs: list[Pair]) -> list[float]:
+        return list(self.read(pairs).tolist())
+
+    def combine(self, priors: Tensor, logits: Tensor, later: Tensor) -> Tensor:
+        """The log-odds that each candidate is a gold passage."""
+        mix = _MIX_SPEED * self.mix[later.long()]
+        return mix[..., 0] * priors + mix[..., 1] * logits + mix[..., 2]

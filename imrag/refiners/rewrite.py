@@ -1,0 +1,60 @@
+"""Rewriting: a language model restates the best candidates for the search at hand."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from pydantic import PositiveInt
+
+from imrag.models.pool import Models
+from imrag.protocols import Search
+from imrag.reasoner.prompts import Show
+from imrag.refiners.writer import Writer
+from imrag.types import Hit, Passage
+
+
+class Rewriter:
+    """Rewrites the first `passages` candidates. Where the model writes nothing, the passage stays as it was."""
+
+    def __init__(
+        self,
+        *,
+        models: Models,
+        model: str = "google/flan-t5-base",
+        passages: PositiveInt = 1,
+        max_prompt_tokens: PositiveInt = 384,
+        max_new_tokens: PositiveInt = 64,
+        batch_size: PositiveInt = 16,
+    ) -> None:
+        self._write = Writer(
+            models, model, max_prompt_tokens=max_prompt_tokens, max_new_tokens=max_new_tokens, batch_size=batch_size
+        )
+        self._passages = passages
+
+    def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
+        tasks = [
+            (partial(_prompt, search, hit.passage), [hit.passage])
+            for search, hits in zip(searches, candidates, strict=True)
+            for hit in hits[: self._passages]
+        ]
+        texts = iter(self._write(tasks))
+        return [
+            [_rewritten(hit, next(texts)) for hit in hits[: self._passages]] + list(hits[self._passages :])
+            for hits in candidates
+        ]
+
+
+def _prompt(search: Search, passage: Passage, show: Show) -> str:
+    return "\n".join(
+        [
+            f"Passage: {show(passage)}",
+            f"Question: {search.question.text}",
+            "Restate in full sentences the facts of the passage that help with the question, keeping names and dates.",
+        ]
+    )
+
+
+def _rewritten(hit: Hit, text: str) -> Hit:
+    if not text:
+        return hit
+    return replace(hit, passage=Passage(title=hit.passage.title, sentences=(text,), source=hit.passage.whole))

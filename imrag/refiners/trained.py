@@ -1,0 +1,98 @@
+"""The Refiner that a recipe trains. It sees the question and the evidence so far, not just the last query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+
+from imrag.data.corpus import Corpus
+from imrag.models.pool import Models
+from imrag.profiles import profile_of
+from imrag.protocols import Search
+from imrag.refiners.cues import cues
+from imrag.refiners.ranker import Ranker
+from imrag.refiners.score_cache import Pair, cached_scores
+from imrag.retrieval.links import linked
+from imrag.types import Hit, Passage
+
+_WORDS_PER_EVIDENCE = 36
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    """The passages in the running for one search, and their cues."""
+
+    passages: list[Passage]
+    cues: list[list[float]]
+
+
+class TrainedRefiner:
+    """Cues pick a shortlist, and the cross-encoder reads only that. A score is the log-odds of being gold."""
+
+    def __init__(
+        self,
+        *,
+        models: Models,
+        corpus: Corpus,
+        model: str = "cross-encoder/ms-marco-MiniLM-L6-v2",
+        max_tokens: PositiveInt = 160,
+        shortlist: NonNegativeInt = 4,
+        links: NonNegativeInt = 10,
+    ) -> None:
+        reader = models.cross_encoder(model, max_tokens)
+        self.model = Ranker(reader.model, reader.tokenizer, max_tokens)
+        self.shortlist, self.links = shortlist, links
+        self._corpus = corpus
+        self._cache = models.cache / "scores"
+
+    def field(self, search: Search, hits: Sequence[Hit], *, links: bool = True) -> Field:
+        found = [hit.passage for hit in hits]
+        named = None
+        if links and self.links:
+            named = [passage for passage in linked(self._corpus, search, self.links) if passage not in found]
+        return Field(passages=found + (named or []), cues=cues(search, hits, named))
+
+    @torch.no_grad()
+    def by_cues(self, field: Field) -> list[Hit]:
+        priors = self.model.prior(field.cues).tolist()
+        hits = [Hit(passage=passage, score=prior) for passage, prior in zip(field.passages, priors, strict=True)]
+        return sorted(hits, key=lambda hit: -hit.score)
+
+    @torch.no_grad()
+    def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
+        ranked = [self.by_cues(self.field(search, hits)) for search, hits in zip(searches, candidates, strict=True)]
+        pairs = [
+            pair(s, hit.passage) for s, hits in zip(searches, ranked, strict=True) for hit in hits[: self.shortlist]
+        ]
+        logits = iter(cached_scores(self._cache / f"{self.model.fingerprint}.sqlite", pairs, self.model.score))
+        return [
+            self._rescore(search, hits, list(islice(logits, len(hits[: self.shortlist]))))
+            for search, hits in zip(searches, ranked, strict=True)
+        ]
+
+    def _rescore(self, search: Search, hits: list[Hit], logits: list[float]) -> list[Hit]:
+        if not logits:
+            return hits
+        short, rest = hits[: len(logits)], hits[len(logits) :]
+        inputs = ([hit.score for hit in short], logits, bool(search.evidence))
+        scores = self.model.combine(*(torch.tensor(values, device=self.model.device) for values in inputs)).tolist()
+        read = [Hit(passage=hit.passage, score=score) for hit, score in zip(short, scores, strict=True)]
+        # A passage that was not read never outranks one that was.
+        unread = [Hit(passage=hit.passage, score=min(hit.score, *scores)) for hit in rest]
+        return sorted(read, key=lambda hit: -hit.score) + unread
+
+
+def pair(search: Search, candidate: Passage) -> Pair:
+    """What the cross-encoder reads: the question with a gist of each passage kept, and the candidate."""
+    gists = [_gist(passage, candidate) for passage in search.evidence]
+    return " ".join([search.question.text, *gists]), str(candidate)
+
+
+def _gist(evidence: Passage, candidate: Passage) -> str:
+    """The sentence that comes nearest to naming the candidate, since whole passages would double the cost."""
+    name, own = profile_of(candidate).name, profile_of(evidence)
+    shares = [sentence.share_of(name.terms - own.name.terms) for sentence in own.sentences]
+    words = evidence.sentences[shares.index(max(shares))].split() if shares else []
+    return f"Found {evidence.heading}: {' '.join(words[:_WORDS_PER_EVIDENCE])}"

@@ -1,0 +1,116 @@
+"""Dense search: a `sentence-transformers` encoder, and FAISS. Scores are cosines."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import PositiveInt
+
+from imrag.data.corpus import Corpus
+from imrag.errors import ConfigError
+from imrag.extras import require
+from imrag.files import atomic
+from imrag.index.arrays import Array
+from imrag.index.folder import Index
+from imrag.index.manifest import Settings
+from imrag.models.pool import Models
+from imrag.protocols import Search
+from imrag.retrieval.hits import best_hits, fresh_hits
+from imrag.retrieval.vectors import Encoder, embed_in_shards, shards_in
+from imrag.types import Hit, Passage
+
+Finder = Callable[[Array, Search, int], list[Hit]]
+
+_CODE_BOOK = 256
+_POINTS_PER_LIST = 39
+
+
+class Dense:
+    def __init__(
+        self,
+        *,
+        corpus: Corpus,
+        models: Models,
+        model: str = "sentence-transformers/all-MiniLM-L6-v2",
+        query_prefix: str = "",
+        passage_prefix: str = "",
+        max_tokens: PositiveInt = 128,
+        batch_size: PositiveInt = 16,
+        structure: Literal["flat", "hnsw", "ivfpq"] = "flat",
+        neighbours: PositiveInt = 32,
+        code_bytes: PositiveInt = 48,
+        effort: PositiveInt = 64,
+    ) -> None:
+        self._faiss = require("faiss", extra="dense")
+        inner = models.sentence_encoder(model)
+        inner.max_seq_length = min(max_tokens, inner.max_seq_length or max_tokens)
+        self._encoder = Encoder(
+            name=model, model=inner, query_prefix=query_prefix, passage_prefix=passage_prefix, batch_size=batch_size
+        )
+        self._structure, self._neighbours, self._code_bytes, self._effort = structure, neighbours, code_bytes, effort
+        self._finder_for = corpus.per_question(self._in_memory, self._on_disk)
+
+    def retrieve(self, searches: Sequence[Search], k: int) -> list[list[Hit]]:
+        queries = list(dict.fromkeys(search.query for search in searches if search.query.strip()))
+        vectors = dict(zip(queries, self._encoder.queries(queries), strict=True))
+        return [self._finder_for(s.question)(vectors[s.query], s, k) if s.query in vectors else [] for s in searches]
+
+    def _in_memory(self, passages: Sequence[Passage]) -> Finder:
+        """A question's own few paragraphs are searched exactly, whatever the structure."""
+        if not passages:
+            return lambda *_: []
+        vectors = self._encoder.passages(passages)
+        return lambda query, search, k: best_hits(passages, vectors @ query, search, k, floor=-math.inf)
+
+    def _on_disk(self, index: Index) -> Finder:
+        settings = self._encoder.settings()
+        layout = self._layout(len(index.passages), settings["dimension"])
+
+        def build(data: Path, work: Path) -> Settings:
+            # A part of their own, so that another structure needs no second embedding.
+            vectors = index.part("vectors", settings, lambda to, _: embed_in_shards(self._encoder, index.passages, to))
+            with atomic(data / "index.faiss") as temporary:
+                built = self._fill(layout, vectors, len(index.passages), settings["dimension"])
+                self._faiss.write_index(built, str(temporary))
+            return {"model": self._encoder.name}
+
+        path = index.part("dense", settings | {"structure": layout}, build) / "index.faiss"
+        found = self._faiss.read_index(str(path), self._faiss.IO_FLAG_MMAP_IFC)
+        if self._structure != "flat":
+            name = "efSearch" if self._structure == "hnsw" else "nprobe"
+            self._faiss.ParameterSpace().set_index_parameter(found, name, self._effort)
+
+        def find(query: Array, search: Search, k: int) -> list[Hit]:
+            scores, rows = found.search(query[None], min(k + len(search.evidence), found.ntotal))
+            return fresh_hits(index.passages, zip(rows[0].tolist(), scores[0].tolist(), strict=True), search, k)
+
+        return find
+
+    def _layout(self, size: int, dimension: int) -> str:
+        """In the words of FAISS's index factory."""
+        if self._structure != "ivfpq":
+            return "Flat" if self._structure == "flat" else f"HNSW{self._neighbours}"
+        if size < _CODE_BOOK:
+            raise ConfigError(f"structure=ivfpq needs {_CODE_BOOK} passages to learn from, not {size}; use flat")
+        if dimension % self._code_bytes:
+            raise ConfigError(f"code_bytes={self._code_bytes} must divide the encoder's {dimension} dimensions")
+        return f"IVF{min(4 * math.isqrt(size), size // _POINTS_PER_LIST)},PQ{self._code_bytes}np"
+
+    def _fill(self, layout: str, vectors: Path, size: int, dimension: int) -> Any:
+        built = self._faiss.index_factory(dimension, layout, self._faiss.METRIC_INNER_PRODUCT)
+        if not built.is_trained:
+            # FAISS would warn once for each byte of the code that a small corpus is small.
+            built.pq.cp.min_points_per_centroid = 1
+            stride = max(1, size // (2 * _POINTS_PER_LIST * max(built.nlist, _CODE_BOOK)))
+            built.train(np.concatenate([shard[::stride].copy() for shard in shards_in(vectors)]))
+        threads = self._faiss.omp_get_max_threads()
+        # With several threads, HNSW's graph would depend on which comes first.
+        self._faiss.omp_set_num_threads(1 if self._structure == "hnsw" else threads)
+        try:
+            for shard in shards_in(vectors):
+                built.add(shard)
+        finally:
+            self._faiss.omp_set_num_threads(threads)
+        return built

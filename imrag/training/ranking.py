@@ -1,0 +1,111 @@
+"""Training the Refiner on the candidates that the agent's own queries bring."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from imrag.errors import TrainingError
+from imrag.protocols import Search
+from imrag.refiners.ranker import Ranker
+from imrag.refiners.trained import Field, TrainedRefiner, pair
+from imrag.training.supervised import Schedule, fit, training_order
+from imrag.types import Hit
+
+_CUE_STEPS = 300
+_SMALLEST_GROUP = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    """A round that was played, and the titles that it should have found."""
+
+    search: Search
+    hits: Sequence[Hit]
+    gold: frozenset[str]
+
+
+def train_refiner(
+    refiner: TrainedRefiner,
+    lessons: Sequence[Lesson],
+    schedule: Schedule,
+    *,
+    groups: int | None,
+    link_dropout: float,
+    seed: int,
+    work: Path,
+    curves: Path,
+) -> dict[str, Any]:
+    """First the cue network, on every candidate. Then the cross-encoder, on the shortlists that those cues make."""
+    rng = random.Random(seed)
+    # Some rounds are shown without links, so that one trained Refiner also works with `links=0`.
+    fields = [refiner.field(lesson.search, lesson.hits, links=rng.random() >= link_dropout) for lesson in lessons]
+    truths = [[p.title in lesson.gold for p in field.passages] for lesson, field in zip(lessons, fields, strict=True)]
+    if not any(map(any, truths)):
+        raise TrainingError("Refiner: no search found a gold passage, so there is nothing to learn from")
+    _fit_cues(refiner.model, fields, truths)
+    rows = [_group(refiner, lesson, field) for lesson, field in zip(lessons, fields, strict=True) if field.passages]
+    chosen = _most_instructive(rows, groups, rng)
+    ordered = [chosen[index] for index in training_order([_length(row) for row in chosen], schedule, seed)]
+    learner = _Learner(refiner.model)
+    loss = fit(learner, refiner.model, ordered, schedule, seed=seed, work=work, curves=curves, label="Refiner")
+    refiner.model.changed()
+    return {"rounds": len(lessons), "examples": len(chosen), "loss": loss}
+
+
+def _fit_cues(ranker: Ranker, fields: Sequence[Field], truths: Sequence[Sequence[bool]]) -> None:
+    """Seconds of full-batch descent with nothing random in it, so a resumed stage just repeats it."""
+    inputs = torch.tensor([row for field in fields for row in field.cues], device=ranker.device)
+    targets = torch.tensor([float(gold) for truth in truths for gold in truth], device=ranker.device)
+    optimizer = torch.optim.AdamW(ranker.cue_network.parameters(), lr=0.02, weight_decay=0.1)
+    for _ in range(_CUE_STEPS):
+        nn.functional.binary_cross_entropy_with_logits(ranker.cue_network(inputs)[:, 0], targets).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def _group(refiner: TrainedRefiner, lesson: Lesson, field: Field) -> dict[str, Any]:
+    short = refiner.by_cues(field)[: max(_SMALLEST_GROUP, refiner.shortlist)]
+    return {
+        "pairs": [pair(lesson.search, hit.passage) for hit in short],
+        "priors": [hit.score for hit in short],
+        "gold": [float(hit.passage.title in lesson.gold) for hit in short],
+        "later": bool(lesson.search.evidence),
+    }
+
+
+def _most_instructive(rows: list[dict[str, Any]], count: int | None, rng: random.Random) -> list[dict[str, Any]]:
+    """A sample that favours the shortlists on which the cues are unsure. It reads no label, so odds stay true."""
+
+    def doubt(row: dict[str, Any]) -> float:
+        chances = torch.tensor(row["priors"]).sigmoid()
+        return float((chances * (1 - chances)).sum()) + 1e-6
+
+    return sorted(rows, key=lambda row: rng.expovariate(doubt(row) ** 2))[:count]
+
+
+def _length(row: dict[str, Any]) -> int:
+    return sum(len(first) + len(second) for first, second in row["pairs"])
+
+
+class _Learner(nn.Module):
+    """The loss on a batch of shortlists: which candidates are gold, and which of them comes first."""
+
+    def __init__(self, ranker: Ranker) -> None:
+        super().__init__()
+        self.ranker = ranker
+
+    def forward(self, rows: list[dict[str, Any]]) -> dict[str, Tensor]:
+        device = self.ranker.device
+        logits = self.ranker.read([pair for row in rows for pair in row["pairs"]], batch_size=8)
+        losses = []
+        for row, own in zip(rows, logits.split([len(row["pairs"]) for row in rows]), strict=True):
+            priors, gold, later = (torch.tensor(row[key], device=device) for key in ("priors", "gold", "later"))
+            scores = self.ranker.combine(priors, own, later)
+            loss = nn.functional.binary_cross_entropy_with_logits(scores, gold, reduction="sum")
+            losses.append(loss - scores.log_softmax(0)[gold > 0].logsumexp(0) if gold.any() else loss)
+        return {"loss": torch.stack(losses).mean()}
