@@ -1,6 +1,7 @@
 """`imrag index PATH`: the passages, then what the chosen Retriever needs to search them."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,9 +22,17 @@ _KEYS = ("out", "cache", "seed", "device", "shard_size", "retriever")
 
 def index_job(arguments: Sequence[str]) -> tuple[Callable[[DictConfig], None], Sequence[str]]:
     """PATH is positional, since Hydra's grammar rejects many file names."""
-    first = arguments[0] if arguments else "-"
-    path = Path(first).expanduser() if Path(first).exists() or not (first.startswith("-") or "=" in first) else None
-    return lambda composed: _index(path, composed), arguments if path is None else arguments[1:]
+    named = [
+        argument
+        for before, argument in pairwise(["", *arguments])
+        if not argument.startswith("-")
+        and not before.startswith("-")
+        and ("=" not in argument or Path(argument).exists())
+    ]
+    if len(named) > 1:
+        raise ConfigError(f"imrag index takes one PATH, not {' and '.join(named[:2])}; name their folder")
+    path = Path(named[0]).expanduser() if named else None
+    return lambda composed: _index(path, composed), [argument for argument in arguments if argument not in named]
 
 
 def _index(path: Path | None, composed: DictConfig) -> None:

@@ -27,8 +27,8 @@ _OWN_KEYS = ("out", "cache", "seed", "device", "stages", "index", "run", "checkp
 
 
 def launch(command: str, arguments: Sequence[str]) -> None:
-    job = {"train": _train, "eval": _evaluate}.get(command)
-    if job is None:
+    job: Callable[[DictConfig], None] = _train if command == "train" else _evaluate
+    if command == "index":
         from .indexing import index_job
 
         job, arguments = index_job(arguments)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from imrag.index.titles import name_of
+from imrag.index.titles import short_name_of
 from imrag.text import terms, words
 from imrag.types import Passage
 
@@ -25,7 +25,7 @@ class Text:
 class Profile:
     name: Text
     qualifier: frozenset[str]
-    """The terms of a title's closing brackets."""
+    """The title's terms besides the name's."""
     sentences: tuple[Text, ...]
     body: Text
     """The title and the sentences."""
@@ -37,7 +37,7 @@ def text_of(text: str) -> Text:
 
 @lru_cache(maxsize=4096)
 def profile_of(passage: Passage) -> Profile:
-    name = text_of(name_of(passage))
+    name = text_of(short_name_of(passage))
     return Profile(
         name=name,
         qualifier=frozenset(terms(passage.heading)) - name.terms,

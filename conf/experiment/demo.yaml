@@ -1,5 +1,5 @@
 # @package _global_
-# Every stage on a generated encyclopedia, with two LoRA adapters on one base.
+# The Reasoner's stages on a generated encyclopedia, with two LoRA adapters on one base.
 defaults:
   - override /data: encyclopedia
   - override /questioner: flan_t5_small_lora

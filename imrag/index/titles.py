@@ -19,8 +19,15 @@ def name_of(passage: Passage) -> str:
     return _QUALIFIER.sub("", passage.heading)
 
 
+def short_name_of(passage: Passage) -> str:
+    """Without what follows a comma, too: "Stockton, California" is often just "Stockton"."""
+    name = name_of(passage)
+    head = name.partition(", ")[0]
+    return head if head != name and terms(head) else name
+
+
 def key_of(passage: Passage) -> int:
-    return _key(words(name_of(passage)))
+    return _key(words(short_name_of(passage)))
 
 
 def _key(name: Sequence[str]) -> int:

@@ -10,7 +10,7 @@ from imrag.text import terms
 from imrag.types import Hit, Passage
 
 PLAIN = 13
-LINK = 15
+LINK = 18
 """How many cues there are of each kind. The link cues come last, and are 0 where links are off."""
 
 
@@ -62,6 +62,9 @@ def _link_cues(profile: Profile, question: Text, evidence: Sequence[Profile], ri
         question.share_of(name.terms),
         math.log1p(len(name.terms)),
         question.share_of(profile.qualifier),
+        float(bool(profile.qualifier)),
+        max((kept.body.share_of(profile.qualifier) for kept in evidence), default=0.0),
+        float(any(other.name == name and other is not profile for other in rivals)),
         # A name inside a longer name is seldom meant.
         float(any(other.name.holds(name) and question.holds(other.name) for other in others)),
         float(any(kept.name.holds(name) for kept in evidence)),

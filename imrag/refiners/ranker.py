@@ -14,8 +14,6 @@ from imrag.refiners.score_cache import Pair
 
 _HIDDEN = 32
 _BATCH = 16
-_MIX_SPEED = 100.0
-"""The mix is held divided by this, so that it learns that much faster than the encoder under one learning rate."""
 
 
 class Ranker(nn.Module, Trainable):
@@ -37,7 +35,7 @@ class Ranker(nn.Module, Trainable):
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
         # For a first round and for a later one: the weights of the cues and of the cross-encoder, and a bias.
-        self.mix = nn.Parameter(torch.tensor([[0.8, 0.3, 0.0]] * 2) / _MIX_SPEED)
+        self.mix = nn.Parameter(torch.tensor([[0.8, 0.3, 0.0]] * 2))
         self.to(encoder.device).eval()
 
     @property
@@ -89,5 +87,5 @@ class Ranker(nn.Module, Trainable):
 
     def combine(self, priors: Tensor, logits: Tensor, later: Tensor) -> Tensor:
         """The log-odds that each candidate is a gold passage."""
-        mix = _MIX_SPEED * self.mix[later.long()]
+        mix = self.mix[later.long()]
         return mix[..., 0] * priors + mix[..., 1] * logits + mix[..., 2]

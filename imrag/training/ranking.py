@@ -18,6 +18,8 @@ from imrag.types import Hit
 
 _CUE_STEPS = 300
 _SMALLEST_GROUP = 2
+_MIX_RATE = 5e-3
+"""At the encoder's rate, six numbers of the order of 1 would hardly move."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,9 +53,18 @@ def train_refiner(
     rows = [_group(refiner, lesson, field) for lesson, field in zip(lessons, fields, strict=True) if field.passages]
     chosen = _most_instructive(rows, groups, rng)
     ordered = [chosen[index] for index in training_order([_length(row) for row in chosen], schedule, seed)]
-    learner = _Learner(refiner.model)
-    loss = fit(learner, refiner.model, ordered, schedule, seed=seed, work=work, curves=curves, label="Refiner")
-    refiner.model.changed()
+    ranker = refiner.model
+    optimizer = torch.optim.Adam(
+        [
+            {"params": [weight for weight in ranker.encoder.parameters() if weight.requires_grad]},
+            {"params": [ranker.mix], "lr": _MIX_RATE},
+        ],
+        lr=schedule.learning_rate,
+    )
+    loss = fit(
+        _Learner(ranker), optimizer, ranker, ordered, schedule, seed=seed, work=work, curves=curves, label="Refiner"
+    )
+    ranker.changed()
     return {"rounds": len(lessons), "examples": len(chosen), "loss": loss}
 
 
@@ -61,10 +72,12 @@ def _fit_cues(ranker: Ranker, fields: Sequence[Field], truths: Sequence[Sequence
     """Seconds of full-batch descent with nothing random in it, so a resumed stage just repeats it."""
     inputs = torch.tensor([row for field in fields for row in field.cues], device=ranker.device)
     targets = torch.tensor([float(gold) for truth in truths for gold in truth], device=ranker.device)
-    optimizer = torch.optim.AdamW(ranker.cue_network.parameters(), lr=0.02, weight_decay=0.1)
+    optimizer = torch.optim.Adam(ranker.cue_network.parameters(), lr=0.04, weight_decay=2e-4)
+    annealing = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, _CUE_STEPS)
     for _ in range(_CUE_STEPS):
         nn.functional.binary_cross_entropy_with_logits(ranker.cue_network(inputs)[:, 0], targets).backward()
         optimizer.step()
+        annealing.step()
         optimizer.zero_grad()
 
 

@@ -80,6 +80,7 @@ def fine_tune(
 
 def fit(
     learner: torch.nn.Module,
+    optimizer: torch.optim.Optimizer,
     saved: Trainable,
     rows: Sequence[Any],
     schedule: Schedule,
@@ -92,7 +93,11 @@ def fit(
     """As `fine_tune`, for a module that turns a batch of `rows`, already in their order, into a loss."""
     args = TrainingArguments(**_settings(schedule, next(learner.parameters()).device, seed, work))
     trainer = _saving(Trainer, saved)(
-        model=learner, args=args, train_dataset=rows, data_collator=lambda batch: {"rows": batch}
+        model=learner,
+        args=args,
+        optimizers=(optimizer, None),
+        train_dataset=rows,
+        data_collator=lambda batch: {"rows": batch},
     )
     return _train(trainer, work, curves, label)
 

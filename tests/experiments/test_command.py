@@ -27,7 +27,8 @@ def test_every_option_composes_and_fits_its_component(succeeds, option):
 
 
 @pytest.mark.parametrize(
-    ("command", "expected"), [([], "score"), (["train"], "hotpotqa_cpu"), (["eval"], "checkpoint=STAGE"), (["index"], "index=wiki")]
+    ("command", "expected"),
+    [([], "score"), (["train"], "hotpotqa_cpu"), (["eval"], "checkpoint=STAGE"), (["index"], "index=wiki")],
 )
 def test_help_is_short_and_says_what_to_type(command, expected):
     result = imrag(*command, "--help")
