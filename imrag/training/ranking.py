@@ -54,13 +54,11 @@ def train_refiner(
     chosen = _most_instructive(rows, groups, rng)
     ordered = [chosen[index] for index in training_order([_length(row) for row in chosen], schedule, seed)]
     ranker = refiner.model
-    optimizer = torch.optim.Adam(
-        [
-            {"params": [weight for weight in ranker.encoder.parameters() if weight.requires_grad]},
-            {"params": [ranker.mix], "lr": _MIX_RATE},
-        ],
-        lr=schedule.learning_rate,
-    )
+    rates: list[dict[str, Any]] = [
+        {"params": [weight for weight in ranker.encoder.parameters() if weight.requires_grad]},
+        {"params": [ranker.mix], "lr": _MIX_RATE},
+    ]
+    optimizer = torch.optim.Adam(rates, lr=schedule.learning_rate)
     loss = fit(
         _Learner(ranker), optimizer, ranker, ordered, schedule, seed=seed, work=work, curves=curves, label="Refiner"
     )
