@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup browser demo test lint
 
 setup: .venv/installed
 
@@ -14,8 +14,15 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/imrag train experiment=demo out=runs/demo
 
-test: setup
-	$(BIN)/pytest -q
+# The report's page is tested in Chromium: the machine's own, Debian's in a container, or else Playwright's.
+browser: setup
+	@command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| { [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release \
+			&& apt-get update -qq && apt-get install -qqy --no-install-recommends chromium >/dev/null; } \
+		|| $(BIN)/playwright install chromium
+
+test: setup browser
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

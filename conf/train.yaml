@@ -40,6 +40,9 @@ stages:
     enabled: true
     use_refiner: true
     stop_at_progress: null
+    pay_at_end: false
+    validate: true
+    seed: null
   refiner:
     _target_: imrag.experiments.refiner_stage.TrainRefiner
     enabled: true
@@ -76,4 +79,4 @@ hydra:
 
         imrag train experiment=demo
         imrag train experiment=hotpotqa_cpu out=runs/cpu
-        imrag train experiment=hotpotqa_cpu seed=0,1,2 --multirun
+        imrag train experiment=hotpotqa_cpu ablation=full,no_ppo seed=0,1,2 out=runs/sweep --multirun

@@ -15,6 +15,8 @@ examples:
   imrag train experiment=demo
   imrag train experiment=hotpotqa_cpu out=runs/cpu
   imrag eval run=runs/cpu checkpoint=warmup answerer=none
+  imrag train experiment=hotpotqa_cpu ablation=full,no_ppo out=runs/sweep --multirun
+  imrag report runs/sweep --out report.html
   imrag index abstracts.jsonl.gz retriever=hybrid out=wiki
   imrag score runs/cpu/predictions.json hotpot_dev_distractor_v1.json
 
@@ -34,13 +36,20 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("train", help="run a recipe's stages; the same command again resumes")
     commands.add_parser("eval", help="evaluate a trained run, or a baseline")
     commands.add_parser("index", help="index a corpus for search; the same command again resumes")
-    text = "print the official HotpotQA figures for a file of predictions, as JSON"
+    text = "print the official figures for a file of predictions, as JSON"
     score = commands.add_parser("score", help=text, description=text)
     score.add_argument("predictions", type=Path, help='{"answer": {id: text}, "sp": {id: [[title, sentence]]}}')
-    score.add_argument("gold", type=Path, help="labelled questions, in the official layout or the Hub's")
-    text = "compare evaluations in one table, each paired with the first"
+    score.add_argument("gold", type=Path, help="labelled questions, in any layout that `data.eval` takes")
+    score.add_argument("--aliases", type=Path, metavar="FILE", help="2WikiMultihopQA's id_aliases.json")
+    text = "compare evaluations in one table, with paired tests, and write it out"
     report = commands.add_parser("report", help=text, description=text)
-    report.add_argument("folders", type=Path, nargs="+", metavar="DIR", help="the `out` of a run or an evaluation")
+    report.add_argument(
+        "folders", type=Path, nargs="+", metavar="DIR", help="the `out` of a run, an evaluation or a sweep"
+    )
+    text = "write an .html page, or the table as .md, .csv or .tex; may be repeated"
+    report.add_argument("--out", type=Path, action="append", default=[], metavar="FILE", help=text)
+    report.add_argument("--baseline", metavar="NAME", help="a row's name, folder or override (default: the first row)")
+    report.add_argument("--metrics", metavar="A,B", help="which to show and test (default: passage_em,f1,em,sp_f1)")
     return parser
 
 
@@ -54,11 +63,12 @@ def _dispatch(arguments: Sequence[str]) -> None:
     if parsed.command == "score":
         from imrag.evaluation.score_files import score_files
 
-        print(json.dumps(score_files(parsed.predictions, parsed.gold), indent=1))
+        print(json.dumps(score_files(parsed.predictions, parsed.gold, parsed.aliases), indent=1))
     else:
-        from .summary import show_report
+        from .report import report
 
-        show_report(parsed.folders)
+        metrics = parsed.metrics and parsed.metrics.replace(",", " ").split()
+        report(parsed.folders, outs=parsed.out, baseline=parsed.baseline, metrics=metrics)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -36,13 +36,15 @@ class Evaluate:
         if not self._examples(parts):
             raise ConfigError("there are no validation questions: set data.train and data.validation")
         parts.agent()
-        inputs = {group: parts.config[group] for group in ("agent", *parts.takes("agent")) if group != "corpus"}
+        groups = ("agent", *parts.takes("agent"), *parts.takes("reward"))
+        inputs = {group: parts.config[group] for group in groups if group != "corpus"}
         rewards = {name: parts.config["reward"][name] for name in parts.rewards.terms}
         return inputs | {"reward": rewards, "corpus": parts.corpus.hash, "eval": fingerprint(self._examples(parts))}
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         agent, examples, corpus = parts.agent(), self._examples(parts), parts.corpus
-        covered = [corpus.holds(e.question, e.labels.titles) for e in examples if e.labels is not None]
+        labelled = [(e.question, e.labels) for e in examples if e.labels is not None and e.labels.keys]
+        covered = [len(corpus.gold(question, labels)) == len(labels.keys) for question, labels in labelled]
         if not all(covered):
             progress.warn(f"the corpus holds every gold passage for only {fmean(covered):.1%} of the questions")
 
@@ -54,7 +56,7 @@ class Evaluate:
             return to_records(monologues, chunk, parts.rewards, numbered=corpus.has_sentences)
 
         records = in_chunks(examples, records_for, size=self.chunk_size, folder=work, label="Evaluation")
-        keys = flatten({group: parts.config[group] for group in parts.takes("agent")})
+        keys = flatten({group: parts.config[group] for group in ("agent", *parts.takes("agent"))})
         names = {key.removesuffix(".model"): name for key, name in keys if key.endswith(".model")}
         setting = {
             "corpus": corpus.name,
@@ -63,6 +65,8 @@ class Evaluate:
             "synthetic": parts.data.synthetic,
             "split": self.split,
             "agent": parts.config["agent"]["_target_"],
+            "ceiling": bool(getattr(agent, "ceiling", False)),
+            "scoring": sorted({example.labels.benchmark for example in examples if example.labels is not None}),
             "models": {group: {"name": name, "version": identity(name)} for group, name in names.items() if name},
             "seed": parts.seed,
             "versions": {"imrag": __version__} | {name: version(name) for name in ("torch", "transformers", "bm25s")},

@@ -15,19 +15,22 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from imrag.errors import ConfigError, ImragError, first_line
-from imrag.runs import Config
+from imrag.runs import Config, Job, Run
 
 from .overrides import folder_name, quote_paths, separate, values_of
 
 # A run is made of these; any other key at the top is a mistake that would otherwise be ignored.
 _OWN_KEYS = ("out", "cache", "seed", "device", "stages", "index", "run", "checkpoint", "trust_run")
 
+Task = Callable[[DictConfig], Run | None]
+
 
 def launch(command: str, arguments: Sequence[str]) -> None:
-    job: Callable[[DictConfig], None] = _train if command == "train" else _evaluate
+    _quieten_libraries()
+    job: Task = _train if command == "train" else _evaluate
     if command == "index":
         from .indexing import index_job
 
@@ -36,7 +39,6 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     sweep = "--multirun" in flags or "-m" in flags
     if command == "eval":
         overrides = [_choose_saved_run(override, overrides, sweep) for override in overrides]
-    _quieten_libraries()
     OmegaConf.register_new_resolver("imrag.parent", lambda out: str(Path(out or "runs").expanduser()), replace=True)
     argv, full_errors = sys.argv, os.environ.get("HYDRA_FULL_ERROR")
     sys.argv = [f"imrag {command}", *flags, *(quote_paths(override, sweep=sweep) for override in overrides)]
@@ -52,18 +54,27 @@ def launch(command: str, arguments: Sequence[str]) -> None:
             del os.environ["HYDRA_FULL_ERROR"]
 
 
-def _run_app(config_name: str, job: Callable[[DictConfig], None], *, sweep: bool) -> None:
+def _run_app(config_name: str, job: Task, *, sweep: bool) -> None:
+    app = hydra.main("pkg://imrag.conf", config_name, version_base="1.3")
+    if sweep:
+        from .sweep import run_sweep
+
+        run_sweep(app, job)
+        return
     failures: list[Exception] = []
 
     @wraps(job)
     def alone(composed: DictConfig) -> None:
         # Hydra adds a line that names a failed job, which only a sweep needs.
         try:
-            job(composed)
+            if run := job(composed):
+                from .summary import show_run
+
+                show_run(run)
         except (ImragError, OSError) as error:
             failures.append(error)
 
-    hydra.main("pkg://imrag.conf", config_name, version_base="1.3")(job if sweep else alone)()
+    app(alone)()
     if failures:
         raise failures[0]
 
@@ -102,6 +113,8 @@ def _explain(error: BaseException) -> str:
         return f"unknown {group} '{choice}'; choose from: {', '.join(error.options)}"
     if isinstance(error, OverrideParseException):
         return f"cannot read {error.override}; a value with brackets, commas or spaces goes in quotes: \"KEY='VALUE'\""
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} must be set"
     if match := re.match(r"Ambiguous value for argument '(.*)'$", message):
         return f"{match[1]} holds several values; add --multirun to run each"
     if match := re.match(r"Could not override '([^']+)'\.$", message):
@@ -125,7 +138,11 @@ def _resolve(composed: DictConfig, command: str) -> Config:
     elif not config["out"]:
         config["out"] = str(Path("runs") / (name if command == "train" else f"eval+{name}"))
     # So that a saved run finds its files from any working directory.
-    paths = [(config["data"], "train"), (config["data"], "eval"), (config["corpus"], "path"), (config, "index")]
+    paths = [
+        *((config["data"], key) for key in ("train", "eval", "aliases")),
+        (config["corpus"], "path"),
+        (config, "index"),
+    ]
     for node, key in paths + [(node, "model") for group in GROUPS for _, node in components_in(group, config[group])]:
         if isinstance(node, dict) and isinstance(node.get(key), str):
             path = Path(node[key]).expanduser()
@@ -134,19 +151,27 @@ def _resolve(composed: DictConfig, command: str) -> Config:
     return config
 
 
-def _train(composed: DictConfig) -> None:
+def _job(config: Config) -> Job | None:
+    now = HydraConfig.get()
+    if now.mode is not RunMode.MULTIRUN:
+        return None
+    overrides = [f"run={config['run']}" if text.startswith("saved=") else text for text in now.overrides.task]
+    return Job(number=int(now.job.num), overrides=overrides)
+
+
+def _train(composed: DictConfig) -> Run:
     from .recipe import run_recipe
-    from .summary import show_run
 
-    show_run(run_recipe("train", _resolve(composed, "train"), []))
+    config = _resolve(composed, "train")
+    return run_recipe("train", config, [], _job(config))
 
 
-def _evaluate(composed: DictConfig) -> None:
+def _evaluate(composed: DictConfig) -> Run:
     from .recipe import run_recipe
-    from .saved_runs import trained_weights
-    from .summary import show_run
+    from .saved_runs import skipped_stages, trained_weights
 
     config = _resolve(composed, "eval")
     # An experiment also sets training stages, which mean nothing here.
+    skipped = [] if HydraConfig.get().runtime.choices.get("experiment") else skipped_stages(config)
     config["stages"] = {"eval": config["stages"]["eval"]}
-    show_run(run_recipe("eval", config, trained_weights(config)))
+    return run_recipe("eval", config, trained_weights(config, skipped), _job(config))

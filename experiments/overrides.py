@@ -9,7 +9,7 @@ from imrag.files import digest
 _FLAGS_WITH_A_VALUE = frozenset(
     ["--cfg", "-c", "--package", "-p", "--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"]
 )
-_PATH_KEY = re.compile(r"out|cache|run|index|corpus\.(path|hub)|data\.(train|eval|hub)|[\w.]+\.model")
+_PATH_KEY = re.compile(r"out|cache|run|index|corpus\.(path|hub)|data\.(train|eval|hub|aliases)|[\w.]+\.model")
 _LONGEST_NAME = 100
 
 

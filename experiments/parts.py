@@ -91,8 +91,10 @@ class Parts:
         return part
 
     def takes(self, group: str) -> list[str]:
-        """The other components that this one is built on."""
-        return [name for name in parameters_of(group, self.config[group]) if name in SHARED]
+        """The other components that this one is built on, less those that it brings along itself."""
+        nodes = [node for _, node in self.reward_terms().values()] if group == "reward" else [self.config[group]]
+        names = (name for node in nodes for name in parameters_of(group, node) if name in SHARED and name not in node)
+        return list(dict.fromkeys(names))
 
     def agent(self, *, refined: bool = True, answering: bool = True) -> Any:
         given = ({} if refined else {"refiner": PassThrough()}) | ({} if answering else {"answerer": None})
@@ -105,7 +107,8 @@ class Parts:
         """Each term's weight and node. A term of weight 0 is as good as absent."""
         terms = {}
         for name, node in self.config["reward"].items():
-            target_of(f"reward.{name}", node)
+            if not isinstance(node, dict) or node.get("weight") != 0:
+                target_of(f"reward.{name}", node)
             if weight := checked(f"reward.{name}.weight", node.get("weight", 1.0), float):
                 terms[name] = weight, {key: value for key, value in node.items() if key != "weight"}
         return terms

@@ -18,7 +18,7 @@ from imrag.errors import ConfigError, RunError
 from imrag.evaluation.results import FILES
 from imrag.files import atomic, digest, link_tree, read_json, write_json
 from imrag.models.identity import identity
-from imrag.runs import Config, Run, flatten
+from imrag.runs import Config, Job, Run, flatten
 
 from .components import checked, target_of
 from .parts import Parts
@@ -34,6 +34,8 @@ class Step:
     stage: Stage
     key: str
     """Names everything that the stage's result depends on."""
+    family: str
+    """The same without any seed, so that a report can tell which runs are seeds of one system."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +45,10 @@ class Trained:
     role: str
     path: Path
     key: str
+    family: str
 
 
-def run_recipe(command: str, config: Config, start: list[Trained]) -> Run:
+def run_recipe(command: str, config: Config, start: list[Trained], job: Job | None = None) -> Run:
     run = Run(Path(config["out"]).expanduser())
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise ConfigError("imrag runs in one process; launch it without accelerate launch or torchrun")
@@ -60,9 +63,9 @@ def run_recipe(command: str, config: Config, start: list[Trained]) -> Run:
     with _locked(run):
         _check_folder(run, command, config)
         if not run.exists:
-            run.create(command, config, [step.name for step in steps if step.stage.trains])
+            run.create(command, config, [step.name for step in steps if step.stage.trains], job)
         for step in steps:
-            _finish(step, parts, run)
+            _finish(step, parts, run, in_sweep=job is not None)
             # Trainers hold their optimiser in a reference cycle, and the next stage needs the memory.
             gc.collect()
             if step.stage.trains:
@@ -121,7 +124,7 @@ def _plan(parts: Parts, start: list[Trained]) -> list[Step]:
             settings = {key: value for key, value in node.items() if key != "enabled"}
             stages[name] = settings, parts.build(f"stages.{name}", settings)
     steps = []
-    latest = {trained.role: trained.key for trained in start}
+    latest: dict[str, Step | Trained] = {trained.role: trained for trained in start}
     for name, (settings, stage) in stages.items():
         inputs = stage.prepare(parts)
         if inputs is None:
@@ -129,15 +132,16 @@ def _plan(parts: Parts, start: list[Trained]) -> list[Step]:
             continue
         models = {key: identity(value) for key, value in flatten(inputs) if key.endswith(".model") and value}
         # A stage depends on the weights of the roles that it uses, and on no others.
-        upstream = {role: key for role, key in latest.items() if inputs.get(role) or role == stage.trains}
-        key = digest([__version__, upstream, settings, inputs, models, parts.seed])
-        steps.append(Step(name=name, stage=stage, key=key))
+        upstream = {role: step for role, step in latest.items() if inputs.get(role) or role == stage.trains}
+        key = digest([__version__, {r: step.key for r, step in upstream.items()}, settings, inputs, models, parts.seed])
+        family = digest([{r: step.family for r, step in upstream.items()}, settings | {"seed": None}, inputs, models])
+        steps.append(Step(name=name, stage=stage, key=key, family=family))
         if stage.trains:
-            latest[stage.trains] = key
+            latest[stage.trains] = steps[-1]
     return steps
 
 
-def _finish(step: Step, parts: Parts, run: Run) -> None:
+def _finish(step: Step, parts: Parts, run: Run, *, in_sweep: bool) -> None:
     folder, cached = run.stage(step.name), parts.cache / "stages" / step.key
     if summary := run.finished(step.name):
         _check_key(summary, step, folder)
@@ -145,6 +149,9 @@ def _finish(step: Step, parts: Parts, run: Run) -> None:
     elif step.stage.trains and cached.is_dir():
         link_tree(cached, folder)
         progress.note(f"{step.name}: reused from {cached}")
+    elif in_sweep and (twin := _finished_by_a_sibling(step, run)):
+        link_tree(twin, folder)
+        progress.note(f"{step.name}: reused from {twin}")
     else:
         _execute(step, parts, folder)
     shutil.rmtree(_unfinished(folder), ignore_errors=True)
@@ -152,6 +159,15 @@ def _finish(step: Step, parts: Parts, run: Run) -> None:
         # A parallel job may publish the same stage first, and the run is whole without the cache.
         with suppress(OSError):
             link_tree(folder, cached)
+
+
+def _finished_by_a_sibling(step: Step, run: Run) -> Path | None:
+    """A sweep shares evaluations too. In the cache, one would outlive an edit to the user's own agent."""
+    for sibling in map(Run, sorted(run.folder.parent.iterdir())):
+        with suppress(RunError, OSError):
+            if sibling.job() and (sibling.finished(step.name) or {}).get("key") == step.key:
+                return sibling.stage(step.name)
+    return None
 
 
 def _unfinished(folder: Path) -> Path:
@@ -185,6 +201,6 @@ def _execute(step: Step, parts: Parts, folder: Path) -> None:
         write_json(ledger, spent)
     if role := step.stage.trains:
         parts.trained_part(role).model.save(out / f"{role}.safetensors")
-    write_json(out / "stage.json", spent | {"trains": step.stage.trains} | summary)
+    write_json(out / "stage.json", spent | {"family": step.family, "trains": step.stage.trains} | summary)
     out.rename(folder)
     progress.note(f"{step.name}: finished in {spent['minutes']:.1f} minutes")

@@ -68,12 +68,12 @@ def _saved(round_: Round) -> dict[str, Any]:
 
 
 def _lessons(example: Example, rounds: Sequence[dict[str, Any]]) -> list[Lesson]:
-    gold = frozenset(labels_of([example])[0].titles)
+    (labels,) = labels_of([example])
     lessons: list[Lesson] = []
     evidence: tuple[Passage, ...] = ()
     for round_ in rounds:
         hits = [Hit(passage=Passage(title=t, sentences=tuple(text)), score=score) for t, text, score in round_["hits"]]
         search = Search(query=round_["query"], question=example.question, evidence=evidence)
-        lessons.append(Lesson(search=search, hits=hits, gold=gold))
+        lessons.append(Lesson(search=search, hits=hits, labels=labels))
         evidence += tuple(hit.passage for hit in hits[: round_["kept"]])
     return lessons

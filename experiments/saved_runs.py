@@ -1,5 +1,6 @@
 """`imrag eval run=DIR`: the saved config as Hydra's starting point, and the weights that go with it."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from hydra.core.config_store import ConfigStore
@@ -36,8 +37,8 @@ def register(path: str, *, trust: bool) -> str:
     return name
 
 
-def trained_weights(config: Config) -> list[Trained]:
-    """Each role's latest weights as of `checkpoint`, for the roles that the agent uses."""
+def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Trained]:
+    """The latest weights as of `checkpoint`, less the stages `skipped`, for the roles that the agent uses."""
     checkpoint = config["checkpoint"]
     if config["run"] is None:
         if checkpoint is not None:
@@ -49,7 +50,9 @@ def trained_weights(config: Config) -> list[Trained]:
     for name in _stages_until(run, checkpoint):
         summary = run.finished(name) or {}
         role = summary["trains"]
-        latest[role] = Trained(role=role, path=run.stage(name) / f"{role}.safetensors", key=summary["key"])
+        if name not in skipped:
+            path, key = run.stage(name) / f"{role}.safetensors", summary["key"]
+            latest[role] = Trained(role=role, path=path, key=key, family=summary.get("family", key))
     chosen = []
     for role in Parts(config).takes("agent"):
         if role not in latest:
@@ -62,6 +65,16 @@ def trained_weights(config: Config) -> list[Trained]:
         else:
             progress.warn(f"the {role}'s model is not the one that {run.folder} trained, so it runs untrained")
     return chosen
+
+
+def skipped_stages(config: Config) -> list[str]:
+    """The training stages that an ablation turns off. Whatever else it asks of training, an evaluation cannot do."""
+    stages = {name: node for name, node in config["stages"].items() if name != "eval"}
+    for name, node in stages.items():
+        # PPO's weights hold the warm-up's.
+        if node != {"enabled": False} or (name == "warmup" and "ppo" not in stages):
+            raise ConfigError(f"this changes stages.{name}, which only training anew can show; use `imrag train`")
+    return list(stages)
 
 
 def _holder(node: Config) -> Config:

@@ -1,25 +1,23 @@
-"""What the commands print when they finish, on standard output."""
-
-from collections.abc import Sequence
-from pathlib import Path
+"""What a run prints when it finishes, on standard output."""
 
 from rich.console import Console
 
 from imrag.evaluation.results import read_results
+from imrag.reporting import terminal
 from imrag.reporting.monologue import narrate
-from imrag.reporting.tables import differences_table, mismatches, scores_table
+from imrag.reporting.tables import run_table
 from imrag.runs import Run
 
 
-def _console() -> Console:
+def plain_console() -> Console:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
-        console.width = 160
+        console.width = 240
     return console
 
 
 def show_run(run: Run) -> None:
-    console = _console()
+    console = plain_console()
     stages = {name: summary for name in run.config(trust=True)["stages"] if (summary := run.finished(name))}
     labels = {"eval": "after_training"} if run.training_stages() else {}
     evaluations = [name for name in stages if (run.stage(name) / "metrics.json").exists()]
@@ -27,20 +25,10 @@ def show_run(run: Run) -> None:
     minutes = [f"{name} {summary['minutes']:.1f}" for name, summary in stages.items()]
     console.print(f"\nMinutes: {', '.join(minutes) or 'no stage ran'}\n")
     if results:
-        console.print(scores_table(results))
+        terminal.show(console, run_table(results))
         console.print(narrate(results[-1].records[0]) + "\n")
         if results[-1].metrics["setting"]["synthetic"]:
             console.print(
                 "This data is synthetic: a generated, fictional encyclopedia. It is far easier than HotpotQA."
             )
     console.print(f"Saved in {run.folder}", soft_wrap=True)
-
-
-def show_report(folders: Sequence[Path]) -> None:
-    console = _console()
-    baseline, *others = [read_results(folder, str(folder)) for folder in folders]
-    console.print(scores_table([baseline, *others]))
-    if others:
-        console.print(differences_table(baseline, others))
-    for mismatch in mismatches(baseline, others):
-        console.print(f"Not alike: {mismatch}", soft_wrap=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from imrag.chunks import in_chunks
 from imrag.data.splits import fingerprint, labels_of
@@ -88,6 +88,10 @@ class Reinforce:
 
     use_refiner: bool = True
     stop_at_progress: PositiveFloat | None = None
+    pay_at_end: bool = False
+    validate: bool = True
+    seed: NonNegativeInt | None = None
+    """In place of the run's, so that a sweep over it shares the stages before."""
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         if not _has_trainable_questioner(parts, refined=self.use_refiner):
@@ -103,6 +107,14 @@ class Reinforce:
                 "stages.ppo.stop_at_progress needs reward.progress and agent.learned_stopping=false, "
                 "or stopping would never be sampled where it is right"
             )
+        parts.get("algorithm")
+        if environment.rewards.needs("gold") and (
+            bare := [e for e in parts.data.train if e.labels and not e.labels.keys]
+        ):
+            raise DataError(
+                f"data.train: question {bare[0].question.id} names no gold passage, which the reward needs; "
+                "reward=answer_probability and reward=outcome need none"
+            )
         with_gold_text = environment.rewards.needs("gold_text")
         training_examples(parts, with_gold_text=with_gold_text)
         labels_of(parts.data.validation, with_gold_text=with_gold_text)
@@ -110,6 +122,7 @@ class Reinforce:
             "algorithm": parts.config["algorithm"],
             "reward": parts.reward_terms(),
             "answerer": environment.answerer and parts.config["answerer"],
+            **{group: parts.config[group] for group in parts.takes("reward")},
             "validation": fingerprint(parts.data.validation),
         }
 
@@ -119,6 +132,7 @@ class Reinforce:
             rewards=parts.rewards,
             answerer=parts.get("answerer") if parts.rewards.needs("answers") else None,
             stop_at_progress=self.stop_at_progress,
+            pay_at_end=self.pay_at_end,
         )
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
@@ -127,8 +141,8 @@ class Reinforce:
             self._environment(parts),
             parts.get("algorithm"),
             train=parts.data.train,
-            validation=parts.data.validation,
-            seed=parts.seed,
+            validation=parts.data.validation if self.validate else (),
+            seed=parts.seed if self.seed is None else self.seed,
             work=work,
             out=out,
         )

@@ -27,6 +27,11 @@ class Refiner(Protocol):
         """Each search's candidates, best first."""
 
 
+class Answering(Protocol):
+    def answer(self, monologues: Sequence[Monologue]) -> None:
+        """Set each monologue's answer, from its evidence."""
+
+
 class Agent(Protocol):
     def run(self, questions: Sequence[Question]) -> list[Monologue]:
         """A finished monologue for each question."""

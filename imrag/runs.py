@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -37,6 +37,14 @@ def own_targets() -> frozenset[str]:
     return frozenset(target for text in texts for target in re.findall(r"_target_: (imrag[\w.]+)", text))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A run's place in a sweep."""
+
+    number: int
+    overrides: list[str]
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
@@ -45,11 +53,19 @@ class Run:
     def exists(self) -> bool:
         return (self.folder / "run.json").is_file()
 
-    def create(self, command: str, config: Config, training_stages: list[str]) -> None:
+    def create(self, command: str, config: Config, training_stages: list[str], job: Job | None = None) -> None:
         # run.json comes last: until it is there, the folder is not a run.
         write_text(self.folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         header = {"format": FORMAT, "command": command, "imrag": __version__, "training_stages": training_stages}
-        write_json(self.folder / "run.json", header)
+        write_json(self.folder / "run.json", header | ({} if job is None else {"job": asdict(job)}))
+
+    def job(self) -> Job | None:
+        self.command()
+        job = read_json(self.folder / "run.json").get("job")
+        try:
+            return None if job is None else Job(number=int(job["number"]), overrides=list(map(str, job["overrides"])))
+        except (KeyError, TypeError, ValueError) as error:
+            raise RunError(f"{self.folder / 'run.json'} is damaged: 'job' needs 'number' and 'overrides'") from error
 
     def training_stages(self) -> list[str]:
         """In order, finished or not."""

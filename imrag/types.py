@@ -46,16 +46,38 @@ class Question:
     text: str
 
 
+class Benchmark(StrEnum):
+    """Whose scoring rules apply."""
+
+    HOTPOTQA = "hotpotqa"
+    TWO_WIKI = "2wiki"
+    MUSIQUE = "musique"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Labels:
     answer: str
     supporting_facts: tuple[tuple[str, int], ...]
     gold: tuple[Passage, ...]
-    """The gold passages whose text the data holds, which may be fewer than `titles`."""
+    """The gold passages whose text the data holds, which may be fewer than `keys`."""
+    aliases: tuple[str, ...] = ()
+    """Other answers that count as right."""
+    benchmark: Benchmark = Benchmark.HOTPOTQA
+    by_content: bool = False
+    """Where one title heads several passages, as in MuSiQue, the title alone does not make a passage gold."""
 
     @property
     def titles(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(title for title, _ in self.supporting_facts))
+
+    def key(self, passage: Passage) -> str:
+        """A passage is gold if this is among `keys`."""
+        return passage.id if self.by_content else passage.title
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """One for each gold passage."""
+        return tuple(passage.id for passage in self.gold) if self.by_content else self.titles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +87,8 @@ class Example:
     labels: Labels | None = None
     type: str | None = None
     level: str | None = None
+    cites_paragraphs: bool = False
+    """Whether a supporting fact's number is a place in `paragraphs`, as in MuSiQue, and not a sentence's."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from imrag.evaluation.official import answer_scores
+from imrag.evaluation.official import best_answer_scores
 from imrag.types import Labels, Monologue, Payout
 
 
@@ -11,6 +11,6 @@ class AnswerF1:
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]:
         return [
-            Payout(rounds=(0.0,) * len(monologue.rounds), final=answer_scores(monologue.answer or "", label.answer).f1)
+            Payout(rounds=(0.0,) * len(monologue.rounds), final=best_answer_scores(monologue.answer or "", label).f1)
             for monologue, label in zip(monologues, labels, strict=True)
         ]

@@ -15,6 +15,8 @@ class GoldRank:
     temperature. Most samples of a question tie on rank; the share still tells which query had the safer lead.
     """
 
+    needs_gold = True
+
     def __init__(self, *, softness: NonNegativeFloat = 0.0) -> None:
         self._softness = softness
 
@@ -22,13 +24,13 @@ class GoldRank:
         return [self._pay(monologue, label) for monologue, label in zip(monologues, labels, strict=True)]
 
     def _pay(self, monologue: Monologue, labels: Labels) -> Payout:
-        best = dict.fromkeys(labels.titles, 0.0)
+        best = dict.fromkeys(labels.keys, 0.0)
         paid = []
         for round_ in monologue.rounds:
             before = sum(best.values())
             for hit, standing in zip(round_.candidates, self._standings(round_.candidates), strict=True):
-                if hit.passage.title in best:
-                    best[hit.passage.title] = max(best[hit.passage.title], standing)
+                if (key := labels.key(hit.passage)) in best:
+                    best[key] = max(best[key], standing)
             paid.append(sum(best.values()) - before)
         return Payout(rounds=tuple(paid))
 

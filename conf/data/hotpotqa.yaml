@@ -6,3 +6,4 @@ hub_config: distractor
 limit: null
 train_limit: null
 validation: 200
+aliases: null

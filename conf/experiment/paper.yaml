@@ -5,27 +5,12 @@ defaults:
   - override /corpus: fullwiki
   - override /questioner: vicuna_7b_lora
   - override /answerer: vicuna_7b_lora
-  - override /retriever: dense
-  - override /refiner: listwise
+  - override /retriever: e5_hnsw
+  - override /refiner: rank_vicuna
   - override /reward: progress_tracker
 
 data:
   train_limit: 10000
-
-retriever:
-  model: intfloat/e5-base-v2
-  query_prefix: "query: "
-  passage_prefix: "passage: "
-  max_tokens: 256
-  batch_size: 256
-  structure: hnsw
-  effort: 128
-
-refiner:
-  model: castorini/rank_vicuna_7b_v1
-  window: 10
-  max_prompt_tokens: 2048
-  max_new_tokens: 64
 
 reward:
   # The paper pays by the Progress Tracker, without our shaping.

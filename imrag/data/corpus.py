@@ -13,7 +13,7 @@ from imrag.errors import ConfigError, DataError
 from imrag.files import digest
 from imrag.index.folder import SHARD_SIZE, Index, check_source
 from imrag.index.titles import Titles
-from imrag.types import Passage, Question
+from imrag.types import Labels, Passage, Question
 
 Built = TypeVar("Built")
 
@@ -52,8 +52,10 @@ class Corpus:
     def titles(self) -> Callable[[Question], Titles]:
         return self.per_question(Titles, lambda index: index.titles)
 
-    def holds(self, question: Question, titles: Iterable[str]) -> bool:
-        return all(map(self.titles(question).holds, titles))
+    def gold(self, question: Question, labels: Labels) -> dict[str, Passage]:
+        """The gold passages that this question's search can reach, by their keys."""
+        found = (passage for title in labels.titles for passage in self.titles(question).titled(title))
+        return {labels.key(passage): passage for passage in found if labels.key(passage) in labels.keys}
 
 
 def from_index(name: str, index: Index) -> Corpus:
@@ -80,7 +82,10 @@ def _distinct(passages: Iterable[Passage]) -> list[Passage]:
 def _all_passages(data: Splits) -> list[Passage]:
     passages = _distinct(passage for example in data.everything for passage in example.paragraphs)
     if not passages:
-        raise DataError("data.train and data.eval hold no 'context' paragraphs, so there is nothing to search")
+        raise DataError(
+            "data.train and data.eval hold no 'context' paragraphs, so there is nothing to search; "
+            "set index=DIR, or corpus=fullwiki corpus.path=FILE"
+        )
     return passages
 
 

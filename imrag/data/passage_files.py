@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from imrag.data.hotpotqa import paragraphs_of
+from imrag.data.layouts import paragraphs_of
 from imrag.data.records import as_text, json_rows, parquet_rows
 from imrag.errors import DataError, first_line
 from imrag.files import digest
@@ -63,7 +63,9 @@ def _is_question(row: Any) -> bool:
     if isinstance(row, bytes) and b'"question"' in row:
         with suppress(ValueError):
             row = _parsed(row)
-    return isinstance(row, dict) and "question" in row and "context" in row
+    return (
+        isinstance(row, dict) and "question" in row and bool(row.keys() & {"context", "paragraphs", "golden_answers"})
+    )
 
 
 def _records(name: str, raw: Any, *, on_disk: bool = False) -> Iterator[Record]:

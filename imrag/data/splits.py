@@ -41,12 +41,11 @@ def split(
 
 def fingerprint(examples: Sequence[Example]) -> str:
     """Names the questions and their labels. The corpus has a hash of its own."""
-    return digest(
-        [
-            [e.question.id, e.question.text, e.type, e.labels and [e.labels.answer, e.labels.supporting_facts]]
-            for e in examples
-        ]
-    )
+    return digest([[e.question.id, e.question.text, e.type, e.labels and _identity(e.labels)] for e in examples])
+
+
+def _identity(labels: Labels) -> list[object]:
+    return [labels.answer, labels.supporting_facts, *labels.aliases]
 
 
 def labels_of(examples: Sequence[Example], *, with_gold_text: bool = False) -> list[Labels]:
@@ -56,7 +55,7 @@ def labels_of(examples: Sequence[Example], *, with_gold_text: bool = False) -> l
         found = example.labels
         if found is None:
             raise DataError(f"data.train: question {example.question.id} has no labels, and training needs them")
-        if with_gold_text and (not found.gold or len(found.gold) < len(found.titles)):
+        if with_gold_text and (not found.gold or len(found.gold) < len(found.keys)):
             raise DataError(
                 f"data.train: question {example.question.id} lacks the text of a gold passage, "
                 "which the warm-up and the Progress Tracker need; train on a distractor file"

@@ -8,7 +8,7 @@ _RESAMPLES = 2000
 
 
 def interval(values: Sequence[float]) -> tuple[float, float]:
-    """A 95% interval for the mean. For a paired comparison, pass the per-question differences."""
+    """A 95% interval for the mean."""
     sample = np.asarray(values, dtype=np.float64)
     rng = np.random.default_rng(0)
     means = [sample[rng.integers(len(sample), size=len(sample))].mean() for _ in range(_RESAMPLES)]

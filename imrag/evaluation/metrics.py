@@ -11,12 +11,18 @@ from imrag.evaluation.records import Record
 from imrag.text import repeats_a_pair
 from imrag.types import StopReason
 
-PER_QUESTION = (*KEYS, "passage_em", "passage_all", "passages", "rounds", "searches")
+PER_QUESTION = (*KEYS, "passage_em", "passage_all", "passage_recall", "passages", "rounds", "searches")
 
 
 def passage_em(evidence: Sequence[str], gold: Sequence[str]) -> bool:
-    """Whether the first G titles of the evidence are the G gold titles, in any order."""
+    """Whether the first G passages of the evidence are the G gold ones, in any order."""
     return set(evidence[: len(gold)]) == set(gold)
+
+
+def gold_and_evidence(record: Record) -> tuple[list[str], list[str]]:
+    """Both by title or, where titles do not tell gold passages from others, by id."""
+    gold = record.get("gold", {})
+    return (gold["ids"], record["evidence_ids"]) if "ids" in gold else (gold.get("titles", []), record["evidence"])
 
 
 def per_question(record: Record) -> dict[str, float]:
@@ -25,10 +31,11 @@ def per_question(record: Record) -> dict[str, float]:
     figures["searches"] = figures["rounds"] + len(record.get("abandoned", ()))
     if "gold" not in record:
         return figures
-    gold = record["gold"]["titles"]
+    gold, evidence = gold_and_evidence(record)
     if gold:
-        figures["passage_em"] = float(passage_em(record["evidence"], gold))
-        figures["passage_all"] = float(set(gold) <= set(record["evidence"]))
+        figures["passage_em"] = float(passage_em(evidence, gold))
+        figures["passage_all"] = float(set(gold) <= set(evidence))
+        figures["passage_recall"] = fmean(key in evidence for key in gold)
     for key, value in record["scores"].items():
         has_answer = key.startswith("sp_") or record["answer"] is not None
         has_facts = not key.startswith(("sp_", "joint_")) or (gold and record["sp"] is not None)

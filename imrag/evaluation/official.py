@@ -1,4 +1,4 @@
-"""HotpotQA's official scoring rules (Yang et al., 2018)."""
+"""The official scoring rules of HotpotQA (Yang et al., 2018), and where 2WikiMultihopQA's and MuSiQue's differ."""
 
 import re
 import string
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from imrag.types import Labels
+from imrag.types import Benchmark, Labels
 
 Fact = tuple[str, int]
 
@@ -38,11 +38,21 @@ def _tokens(answer: str) -> list[str]:
     return _ARTICLE.sub(" ", answer.lower().translate(_PUNCTUATION)).split()
 
 
-def answer_scores(prediction: str, gold: str) -> Scores:
+def answer_scores(prediction: str, gold: str, benchmark: Benchmark = Benchmark.HOTPOTQA) -> Scores:
     ours, theirs = _tokens(prediction), _tokens(gold)
-    if ours != theirs and (ours in _ALL_OR_NOTHING or theirs in _ALL_OR_NOTHING):
+    if benchmark is Benchmark.MUSIQUE:
+        # SQuAD's rules: yes and no are words like any other, and two empty answers agree.
+        if not ours and not theirs:
+            return _scores(True, 1.0, 1.0)
+    elif ours != theirs and (ours in _ALL_OR_NOTHING or theirs in _ALL_OR_NOTHING):
         return Scores()
     return _overlap(ours == theirs, (Counter(ours) & Counter(theirs)).total(), len(ours), len(theirs))
+
+
+def best_answer_scores(prediction: str, labels: Labels) -> Scores:
+    """Each figure's best over the answer and its aliases."""
+    each = [answer_scores(prediction, gold, labels.benchmark) for gold in (labels.answer, *labels.aliases)]
+    return Scores(*map(max, zip(*each, strict=True)))
 
 
 def fact_scores(prediction: Iterable[Fact], gold: Iterable[Fact]) -> Scores:
@@ -50,9 +60,25 @@ def fact_scores(prediction: Iterable[Fact], gold: Iterable[Fact]) -> Scores:
     return _overlap(ours == theirs, len(ours & theirs), len(ours), len(theirs))
 
 
+def _comparable(facts: Iterable[Fact], labels: Labels) -> Iterable[Fact]:
+    if labels.benchmark is Benchmark.TWO_WIKI:
+        return [(title.lower(), number) for title, number in facts]
+    if labels.benchmark is Benchmark.MUSIQUE and not labels.by_content:
+        # Without the question's own paragraphs, only a title can name one.
+        return [(title, 0) for title, _ in facts]
+    return facts
+
+
 def question_scores(answer: str | None, facts: Iterable[Fact] | None, labels: Labels) -> dict[str, float]:
-    """All official figures for one question. What was not predicted scores 0."""
-    text = Scores() if answer is None else answer_scores(answer, labels.answer)
-    support = Scores() if facts is None else fact_scores(facts, labels.supporting_facts)
-    joint = _scores(text.em * support.em, text.prec * support.prec, text.recall * support.recall)
-    return dict(zip(KEYS, (*text, *support, *joint), strict=True))
+    """All official figures for one question. What was not predicted scores 0.
+
+    Only HotpotQA gets joint figures: MuSiQue has none, and 2WikiMultihopQA's need predicted Wikidata triples.
+    """
+    text = Scores() if answer is None else best_answer_scores(answer, labels)
+    figures = [*text]
+    if labels.supporting_facts:
+        support = fact_scores(_comparable(facts or (), labels), _comparable(labels.supporting_facts, labels))
+        figures += support
+        if labels.benchmark is Benchmark.HOTPOTQA:
+            figures += _scores(text.em * support.em, text.prec * support.prec, text.recall * support.recall)
+    return dict(zip(KEYS, figures, strict=False))

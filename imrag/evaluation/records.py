@@ -4,12 +4,18 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from imrag.evaluation.official import question_scores
+from imrag.evaluation.official import Fact, question_scores
 from imrag.reasoner.citations import cite
 from imrag.training.reward_mix import RewardMix
 from imrag.types import Example, Labels, Monologue, Payout, Round
 
 Record = dict[str, Any]
+
+
+def is_gold(record: Record, passage: Record) -> bool:
+    """For a candidate or a kept passage of the record."""
+    gold = record.get("gold", {})
+    return passage["id"] in gold["ids"] if "ids" in gold else passage["title"] in gold.get("titles", ())
 
 
 def to_records(
@@ -19,11 +25,19 @@ def to_records(
     records = []
     for monologue, example in zip(monologues, examples, strict=True):
         cited = cite(monologue) if monologue.citations is None else monologue.citations
-        record = _record(monologue) | {"sp": cited if numbered else None, "type": example.type}
+        facts = _paragraphs(cited, monologue, example) if example.cites_paragraphs else cited if numbered else None
+        record = _record(monologue) | {"sp": facts, "type": example.type}
         if (labels := example.labels) is not None:
             _attach(record, labels, rewards([monologue], [labels])[0])
         records.append(record)
     return records
+
+
+def _paragraphs(cited: Sequence[Fact], monologue: Monologue, example: Example) -> list[Fact]:
+    """Each cited passage with its place among the question's own paragraphs; one from elsewhere gets a negative."""
+    places = {passage: place for place, passage in enumerate(example.paragraphs)}
+    passages = [passage.whole for passage in monologue.evidence if passage.title in dict(cited)]
+    return [(passage.title, places.get(passage, -number)) for number, passage in enumerate(passages, 1)]
 
 
 def _record(monologue: Monologue) -> Record:
@@ -54,6 +68,10 @@ def _round(round_: Round) -> Record:
 
 def _attach(record: Record, labels: Labels, payouts: dict[str, Payout]) -> None:
     record["gold"] = {"answer": labels.answer, "titles": labels.titles, "sp": labels.supporting_facts}
+    if labels.aliases:
+        record["gold"]["aliases"] = labels.aliases
+    if labels.by_content:
+        record["gold"]["ids"] = labels.keys
     record["scores"] = question_scores(record["answer"], record["sp"] or [], labels)
     if payouts:
         for number, round_ in enumerate(record["rounds"]):

@@ -5,21 +5,24 @@ from statistics import fmean
 from typing import Any
 
 from imrag.data import hotpotqa
+from imrag.data.aliases import read_aliases
+from imrag.data.layouts import sentence_number
 from imrag.data.records import read_document
 from imrag.errors import DataError
 from imrag.evaluation.official import KEYS, Fact, question_scores
 
 
-def score_files(predictions: Path, gold: Path) -> dict[str, float]:
+def score_files(predictions: Path, gold: Path, aliases: Path | None = None) -> dict[str, float | None]:
     answers, facts = read_predictions(predictions)
     labels = {}
-    for example in hotpotqa.read(gold):
+    for example in hotpotqa.read(gold, read_aliases(aliases)):
         if example.labels is None:
             raise DataError(f"{gold}: question {example.question.id} has no answer, so the file cannot be scored on")
         labels[example.question.id] = example.labels
     rows = [question_scores(answers.get(id_), facts.get(id_), label) for id_, label in labels.items()]
+    columns = {key: [row[key] for row in rows if key in row] for key in KEYS}
     return {
-        **{key: fmean(row[key] for row in rows) for key in KEYS},
+        **{key: fmean(column) if column else None for key, column in columns.items()},
         "n": len(rows),
         "missing_answers": len(labels.keys() - answers.keys()),
         "missing_sp": len(labels.keys() - facts.keys()),
@@ -45,7 +48,7 @@ def read_predictions(path: Path) -> tuple[dict[str, str], dict[str, list[Fact]]]
         answers[id_] = str(answer)
     for id_, pairs in section("sp").items():
         try:
-            facts[id_] = [(str(title), hotpotqa.sentence_number(number)) for title, number in pairs]
+            facts[id_] = [(str(title), sentence_number(number)) for title, number in pairs]
         except (TypeError, ValueError) as error:
             raise DataError(f"{path}: 'sp' for {id_} must be a list of [title, sentence number] pairs") from error
     return answers, facts

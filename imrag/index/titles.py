@@ -47,10 +47,10 @@ class Titles:
         self._passages = passages
         self._keys, self._rows = sorted_keys
 
-    def holds(self, title: str) -> bool:
+    def titled(self, title: str) -> list[Passage]:
         key = key_of(Passage(title=title, sentences=()))
         rows = self._rows[np.searchsorted(self._keys, key) : np.searchsorted(self._keys, key, side="right")]
-        return any(self._passages[row].title == title for row in rows.tolist())
+        return [passage for row in rows.tolist() if (passage := self._passages[row]).title == title]
 
     def named_in(self, text: str) -> list[Passage]:
         """In the order of the text. A name inside a longer name, or a lone lower-case word, is no mention."""

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import torch
+
+from imrag.models.decoding import batches_by_prompt
 from imrag.reasoner.prompts import Show, answerer_prompt
 from imrag.reasoner.role import Role
-from imrag.types import Monologue
+from imrag.types import Monologue, Transition
 
 
 class Answerer(Role):
@@ -16,3 +19,19 @@ class Answerer(Role):
     def answer(self, monologues: Sequence[Monologue]) -> None:
         for monologue, (text, _) in zip(monologues, self.write(monologues), strict=True):
             monologue.answer = text
+
+    @torch.no_grad()
+    def probabilities(self, answers: Sequence[tuple[Monologue, str]]) -> list[float]:
+        """Of each answer, given its monologue's evidence: a geometric mean over tokens, so length is no handicap."""
+        asked = [
+            Transition(
+                prompt_ids=self.prompt(m).ids, action_ids=self.target(text), log_probs=(), entropies=(), values=()
+            )
+            for m, text in answers
+        ]
+        distinct = list(dict.fromkeys(asked))
+        known: dict[Transition, float] = {}
+        for indices in batches_by_prompt([transition.prompt_ids for transition in distinct], self._batch_size):
+            batch = [distinct[index] for index in indices]
+            known.update(zip(batch, (float(p.mean().exp()) for p in self.model.score(batch).log_probs), strict=True))
+        return [known[transition] for transition in asked]

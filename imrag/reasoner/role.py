@@ -16,6 +16,8 @@ from imrag.types import Monologue, Transition
 
 class Role(ABC):
     name: ClassVar[str]
+    frozen: ClassVar[bool] = False
+    """A role that is only ever prompted needs no copy of its own."""
 
     def __init__(
         self,
@@ -27,7 +29,9 @@ class Role(ABC):
         max_new_tokens: PositiveInt = 32,
         batch_size: PositiveInt = 32,
     ) -> None:
-        self.model = models.language_model(model, self.name, lora_rank)
+        self.model = (
+            models.frozen_language_model(model) if self.frozen else models.language_model(model, self.name, lora_rank)
+        )
         self._max_prompt_tokens = max_prompt_tokens
         self._max_new_tokens = max_new_tokens
         self._batch_size = batch_size

@@ -3,7 +3,7 @@
 import html
 import textwrap
 
-from imrag.evaluation.records import Record
+from imrag.evaluation.records import Record, is_gold
 from imrag.types import Passage
 
 
@@ -16,7 +16,7 @@ def narrate(record: Record) -> str:
         lines.append(f"  Round {number} searches: {round_['query']}")
         for kept in round_["kept"]:
             passage = Passage(title=kept["title"], sentences=tuple(kept["sentences"]))
-            mark = " (gold)" if gold and passage.title in gold["titles"] else ""
+            mark = " (gold)" if is_gold(record, kept) else ""
             lines.append(f"    finds{mark}: {textwrap.shorten(str(passage), 200, placeholder=' ...')}")
         if "reward" in round_:
             lines.append(f"    reward {round_['reward']:+.2f}")

@@ -1,60 +1,99 @@
-"""Terminal tables. Names and passages go in as `Text`, so that brackets in them are never read as markup."""
+"""Tables as plain text cells, which each form of report then escapes in its own way."""
 
+import math
 from collections.abc import Sequence
-from statistics import fmean
+from dataclasses import dataclass
 
-from rich import box
-from rich.table import Table
-from rich.text import Text
-
-from imrag.evaluation.intervals import interval
-from imrag.evaluation.metrics import per_question
 from imrag.evaluation.results import Results
+from imrag.evaluation.significance import SMALLEST_P
+from imrag.reporting.comparison import COSTS, Comparison, Row, Score
 
-_PERCENTAGES = ("passage_em", "passage_all", "f1", "em", "sp_f1", "joint_f1")
-
-
-def _table(title: str) -> Table:
-    table = Table(title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column("", overflow="fold")
-    for name in (*_PERCENTAGES, "passages", "n"):
-        table.add_column(name, justify="right")
-    return table
+_OF_A_RUN = ("passage_em", "passage_all", "f1", "em", "sp_f1", "joint_f1")
+_LEVEL = 0.05
 
 
-def _cell(mean: float, bounds: Sequence[float], sign: str = "") -> Text:
-    return Text(f"{100 * mean:{sign}.1f} [{100 * bounds[0]:.1f}, {100 * bounds[1]:.1f}]")
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """The first column holds names."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
 
 
-def scores_table(results: Sequence[Results]) -> Table:
-    table = _table("Percentages, with 95% intervals")
+def _percent(value: float, sign: str = "") -> str:
+    return f"{100 * value:{sign}z.1f}"
+
+
+def _with_interval(mean: float, low: float, high: float, sign: str = "") -> str:
+    return f"{_percent(mean, sign)} [{_percent(low)}, {_percent(high)}]"
+
+
+def run_table(results: Sequence[Results]) -> Table:
+    """The evaluations of one run."""
+    rows = []
     for result in results:
         m = result.metrics
-        cells = [Text("-") if m[key] is None else _cell(m[key], m["intervals"][key]) for key in _PERCENTAGES]
-        table.add_row(Text(result.name), *cells, f"{m['passages']:.2f}", str(m["n"]))
-    return table
+        cells = ["-" if m[key] is None else _with_interval(m[key], *m["intervals"][key]) for key in _OF_A_RUN]
+        rows.append(
+            [
+                result.name + " (ceiling)" * bool(m["setting"].get("ceiling")),
+                *cells,
+                f"{m['passages']:.2f}",
+                str(m["n"]),
+            ]
+        )
+    return Table(title="Percentages, with 95% intervals", header=["", *_OF_A_RUN, "passages", "n"], rows=rows)
 
 
-def differences_table(baseline: Results, others: Sequence[Results]) -> Table:
-    """Paired by question, on the questions that both evaluations hold."""
-    table = _table(f"Paired differences from {baseline.name}")
-    base = {record["id"]: per_question(record) for record in baseline.records}
-    for result in others:
-        pairs = [(per_question(record), base[record["id"]]) for record in result.records if record["id"] in base]
-        gaps = {
-            key: [ours[key] - theirs[key] for ours, theirs in pairs if key in ours and key in theirs]
-            for key in (*_PERCENTAGES, "passages")
-        }
-        cells = [_cell(fmean(gaps[k]), interval(gaps[k]), "+") if gaps[k] else Text("-") for k in _PERCENTAGES]
-        table.add_row(Text(result.name), *cells, f"{fmean(gaps['passages']):+.2f}" if pairs else "-", str(len(pairs)))
-    return table
-
-
-def mismatches(baseline: Results, others: Sequence[Results]) -> list[str]:
-    """Why figures in one table are not alike."""
-    return [
-        f"{result.name} and {baseline.name} differ in their {what}"
-        for result in others
-        for key, what in (("corpus_hash", "corpus"), ("question_ids", "questions"))
-        if result.metrics["setting"][key] != baseline.metrics["setting"][key]
+def report_tables(comparison: Comparison) -> list[Table]:
+    """The scores, then the differences from each baseline."""
+    metrics, rows = comparison.metrics, comparison.rows
+    seeded = any(len(row.system.seeds) > 1 for row in rows)
+    tables = [
+        Table(
+            title="Percentages, with 95% intervals"
+            + " or ± the standard deviation over seeds" * seeded
+            + ", and cost per question",
+            header=["", *metrics, *COSTS, "seeds", "n"],
+            rows=[[row.label, *(_score(row.scores.get(name)) for name in metrics), *_counts(row)] for row in rows],
+        )
     ]
+    tests = sum(len(row.adjusted) for row in rows)
+    corrected = f"Holm's p over {tests} test{'s' * (tests != 1)} (* under {_LEVEL})"
+    for name in dict.fromkeys(row.baseline.name for row in rows if row.baseline):
+        others = [row for row in rows if row.baseline and row.baseline.name == name]
+        tables.append(
+            Table(
+                title=f"Paired differences from {name}, with 95% intervals and {corrected}",
+                header=["", *metrics, "n"],
+                rows=[
+                    [row.label, *(_difference(row, metric) for metric in metrics), str(row.paired)] for row in others
+                ],
+            )
+        )
+    return tables
+
+
+def _score(score: Score | None) -> str:
+    if score is None:
+        return "-"
+    if score.spread is None:
+        return _with_interval(score.mean, score.low, score.high)
+    return f"{_percent(score.mean)} ± {_percent(score.spread)}"
+
+
+def _counts(row: Row) -> list[str]:
+    costs = [f"{row.costs[name]:.{0 if name == 'tokens' else 2}f}" for name in COSTS]
+    return [*costs, str(len(row.system.seeds)), str(len(row.system.first.figures))]
+
+
+def _difference(row: Row, metric: str) -> str:
+    if metric not in row.differences:
+        return "-"
+    gap, p = row.differences[metric], row.adjusted[metric]
+    # Where no resample crossed zero, the bootstrap gives only a bound.
+    bound = (
+        f"p≤{math.ceil(p * 1000) / 1000:.3f}" if gap.p <= SMALLEST_P or p < 0.001 else f"p={p:.{3 if p < 0.1 else 2}f}"
+    )
+    return f"{_with_interval(gap.mean, gap.low, gap.high, '+')} {bound}{'*' * (p < _LEVEL)}"

@@ -65,8 +65,8 @@ def varied(variation: float, rng: random.Random) -> Keeps:
 def next_query(monologue: Monologue, labels: Labels, prompt: str, keeps: Keeps) -> str | None:
     """The next gold passage's name, then what the question asks that the evidence does not cover. None when done."""
     question = monologue.question.text
-    found = [passage for passage in monologue.evidence if passage.title in labels.titles]
-    missing = [passage for passage in labels.gold if all(passage.title != other.title for other in found)]
+    found = [passage for passage in monologue.evidence if labels.key(passage) in labels.keys]
+    missing = [passage for passage in labels.gold if labels.key(passage) not in map(labels.key, found)]
     if not missing:
         return None
     if not monologue.rounds:

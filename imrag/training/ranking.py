@@ -14,7 +14,7 @@ from imrag.protocols import Search
 from imrag.refiners.ranker import Ranker
 from imrag.refiners.trained import Field, TrainedRefiner, pair
 from imrag.training.supervised import Schedule, fit, training_order
-from imrag.types import Hit
+from imrag.types import Hit, Labels, Passage
 
 _CUE_STEPS = 300
 _SMALLEST_GROUP = 2
@@ -24,11 +24,14 @@ _MIX_RATE = 5e-3
 
 @dataclass(frozen=True, kw_only=True)
 class Lesson:
-    """A round that was played, and the titles that it should have found."""
+    """A round that was played, and the labels that say what it should have found."""
 
     search: Search
     hits: Sequence[Hit]
-    gold: frozenset[str]
+    labels: Labels
+
+    def is_gold(self, passage: Passage) -> bool:
+        return self.labels.key(passage) in self.labels.keys
 
 
 def train_refiner(
@@ -46,7 +49,7 @@ def train_refiner(
     rng = random.Random(seed)
     # Some rounds are shown without links, so that one trained Refiner also works with `links=0`.
     fields = [refiner.field(lesson.search, lesson.hits, links=rng.random() >= link_dropout) for lesson in lessons]
-    truths = [[p.title in lesson.gold for p in field.passages] for lesson, field in zip(lessons, fields, strict=True)]
+    truths = [[lesson.is_gold(p) for p in field.passages] for lesson, field in zip(lessons, fields, strict=True)]
     if not any(map(any, truths)):
         raise TrainingError("Refiner: no search found a gold passage, so there is nothing to learn from")
     _fit_cues(refiner.model, fields, truths)
@@ -84,7 +87,7 @@ def _group(refiner: TrainedRefiner, lesson: Lesson, field: Field) -> dict[str, A
     return {
         "pairs": [pair(lesson.search, hit.passage) for hit in short],
         "priors": [hit.score for hit in short],
-        "gold": [float(hit.passage.title in lesson.gold) for hit in short],
+        "gold": [float(lesson.is_gold(hit.passage)) for hit in short],
         "later": bool(lesson.search.evidence),
     }
 

@@ -1,4 +1,4 @@
-"""The loop around PPO's update: rollouts, validation, curves and checkpoints."""
+"""The loop around the policy update: rollouts, validation, curves and checkpoints."""
 
 import math
 import random
@@ -14,7 +14,7 @@ from imrag.files import write_jsonl
 from imrag.models.language_model import LanguageModel
 from imrag.training import checkpoints
 from imrag.training.health import collapses
-from imrag.training.ppo import PPO, Learner
+from imrag.training.learner import Algorithm, Learner
 from imrag.training.rollouts import Environment, Episode, describe
 from imrag.types import Example
 
@@ -41,7 +41,7 @@ def questions_for_step(examples: Sequence[Example], step: int, size: int, seed: 
 def reinforce(
     policy: LanguageModel,
     environment: Environment,
-    settings: PPO,
+    settings: Algorithm,
     *,
     train: Sequence[Example],
     validation: Sequence[Example],
@@ -51,7 +51,7 @@ def reinforce(
 ) -> Progress:
     """Train in place, resuming from `work`. The policy ends with its best weights by validation, else its last."""
     accelerator = Accelerator(cpu=policy.device.type == "cpu", log_with="tensorboard", project_dir=str(out))
-    learner = Learner(settings, policy, accelerator)
+    learner = settings.learner(policy, accelerator)
     state = _restore(learner, work)
     first_new_step = state.step + 1 if state.history else 0
     accelerator.init_trackers("tensorboard", init_kwargs={"tensorboard": {"purge_step": first_new_step}})
@@ -59,9 +59,10 @@ def reinforce(
 
     def validate() -> dict[str, float]:
         figures = describe(environment.play(validation, 0.0), settings.discount)
+        found = f"passage_em {figures['passage_em']:.1%}, " if "passage_em" in figures else ""
         progress.note(
-            f"PPO step {state.step}: validation return {figures['return']:.3f}, "
-            f"passage_em {figures['passage_em']:.1%}, rounds {figures['rounds']:.2f}"
+            f"{settings.name} step {state.step}: validation return {figures['return']:.3f}, "
+            f"{found}rounds {figures['rounds']:.2f}"
         )
         if figures["return"] > state.best_return:
             state.best_step, state.best_return = state.step, figures["return"]
@@ -74,10 +75,10 @@ def reinforce(
         for name, detail in collapses(state.history).items():
             if name not in warned:
                 warned.add(name)
-                progress.warn(f"{name} at PPO step {state.step}: {detail}")
+                progress.warn(f"{name} at {settings.name} step {state.step}: {detail}")
 
     try:
-        with interrupts.deferred() as stop, progress.bar("PPO", settings.steps) as show:
+        with interrupts.deferred() as stop, progress.bar(settings.name, settings.steps) as show:
             if validation and not state.history:
                 record(validate())
             while state.step < settings.steps:
@@ -107,7 +108,7 @@ def reinforce(
     return state
 
 
-def _roll_out(environment: Environment, examples: Sequence[Example], settings: PPO) -> list[Episode]:
+def _roll_out(environment: Environment, examples: Sequence[Example], settings: Algorithm) -> list[Episode]:
     """Late prompts are long and differ between samples, so only `late_share` of the questions go past round 2."""
     late = math.ceil(settings.late_share * len(examples))
     episodes: list[Episode] = []

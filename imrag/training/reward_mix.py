@@ -12,7 +12,7 @@ class RewardMix:
     terms: Mapping[str, tuple[float, Reward]]
 
     def needs(self, what: str) -> bool:
-        """A reward declares `needs_answers` or `needs_gold_text` as a class attribute."""
+        """A reward declares `needs_answers`, `needs_gold` or `needs_gold_text` as a class attribute."""
         return any(getattr(reward, f"needs_{what}", False) for _, reward in self.terms.values())
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[dict[str, Payout]]:

@@ -18,6 +18,7 @@ class Episode:
     monologue: Monologue
     labels: Labels
     payouts: dict[str, Payout]
+    paid_at_end: bool = False
 
     def actions(self) -> tuple[list[Transition], list[float]]:
         """Each action and what it was paid. A round before the first action is no action's doing."""
@@ -34,6 +35,8 @@ class Episode:
             paid.append(0.0)
         if paid:
             paid[-1] += sum(payout.final for payout in self.payouts.values())
+            if self.paid_at_end:
+                paid = [0.0] * (len(paid) - 1) + [sum(paid)]
         return transitions, paid
 
     def discounted_return(self, discount: float) -> float:
@@ -46,6 +49,7 @@ class Environment:
     rewards: RewardMix
     answerer: Answerer | None = None
     stop_at_progress: float | None = None
+    pay_at_end: bool = False
 
     def play(self, examples: Sequence[Example], temperature: float, cap: int | None = None) -> list[Episode]:
         labels = labels_of(examples)
@@ -57,7 +61,7 @@ class Environment:
         if self.answerer is not None:
             self.answerer.answer(monologues)
         return [
-            Episode(monologue=monologue, labels=label, payouts=payouts)
+            Episode(monologue=monologue, labels=label, payouts=payouts, paid_at_end=self.pay_at_end)
             for monologue, label, payouts in zip(monologues, labels, self.rewards(monologues, labels), strict=True)
         ]
 
@@ -77,10 +81,12 @@ def describe(episodes: Sequence[Episode], discount: float) -> dict[str, float]:
     transitions = [transition for episode in episodes for transition in episode.actions()[0]]
     written = [(r, m.question.text) for m in monologues for r in m.rounds if r.transition is not None]
     invalid = sum(not r.valid for r, _ in written) + sum(m.stop is StopReason.INVALID_ACTION for m in monologues)
+    with_gold = [(episode.monologue.evidence, episode.labels) for episode in episodes if episode.labels.keys]
+    found = [passage_em([labels.key(p) for p in evidence], labels.keys) for evidence, labels in with_gold]
     return {
         "return": fmean(episode.discounted_return(discount) for episode in episodes),
         **{f"reward/{name}": fmean(e.payouts[name].total for e in episodes) for name in episodes[0].payouts},
-        "passage_em": fmean(passage_em([p.title for p in e.monologue.evidence], e.labels.titles) for e in episodes),
+        **({"passage_em": fmean(found)} if found else {}),
         "rounds": fmean(len(monologue.rounds) for monologue in monologues),
         "valid_actions": 1 - invalid / max(1, len(transitions)),
         "repetition": sum(repeats_a_pair(r.query, question) for r, question in written) / max(1, len(written)),

@@ -39,3 +39,5 @@ def test_the_demo_runs_from_an_install(tiny, tmp_path, source):
     script = tmp_path / "site/bin/imrag"
     run(sys.executable, "-S", script, "train", *tiny_recipe(tiny, "t5"), "out=run", env=environment)
     assert load(tmp_path / "run/metrics.json")["n"] == 12
+    run(sys.executable, "-S", script, "report", "run", "--out", "report.html", env=environment)
+    assert "function filter" in (tmp_path / "report.html").read_text()

@@ -185,7 +185,7 @@ def test_a_report_pairs_runs_and_flags_unlike_settings(trained, succeeds, tmp_pa
     assert load(tmp_path / "loop/metrics.json")["f1"] is None
     alike = succeeds("report", "[bold]one", "loop").out
     assert "Paired differences from [bold]one" in alike
-    assert "+2.00" in alike
+    assert "3.00" in alike
     assert "Not alike" not in alike
     unlike = succeeds("report", "loop", "other").out
     assert "differ in their corpus" in unlike

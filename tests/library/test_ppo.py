@@ -8,19 +8,22 @@ import torch
 from accelerate import Accelerator
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import zscore
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from helpers import FAMILIES, corpus, labels, lines, monologue, passage
 from imrag.agents.im_rag import IMRAG
-from imrag.errors import TrainingError
+from imrag.errors import ConfigError, TrainingError
 from imrag.models.pool import Models
 from imrag.reasoner.questioner import Questioner
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
 from imrag.rewards.progress_tracker import ProgressTracker
 from imrag.rewards.round_cost import RoundCost
+from imrag.training import learner as updating
 from imrag.training import ppo
 from imrag.training.advantages import gae
+from imrag.training.grpo import GRPO
 from imrag.training.health import collapses
 from imrag.training.reinforcement import questions_for_step, reinforce
 from imrag.training.reward_mix import RewardMix
@@ -34,6 +37,7 @@ EXAMPLES = [
     for thing, gold in [("apple", RED), ("sky", BLUE)]
 ]
 SETTINGS = ppo.PPO(steps=50, questions_per_step=2, samples_per_question=16, learning_rate=2e-3, validate_every=10)
+GROUPS = GRPO(steps=50, questions_per_step=2, samples_per_question=16, learning_rate=2e-3)
 
 
 @pytest.fixture(scope="module")
@@ -100,16 +104,50 @@ def test_ppo_raises_the_reward_through_an_adapter_with_the_value_head_as_its_onl
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_that_check_fails_with_the_advantages_sign_flipped(make_environment, tmp_path, monkeypatch, family):
-    real = ppo.clipped_loss
-    monkeypatch.setattr(ppo, "clipped_loss", lambda ratio, advantages, clip: real(ratio, -advantages, clip))
+    real = updating.clipped_loss
+    monkeypatch.setattr(updating, "clipped_loss", lambda ratio, advantages, clip: real(ratio, -advantages, clip))
     with pytest.raises(AssertionError, match="the reward did not rise"):
         check_ppo_learns(make_environment(family), tmp_path)
 
 
-def test_the_kl_penalty_holds_the_policy_near_the_warm_up(make_environment, tmp_path):
+@pytest.mark.parametrize(("family", "rank"), [("t5", None), ("llama", 16)])
+def test_grpo_raises_the_reward(make_environment, tmp_path, family, rank):
+    check_ppo_learns(make_environment(family, rank), tmp_path, GROUPS)
+    first = lines(tmp_path / "log.jsonl")[0]
+    assert first["kl"] == pytest.approx(0, abs=1e-4)
+    assert "value_loss" not in first
+
+
+def test_grpo_gives_every_token_its_episodes_standardised_return(make_environment):
+    environment = make_environment("t5")
+    learner = GROUPS.learner(environment.agent.questioner.model, Accelerator(cpu=True))
+    torch.manual_seed(0)
+    episodes = environment.play(EXAMPLES[:1] * 16, 1.0)
+    (group,), stats = learner.estimate(episodes + episodes[:1] * 16)
+    scores = zscore([sum(episode.actions()[1]) for episode in episodes])
+    expected = [z for e, z in zip(episodes, scores, strict=True) for t in e.actions()[0] for _ in t.action_ids]
+    assert torch.cat([sample.advantages for sample in group]).tolist() == pytest.approx(expected, abs=1e-5)
+    assert stats["flat_groups"] == 0.5
+    with pytest.raises(ConfigError, match="samples_per_question"):
+        GRPO(samples_per_question=1)
+
+
+def test_rewards_can_be_held_back_to_the_last_action(make_environment):
+    def paid(environment):
+        torch.manual_seed(0)
+        return [episode.actions()[1] for episode in environment.play(EXAMPLES * 5, 1.0)]
+
+    environment = make_environment("t5", learned_stopping=False)
+    each_round = paid(environment)
+    assert any(first for first, _ in each_round)
+    assert paid(replace(environment, pay_at_end=True)) == [[0, sum(amounts)] for amounts in each_round]
+
+
+@pytest.mark.parametrize("settings", [SETTINGS, GROUPS], ids=["ppo", "grpo"])
+def test_the_kl_penalty_holds_the_policy_near_the_warm_up(make_environment, tmp_path, settings):
     def final_kl(coef):
         history = train(
-            make_environment("llama"), tmp_path / str(coef), replace(SETTINGS, steps=12, kl_coef=coef)
+            make_environment("llama"), tmp_path / str(coef), replace(settings, steps=12, kl_coef=coef)
         ).history
         return sum(row["kl"] for row in history[-4:])
 
@@ -118,7 +156,7 @@ def test_the_kl_penalty_holds_the_policy_near_the_warm_up(make_environment, tmp_
 
 def start(environment, **changes):
     settings = replace(SETTINGS, minibatches=1, **changes)
-    learner = ppo.Learner(settings, environment.agent.questioner.model, Accelerator(cpu=True))
+    learner = settings.learner(environment.agent.questioner.model, Accelerator(cpu=True))
     torch.manual_seed(0)
     return learner, environment.play([e for e in EXAMPLES for _ in range(16)], settings.temperature)
 
@@ -152,7 +190,7 @@ def test_a_nan_gradient_is_skipped_and_three_in_a_row_stop_the_run(make_environm
 
 
 def test_a_run_that_gets_worse_keeps_its_best_checkpoint_and_logs_its_curves(make_environment, tmp_path, monkeypatch):
-    real = ppo.Learner.learn
+    real = updating.Learner.learn
 
     def wreck_late(self, episodes, step, rng):
         if step == 20:
@@ -160,7 +198,7 @@ def test_a_run_that_gets_worse_keeps_its_best_checkpoint_and_logs_its_curves(mak
                 torch.nn.init.normal_(weight)
         return real(self, episodes, step, rng)
 
-    monkeypatch.setattr(ppo.Learner, "learn", wreck_late)
+    monkeypatch.setattr(updating.Learner, "learn", wreck_late)
     environment = make_environment("llama")
     state = train(environment, tmp_path, validation=EXAMPLES)
     assert state.best_step <= 20
@@ -229,7 +267,7 @@ def test_the_final_reward_goes_to_the_last_action_and_a_given_round_to_none():
 
 def test_clipping_stops_only_the_gain():
     ratio, advantages = torch.tensor([2.0, 2.0, 0.5, 0.5]), torch.tensor([1.0, -1.0, 1.0, -1.0])
-    assert ppo.clipped_loss(ratio, advantages, 0.2).tolist() == pytest.approx([-1.2, 2.0, -0.5, 0.8])
+    assert updating.clipped_loss(ratio, advantages, 0.2).tolist() == pytest.approx([-1.2, 2.0, -0.5, 0.8])
 
 
 def test_steps_walk_through_whole_epochs():

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import corpus, monologue, passage, search
+from helpers import corpus, labels, monologue, passage, search
 from imrag.data.corpus import pooled
 from imrag.data.encyclopedia import generate
 from imrag.protocols import Search
@@ -32,7 +32,7 @@ def second_hops(examples, retriever):
     lessons = []
     for example in examples:
         one = Search(query=example.question.text, question=example.question, evidence=example.labels.gold[:1])
-        lessons.append(Lesson(search=one, hits=retriever.retrieve([one], 8)[0], gold=frozenset(example.labels.titles)))
+        lessons.append(Lesson(search=one, hits=retriever.retrieve([one], 8)[0], labels=example.labels))
     return lessons
 
 
@@ -71,7 +71,7 @@ def test_the_cross_encoder_learns_what_no_cue_can_see(tiny, models, tmp_path):
     def lesson(number):
         colours = ["red", "blue"][:: 1 if number % 2 else -1]
         found = [passage(f"{number} {place}", colour) for place, colour in enumerate(colours)]
-        return Lesson(search=search("q"), hits=hits(*found), gold=frozenset([found[colours.index("red")].title]))
+        return Lesson(search=search("q"), hits=hits(*found), labels=labels(found[colours.index("red")]))
 
     refiner = TrainedRefiner(models=models, corpus=corpus(FILM), model=tiny["reranker"], links=0)
     unseen = [lesson(number) for number in range(200, 240)]

@@ -1,0 +1,5 @@
+# @package _global_
+# The Answerer stays as it was pretrained.
+stages:
+  answerer:
+    enabled: false

@@ -1,0 +1,4 @@
+# @package _global_
+# A lower cap on rounds.
+agent:
+  max_rounds: 2

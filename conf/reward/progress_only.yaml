@@ -1,0 +1,6 @@
+# The Progress Tracker, with no shaping and no costs.
+progress:
+  _target_: imrag.rewards.progress_tracker.ProgressTracker
+  weight: 1.0
+  model: sentence-transformers/all-MiniLM-L6-v2
+  floor: 0.9

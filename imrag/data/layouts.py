@@ -1,0 +1,149 @@
+"""One row of a question file, in the layout of HotpotQA, 2WikiMultihopQA, MuSiQue or FlashRAG. Its keys tell which."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from imrag.data.records import as_text
+from imrag.types import Benchmark, Example, Labels, Passage, Question
+
+Row = dict[str, Any]
+Aliases = Mapping[str, Sequence[str]]
+"""Other names for an answer, by its Wikidata id."""
+
+_HOPS = re.compile(r"\dhop")
+
+
+def to_example(row: Any, aliases: Aliases) -> Example:
+    if not isinstance(row, dict):
+        raise ValueError(f"expected an object with '_id' and 'question', found {type(row).__name__}")
+    row = _lifted(row)
+    id_key = "id" if "id" in row and "_id" not in row else "_id"
+    question = Question(id=as_text(row.get(id_key), id_key), text=as_text(row.get("question"), "question").strip())
+    if not question.text:
+        raise ValueError("'question' is empty")
+    paragraphs = paragraphs_of(row)
+    hops = _HOPS.match(question.id)
+    return Example(
+        question=question,
+        paragraphs=tuple(paragraphs),
+        labels=_labels(row, paragraphs, aliases),
+        type=as_text(row["type"], "type") if row.get("type") else hops[0] if hops else None,
+        level=as_text(row["level"], "level") if row.get("level") else None,
+        cites_paragraphs=_benchmark(row) is Benchmark.MUSIQUE and bool(paragraphs),
+    )
+
+
+def _lifted(row: Row) -> Row:
+    """FlashRAG keeps a data set's own keys under 'metadata'."""
+    metadata = row.get("metadata")
+    return metadata | row if isinstance(metadata, dict) else row
+
+
+def _benchmark(row: Row) -> Benchmark:
+    if any(row.get(key) is not None for key in ("paragraphs", "question_decomposition")):
+        return Benchmark.MUSIQUE
+    context = row.get("context")
+    if row.get("evidences") is not None or (isinstance(context, dict) and "content" in context):
+        return Benchmark.TWO_WIKI
+    return Benchmark.HOTPOTQA
+
+
+def paragraphs_of(row: Row) -> list[Passage]:
+    row = _lifted(row)
+    if row.get("paragraphs") is not None:
+        listed = _objects(row, "paragraphs")
+        if any(sentence_number(item.get("idx", place), "'idx'") != place for place, item in enumerate(listed)):
+            raise ValueError("'paragraphs' must be in the order of their 'idx', counted from 0")
+        return [_paragraph(item) for item in listed]
+    paragraphs = []
+    context = row.get("context")
+    for title, sentences in _pairs(
+        row, "context", "content" if isinstance(context, dict) and "content" in context else "sentences"
+    ):
+        if not isinstance(sentences, list):
+            raise ValueError(f"'context': the sentences of '{title}' must be a list")
+        paragraphs.append(Passage(title=title, sentences=tuple(as_text(text, "context") for text in sentences)))
+    return paragraphs
+
+
+def _paragraph(item: Row) -> Passage:
+    text = as_text(item.get("paragraph_text"), "paragraph_text")
+    return Passage(title=as_text(item.get("title"), "title"), sentences=(text,))
+
+
+def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | None:
+    by_content = row.get("paragraphs") is not None
+    if by_content:
+        places = [place for place, item in enumerate(row["paragraphs"]) if _flag(item, "is_supporting")]
+        facts, gold = [(paragraphs[n].title, n) for n in places], [paragraphs[n] for n in places]
+    elif _benchmark(row) is Benchmark.MUSIQUE:
+        # FlashRAG's copy holds the gold paragraphs alone. They stay out of the pool, which they would give away.
+        steps = _objects(row, "question_decomposition")
+        gold = [_paragraph(s["support_paragraph"]) for s in steps if isinstance(s.get("support_paragraph"), dict)]
+        facts = [(passage.title, 0) for passage in gold]
+    else:
+        facts = [(title, sentence_number(number)) for title, number in _pairs(row, "supporting_facts", "sent_id")]
+        by_title = {passage.title: passage for passage in paragraphs}
+        gold = [by_title[title] for title in dict(facts) if title in by_title]
+    answers = _texts(row, "golden_answers")
+    if not answers and row.get("answer") in (None, "") and not facts:
+        return None
+    answers = answers or [as_text(row.get("answer"), "answer")]
+    answers += [*_texts(row, "answer_aliases"), *aliases.get(str(row.get("answer_id")), ())]
+    answer, *others = dict.fromkeys(answers)
+    return Labels(
+        answer=answer,
+        aliases=tuple(others),
+        supporting_facts=tuple(facts),
+        gold=tuple(dict.fromkeys(gold)),
+        benchmark=_benchmark(row),
+        by_content=by_content,
+    )
+
+
+def is_unanswerable(row: Any) -> bool:
+    """MuSiQue-Full gives each question a twin that lacks a gold paragraph."""
+    return isinstance(row, dict) and not _flag(_lifted(row), "answerable", default=True)
+
+
+def _flag(row: Row, key: str, *, default: bool = False) -> bool:
+    value = row.get(key)
+    if value is not None and str(value).lower() not in ("true", "false", "1", "0"):
+        raise ValueError(f"'{key}' must be true or false, found {value!r}")
+    return default if value is None else str(value).lower() in ("true", "1")
+
+
+def _texts(row: Row, key: str) -> list[str]:
+    value = row.get(key)
+    items = [] if value is None else value if isinstance(value, list) else [value]
+    return [text for item in items if (text := as_text(item, key))]
+
+
+def _objects(row: Row, key: str) -> list[Row]:
+    value = row[key]
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise ValueError(f"'{key}' must be a list of objects")
+    return value
+
+
+def _pairs(row: Row, key: str, column: str) -> list[tuple[str, Any]]:
+    """The official files hold [title, value] pairs; the Hub holds two parallel lists."""
+    value = row.get(key)
+    if value is None:
+        return []
+    if isinstance(value, dict):
+        titles, values = value.get("title"), value.get(column)
+        if not (isinstance(titles, list) and isinstance(values, list) and len(titles) == len(values)):
+            raise ValueError(f"'{key}' needs lists 'title' and '{column}' of the same length")
+        value = [list(pair) for pair in zip(titles, values, strict=True)]
+    if not isinstance(value, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in value):
+        raise ValueError(f"'{key}' must be a list of [title, {column}] pairs")
+    return [(as_text(title, key), item) for title, item in value]
+
+
+def sentence_number(value: Any, what: str = "a supporting fact's sentence number") -> int:
+    """Spreadsheets and data frames turn 2 into 2.0 or "2"."""
+    if not re.fullmatch(r"-?\d+(\.0*)?", str(value).strip()):
+        raise ValueError(f"{what} must be a whole number, found {value!r}")
+    return int(float(value))

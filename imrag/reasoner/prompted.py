@@ -1,0 +1,81 @@
+"""Questioners that are prompted, not trained."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from imrag.reasoner.actions import Action, parse
+from imrag.reasoner.prompts import Show, questioner_prompt
+from imrag.reasoner.role import Role
+from imrag.types import Monologue
+
+_INSTRUCTIONS = """\
+You gather evidence for a question that needs several facts. Write the next step and nothing else.
+While a fact is missing, write "search:" and a short query for it. Once all are found, write "answer now".
+
+question: In which city was the composer of The Magic Flute born?
+found: The Magic Flute: The Magic Flute is an opera by Wolfgang Amadeus Mozart.
+step 2: search: Wolfgang Amadeus Mozart birthplace
+
+question: Which is longer, the Nile or the Rhine?
+found: Nile: The Nile is about 6,650 km long.
+found: Rhine: The Rhine is about 1,230 km long.
+step 3: answer now
+
+question: Were Marie Curie and Niels Bohr both physicists?
+found: Marie Curie: Marie Curie was a physicist and chemist.
+step 2: search: Niels Bohr
+
+"""
+_OPENING = re.compile(r"^[\s\"'`*]*(?:step \d+:\**)?[\s\"'`*]*", re.IGNORECASE)
+_RUNNING_ON = re.compile(r"\s(?:found|searched|question|step \d+):|(?<=answer now)\W", re.IGNORECASE)
+
+# An initial or a title such as "St." does not end a sentence.
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?](?=\s|$)")
+_CONCLUSION = re.compile(r"\banswer(?: is\b|:)", re.IGNORECASE)
+
+
+class PromptedQuestioner(Role):
+    """IM-RAG's Questioner, with instructions in place of training."""
+
+    name = "agent.questioner"
+    frozen = True
+
+    def render(self, monologue: Monologue, show: Show) -> str:
+        return _INSTRUCTIONS + questioner_prompt(monologue, show, with_queries=True)
+
+    def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
+        return [parse(first_step(text), transition) for text, transition in self.write(monologues, temperature)]
+
+
+def first_step(text: str) -> str:
+    """A prompted model dresses its step up, and often goes on to imagine the next."""
+    return _RUNNING_ON.split(_OPENING.sub("", text))[0].rstrip("`*")
+
+
+class ChainOfThought(Role):
+    """IRCoT's reasoning step: the next sentence of a chain of thought, which is also the next query."""
+
+    name = "agent.reasoner"
+    frozen = True
+
+    def render(self, monologue: Monologue, show: Show) -> str:
+        so_far = " ".join(round_.thought for round_ in monologue.rounds if round_.thought)
+        task = f"Q: Answer the following question by reasoning step-by-step.\n{monologue.question.text}"
+        return "\n".join([*map(show, monologue.evidence), task, f"A: {so_far}".strip()])
+
+    def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
+        """A sentence that gives the answer has no query."""
+        actions = []
+        for monologue, (text, transition) in zip(monologues, self.write(monologues, temperature), strict=True):
+            sentence = next_sentence(text, [round_.thought for round_ in monologue.rounds])
+            query = None if not sentence or _CONCLUSION.search(sentence) else sentence
+            actions.append(Action(query=query, thought=sentence, transition=transition))
+        return actions
+
+
+def next_sentence(text: str, so_far: Sequence[str]) -> str:
+    """The first that is new: a model that is asked to go on often starts again from the top."""
+    ends = [0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]
+    sentences = (text[start:end].strip() for start, end in pairwise(ends))
+    return next((sentence for sentence in sentences if sentence and sentence not in so_far), "")

@@ -1,0 +1,91 @@
+"""A comparison as Markdown, LaTeX or CSV. In each, a name stays text."""
+
+import csv
+import io
+import re
+
+from imrag.reporting.comparison import COSTS, Comparison, Row
+from imrag.reporting.tables import report_tables
+
+_MARKDOWN = re.compile(r"[\\`*<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
+_LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a row's end, a bracket or a star would be read as its argument.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "≤": r"$\leq$",
+    "†": r"$\dagger$",
+}
+_PARTS = ("", "_sd", "_low", "_high", "_diff", "_diff_low", "_diff_high", "_p", "_p_holm")
+
+
+def markdown(comparison: Comparison) -> str:
+    def text(plain: str) -> str:
+        return _MARKDOWN.sub(r"\\\g<0>", plain)
+
+    blocks = []
+    for table in report_tables(comparison):
+        header, *rows = (f"| {' | '.join(map(text, cells))} |" for cells in (table.header, *table.rows))
+        blocks += [f"{text(table.title)}:", "\n".join([header, "|---" + "|--:" * (len(table.header) - 1) + "|", *rows])]
+    return "\n\n".join([*blocks, *(f"{text(note)}." for note in comparison.notes)]) + "\n"
+
+
+def latex(comparison: Comparison) -> str:
+    def text(plain: str) -> str:
+        return re.sub(r"(?<![^ }])-(?=\d)", "$-$", plain.translate(str.maketrans(_LATEX)))
+
+    lines = [r"% Needs \usepackage{booktabs} and \usepackage{adjustbox}."]
+    for table in report_tables(comparison):
+        header, *rows = (" & ".join(map(text, cells)) + r" \\" for cells in (table.header, *table.rows))
+        caption = " ".join(f"{text(sentence)}." for sentence in (table.title, *comparison.notes))
+        lines += [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{caption}}}",
+            r"\begin{adjustbox}{max width=\linewidth}",
+        ]
+        lines += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule", header, r"\midrule", *rows]
+        lines += [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def csv_table(comparison: Comparison) -> str:
+    """A line for each system, with figures as fractions."""
+    out = io.StringIO()
+    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    columns = [metric + part for metric in comparison.metrics for part in _PARTS]
+    writer.writerow(["system", "seeds", "n", *columns, *COSTS, "baseline", "paired", "ceiling", "not_alike"])
+    for row in comparison.rows:
+        figures = [figure for metric in comparison.metrics for figure in _figures(row, metric)]
+        writer.writerow(
+            [
+                _inert(row.system.name),
+                len(row.system.seeds),
+                len(row.system.first.figures),
+                *(None if figure is None else round(figure, 6) for figure in (*figures, *row.costs.values())),
+                *((_inert(row.baseline.name), row.paired) if row.baseline else (None, None)),
+                int(row.ceiling),
+                _inert(". ".join(row.unlike)),
+            ]
+        )
+    return out.getvalue()
+
+
+def _figures(row: Row, metric: str) -> list[float | None]:
+    score, gap = row.scores.get(metric), row.differences.get(metric)
+    return [
+        *((score.mean, score.spread, score.low, score.high) if score else [None] * 4),
+        *((gap.mean, gap.low, gap.high, gap.p, row.adjusted[metric]) if gap else [None] * 5),
+    ]
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, and in some locales a semicolon starts a cell."""
+    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])", r"\1'", text)

@@ -1,0 +1,164 @@
+"""From folders to the rows of a report: sweeps are opened, seeds of one system are joined, and each gets a name."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from imrag.errors import RunError
+from imrag.evaluation.metrics import per_question
+from imrag.evaluation.records import Record
+from imrag.evaluation.results import Results, read_lines, read_results
+from imrag.files import read_json
+from imrag.runs import Run
+
+SWEEP_PAGE = "sweep.html"
+_PLACES = ("out", "cache", "device", "trust_run")
+
+QuestionKey = tuple[str, str]
+
+
+def question_key(record: Record) -> QuestionKey:
+    """With the text, since FlashRAG numbers every data set's questions alike."""
+    return record["id"], record["question"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    folder: Path
+    results: Results
+    key: str | None
+    family: str | None
+    """The evaluation stage's hashes, with and without the seeds."""
+    overrides: dict[str, str] | None
+    """For a job of a sweep."""
+    curves: list[dict[str, float]]
+
+    @cached_property
+    def figures(self) -> dict[QuestionKey, dict[str, float]]:
+        return {question_key(record): per_question(record) for record in self.results.records}
+
+
+@dataclass(kw_only=True)
+class System:
+    """An evaluation for each seed, all of the same questions and corpus."""
+
+    name: str
+    seeds: list[Evaluation]
+
+    @property
+    def first(self) -> Evaluation:
+        return self.seeds[0]
+
+
+def read_systems(paths: Sequence[Path]) -> tuple[list[System], list[str]]:
+    """The systems, and notes on what was left out."""
+    folders, notes = _folders(paths)
+    groups: list[list[Evaluation]] = []
+    for evaluation in map(_read, folders):
+        kin = [group for group in groups if evaluation.family and group[0].family == evaluation.family]
+        if any(_repeats(evaluation, other) for group in kin for other in group):
+            continue
+        home = next((group for group in kin if all(other.key != evaluation.key for other in group)), None)
+        if home is None:
+            groups.append([evaluation])
+        else:
+            home.append(evaluation)
+    return [System(name=name, seeds=group) for name, group in zip(_names(groups), groups, strict=True)], notes
+
+
+def _is_seed(key: str) -> bool:
+    return key.rpartition(".")[2] == "seed"
+
+
+def _repeats(one: Evaluation, other: Evaluation) -> bool:
+    """A job whose seed changed nothing, such as PPO's without PPO, is no further seed."""
+    if one.key != other.key or one.overrides is None or other.overrides is None:
+        return False
+    return all(_is_seed(key) for key, _ in set(one.overrides.items()) ^ set(other.overrides.items()))
+
+
+def _folders(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
+    found: dict[Path, Path] = {}
+    notes = []
+    # A shell's `sweep/*` brings the sweep's own files along.
+    for path in (path for path in paths if path.name not in (SWEEP_PAGE, "multirun.yaml")):
+        if not path.is_dir():
+            raise RunError(f"{path} is not a folder; give the `out` of a run, an evaluation or a sweep")
+        for folder in [path] if _is_run(path) else _runs_in(path):
+            if (folder / "metrics.json").exists():
+                found.setdefault(folder.resolve(), folder)
+            else:
+                notes.append(f"Left out: {folder} has no finished evaluation")
+    if not found:
+        raise RunError(f"no finished evaluation in {', '.join(map(str, paths))}: metrics.json is missing")
+    return list(found.values()), notes
+
+
+def _is_run(folder: Path) -> bool:
+    return Run(folder).exists or (folder / "metrics.json").exists()
+
+
+def _runs_in(parent: Path) -> list[Path]:
+    """In the order in which their sweep ran them."""
+
+    def place(folder: Path) -> tuple[float, Path]:
+        job = Run(folder).job() if Run(folder).exists else None
+        return float("inf") if job is None else job.number, folder
+
+    return sorted(filter(_is_run, filter(Path.is_dir, parent.iterdir())), key=place) or [parent]
+
+
+def _read(folder: Path) -> Evaluation:
+    run = Run(folder)
+    job = run.job() if run.exists else None
+    ledger, log = (run.stage("eval") if run.exists else folder) / "stage.json", run.stage("ppo") / "log.jsonl"
+    stage = read_json(ledger) if ledger.exists() else {}
+    pairs = [override.partition("=")[::2] for override in job.overrides] if job else []
+    return Evaluation(
+        folder=folder,
+        results=read_results(folder, str(folder)),
+        key=stage.get("key"),
+        family=stage.get("family"),
+        overrides={key: value.strip("'") for key, value in pairs if key not in _PLACES} if job else None,
+        curves=read_lines(log, ["step"]) if log.exists() else [],
+    )
+
+
+def _names(groups: Sequence[Sequence[Evaluation]]) -> list[str]:
+    """A sweep's job is called by the overrides that set it apart, and anything else by its folder."""
+    settings = [
+        {k: v for k, v in (group[0].overrides or {}).items() if all((e.overrides or {}).get(k) == v for e in group)}
+        for group in groups
+    ]
+    swept = [own for own, group in zip(settings, groups, strict=True) if group[0].overrides is not None]
+    varied = {key for own in swept for key in own if any(other.get(key) != own[key] for other in swept)}
+    names = [
+        " ".join(
+            f"{key}={_brief(key, value, swept)}" for key, value in own.items() if key in varied and not _is_seed(key)
+        )
+        for own in settings
+    ]
+    names = [
+        name if name and names.count(name) == 1 else _stem(group) for name, group in zip(names, groups, strict=True)
+    ]
+    names = [
+        name if names.count(name) == 1 else str(group[0].folder) for name, group in zip(names, groups, strict=True)
+    ]
+    return [printable(name) for name in names]
+
+
+def _brief(key: str, value: str, settings: Sequence[dict[str, str]]) -> str:
+    """A path without the folders that all its alternatives share."""
+    shared = os.path.commonprefix([own[key] for own in settings if key in own])
+    return value[shared.rfind("/") + 1 :] or value
+
+
+def _stem(group: Sequence[Evaluation]) -> str:
+    return os.path.commonprefix([str(evaluation.folder) for evaluation in group]) + "*" * (len(group) > 1)
+
+
+def printable(text: str) -> str:
+    """A folder's name may hold a line break or a terminal's escape code."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

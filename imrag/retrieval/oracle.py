@@ -1,0 +1,36 @@
+"""The one Retriever that is built from labels. What an agent scores with it is a ceiling, not a result."""
+
+from collections.abc import Sequence
+
+from imrag.data.corpus import Corpus
+from imrag.data.splits import Splits
+from imrag.errors import DataError
+from imrag.protocols import Search
+from imrag.types import Hit, Passage, Question
+
+
+class GoldRetriever:
+    """Gold passages come from the question's own paragraphs or, where those lack one, from the corpus."""
+
+    def __init__(self, *, data: Splits, corpus: Corpus) -> None:
+        self._labels = {example.question: example.labels for example in data.everything}
+        self._corpus = corpus
+        for example in data.eval:
+            self._gold(example.question)
+
+    def retrieve(self, searches: Sequence[Search], k: int) -> list[list[Hit]]:
+        return [
+            [Hit(passage=p, score=1.0) for p in self._gold(s.question) if p not in s.evidence][:k] for s in searches
+        ]
+
+    def _gold(self, question: Question) -> list[Passage]:
+        labels = self._labels.get(question)
+        if labels is None or not labels.keys:
+            raise DataError(f"the oracle needs gold passages, and question {question.id} names none")
+        found = self._corpus.gold(question, labels) | {labels.key(passage): passage for passage in labels.gold}
+        if missing := [key for key in labels.keys if key not in found]:
+            raise DataError(
+                f"the oracle needs the gold passage '{missing[0]}' of question {question.id}, "
+                "which neither the data nor the corpus holds"
+            )
+        return [found[key] for key in labels.keys]

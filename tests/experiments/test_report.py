@@ -1,0 +1,106 @@
+import csv
+import re
+from statistics import stdev
+
+import pytest
+from markdown_it import MarkdownIt
+
+from imrag.evaluation.causes import cause_of
+from imrag.evaluation.significance import holm
+from reports import RIGHT, STORIES, WRONG, evaluation, records
+
+
+def scoring(folder, right, total=40, **options):
+    return evaluation(folder, [RIGHT] * right + [WRONG] * (total - right), **options)
+
+
+def table(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_each_error_has_its_cause():
+    assert [cause_of(record) for record in records(STORIES)] == list(STORIES)
+    (record,) = records(["stopped early"])
+    assert cause_of(record | {"stop": "max_rounds"}) == "second hop missed"
+    assert cause_of(record | {"rounds": [], "evidence": [], "stop": "no_search"}) == "no search"
+    assert cause_of(records([RIGHT])[0] | {"answer": None}) == "evidence complete, no Answerer"
+    assert cause_of({key: value for key, value in record.items() if key != "gold"}) == "not scored"
+
+
+def test_seeds_are_joined_and_every_test_in_the_table_is_corrected(succeeds, tmp_path):
+    for seed, right in enumerate((28, 30, 32)):
+        scoring(tmp_path / f"new{seed}", right, family="new")
+    scoring(tmp_path / "old", 10)
+    scoring(tmp_path / "near", 12)
+    options = ["--baseline", "old", "--metrics", "em,passage_em", "--out", "t.csv"]
+    printed = succeeds("report", "new0", "new1", "new2", "old", "near", *options).out
+    assert "75.0 ± 5.0" in printed
+    assert "Holm's p over 4 tests" in printed
+    new, old, near = table(tmp_path / "t.csv")
+    assert (new["system"], new["seeds"], new["baseline"], old["em_diff"]) == ("new*", "3", "old", "")
+    figures = [float(new[key]) for key in ("em", "em_sd", "em_diff", "rounds", "passages")]
+    assert figures == pytest.approx([0.75, stdev([0.7, 0.75, 0.8]), 0.5, 2, 2])
+    raw, adjusted = (
+        [float(row[m + p]) for row in (new, near) for m in ("em", "passage_em")] for p in ("_p", "_p_holm")
+    )
+    assert adjusted == pytest.approx(holm(raw), abs=1e-5)
+    assert adjusted[0] < 0.05 < adjusted[2]
+
+
+def test_questions_are_paired_by_id_not_by_place(succeeds, tmp_path):
+    evaluation(tmp_path / "all", [WRONG] * 10 + [RIGHT] * 10)
+    evaluation(tmp_path / "last", [RIGHT] * 10, start=10)
+    evaluation(tmp_path / "other", [RIGHT] * 10, text="The same ids, for other questions.")
+    succeeds("report", "all", "last", "other", "--out", "t.csv")
+    _, last, other = table(tmp_path / "t.csv")
+    assert (last["paired"], float(last["em_diff"]), other["em_diff"]) == ("10", 0, "")
+    assert "questions (0 are shared)" in other["not_alike"]
+
+
+def test_unlike_runs_and_ceilings_are_marked_in_every_form(succeeds, tmp_path):
+    scoring(tmp_path / "a", 10)
+    scoring(tmp_path / "b", 20, corpus_hash="wiki")
+    scoring(tmp_path / "c", 40, ceiling=True)
+    names = ["t.md", "t.csv", "t.tex", "t.html"]
+    printed = succeeds("report", "a", "b", "c", *(part for name in names for part in ("--out", name))).out
+    texts = [printed, *((tmp_path / name).read_text() for name in names)]
+    assert all("b and a differ in their corpus" in text and "c and a differ" not in text for text in texts)
+    assert ["c (ceiling)" in text for text in texts] == [True, True, False, True, True]
+    assert [row["ceiling"] for row in table(tmp_path / "t.csv")] == ["0", "0", "1"]
+
+
+@pytest.mark.parametrize(
+    "name", ["=1+1", "+1", "@SUM(A1)", " -2;=cmd", "\t=1", "<b>a|b_*c*_ [x](y) `z` &amp; \\input{x} 5%"]
+)
+def test_a_name_stays_text(succeeds, tmp_path, name):
+    scoring(tmp_path / name, 1, total=2)
+    scoring(tmp_path / "other", 2, total=2, corpus_hash="wiki")
+    succeeds("report", "--out", "t.csv", "--out", "t.md", "--out", "t.tex", "--", name, "other")
+    for row in table(tmp_path / "t.csv"):
+        pieces = [piece for key in ("system", "baseline", "not_alike") for piece in row[key].split(";")]
+        assert not any(piece.strip().startswith(tuple("=+-@")) for piece in pieces)
+    tokens = MarkdownIt("commonmark").enable("table").parse((tmp_path / "t.md").read_text())
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {child.type for child in inline} == {"text"}
+    assert name.strip() in [child.content for child in inline]
+    latex = (tmp_path / "t.tex").read_text().partition("\n")[2]
+    assert "\\input" not in latex
+    assert not re.search(r"(?<!\\)[%_#]", latex)
+    assert len({len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines() if line.endswith("\\\\")}) == 2
+
+
+def test_a_mistake_gets_one_line_and_writes_nothing(fails, tmp_path):
+    scoring(tmp_path / "a", 1, total=2)
+    (tmp_path / "empty").mkdir()
+    assert "gone is not a folder" in fails("report", "gone")
+    assert "no finished evaluation in empty" in fails("report", "empty")
+    assert "one of .html, .md, .csv, .tex" in fails("report", "a", "--out", "t.md", "--out", "t.pdf")
+    assert "--baseline b is none of: a" in fails("report", "a", "--baseline", "b", "--out", "t.md")
+    assert "unknown metric 'bleu'" in fails("report", "a", "--metrics", "f1,bleu")
+    path = tmp_path / "a/monologues.jsonl"
+    first = path.read_text().splitlines()[0]
+    for content, message in [("{}", "line 2: damaged, it has no 'id'"), (first[:30], "line 2"), ("", "counts 2")]:
+        path.write_text(f"{first}\n{content}")
+        assert message in fails("report", "a")
+    assert not (tmp_path / "t.md").exists()
