@@ -20,7 +20,7 @@ hydra:
       Common keys:
         out=DIR                  where results go (default: runs/, named after the overrides)
         seed=N
-        data.train=, data.eval=  a HotpotQA file, or a Hub split such as validation[:500]
+        data.train=, data.eval=  a file of questions, or a Hub split such as validation[:500]
         data.limit=N             evaluate on the first N questions
         data.train_limit=N       train on the first N questions
         index=DIR                search what `imrag index` built

@@ -15,7 +15,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import OmegaConfBaseException
 
 from imrag.errors import ConfigError, ImragError, first_line
 from imrag.runs import Config, Job, Run
@@ -113,8 +113,6 @@ def _explain(error: BaseException) -> str:
         return f"unknown {group} '{choice}'; choose from: {', '.join(error.options)}"
     if isinstance(error, OverrideParseException):
         return f"cannot read {error.override}; a value with brackets, commas or spaces goes in quotes: \"KEY='VALUE'\""
-    if isinstance(error, MissingMandatoryValue):
-        return f"{error.full_key} must be set"
     if match := re.match(r"Ambiguous value for argument '(.*)'$", message):
         return f"{match[1]} holds several values; add --multirun to run each"
     if match := re.match(r"Could not override '([^']+)'\.$", message):

@@ -1,5 +1,8 @@
 """What a run prints when it finishes, on standard output."""
 
+import io
+import sys
+
 from rich.console import Console
 
 from imrag.evaluation.results import read_results
@@ -10,6 +13,9 @@ from imrag.runs import Run
 
 
 def plain_console() -> Console:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, or an ASCII locale, cannot spell every passage.
+        sys.stdout.reconfigure(errors="replace")
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 240

@@ -4,4 +4,5 @@ defaults:
   - _self_
 
 train: null
-eval: ???
+eval: null
+hub: null

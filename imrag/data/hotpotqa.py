@@ -11,7 +11,7 @@ from imrag.data.aliases import read_aliases
 from imrag.data.layouts import Aliases, is_unanswerable, to_example
 from imrag.data.records import Located, read_file, read_hub
 from imrag.data.splits import Splits, split
-from imrag.errors import DataError
+from imrag.errors import ConfigError, DataError
 from imrag.types import Example
 
 _SPLIT = re.compile(r"\w+(\[[-\d%:]*\])?(\+\w+(\[[-\d%:]*\])?)*")
@@ -20,8 +20,8 @@ _SPLIT = re.compile(r"\w+(\[[-\d%:]*\])?(\+\w+(\[[-\d%:]*\])?)*")
 def load(
     *,
     train: str | None,
-    eval: str,
-    hub: str = "hotpotqa/hotpot_qa",
+    eval: str | None,
+    hub: str | None = "hotpotqa/hotpot_qa",
     hub_config: str | None = "distractor",
     limit: PositiveInt | None = None,
     train_limit: PositiveInt | None = None,
@@ -29,9 +29,11 @@ def load(
     aliases: str | None = None,
 ) -> Splits:
     """`train` and `eval` are each a file or a Hub split, such as `train[:2250]`."""
+    if eval is None:
+        raise ConfigError("data.eval must be set to a file of questions")
 
     def is_file(source: str) -> bool:
-        return Path(source).is_file() or not _SPLIT.fullmatch(source)
+        return hub is None or Path(source).is_file() or not _SPLIT.fullmatch(source)
 
     # Files first: a mistyped path should not wait for a download.
     sources = sorted({eval} if train is None else {train, eval}, key=lambda source: (not is_file(source), source))
@@ -39,7 +41,7 @@ def load(
     examples = {
         source: read(Path(source).expanduser(), names)
         if is_file(source)
-        else parse(read_hub(hub, hub_config, source), source, names)
+        else parse(read_hub(str(hub), hub_config, source), source, names)
         for source in sources
     }
     return split(

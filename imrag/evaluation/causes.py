@@ -28,7 +28,7 @@ def cause_of(record: Record) -> Cause:
     if not gold and not answered:
         return Cause.UNLABELLED
     complete = set(gold) <= set(evidence)
-    if answered and record["scores"]["em"]:
+    if answered and record.get("scores", {}).get("em"):
         return Cause.RIGHT if complete else Cause.RIGHT_ANYWAY
     if not gold:
         return Cause.UNTRACED

@@ -36,7 +36,7 @@ def per_question(record: Record) -> dict[str, float]:
         figures["passage_em"] = float(passage_em(evidence, gold))
         figures["passage_all"] = float(set(gold) <= set(evidence))
         figures["passage_recall"] = fmean(key in evidence for key in gold)
-    for key, value in record["scores"].items():
+    for key, value in record.get("scores", {}).items():
         has_answer = key.startswith("sp_") or record["answer"] is not None
         has_facts = not key.startswith(("sp_", "joint_")) or (gold and record["sp"] is not None)
         if has_answer and has_facts:

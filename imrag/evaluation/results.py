@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
 from imrag.data.records import read_file
 from imrag.errors import DataError, RunError
 from imrag.evaluation.metrics import predictions, summarise
 from imrag.evaluation.records import Record
+from imrag.evaluation.shapes import Metrics, MonologueLine
 from imrag.files import read_json, write_json, write_jsonl
 
 FILES = ("predictions.json", "monologues.jsonl", "metrics.json")
-_RECORD_KEYS = ("id", "question", "type", "rounds", "evidence", "evidence_ids", "answer", "sp", "stop", "tokens")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,22 +32,30 @@ def write_results(folder: Path, records: Sequence[Record], extra: dict[str, Any]
 
 def read_results(folder: Path, name: str) -> Results:
     metrics = read_json(folder / "metrics.json")
-    if not isinstance(metrics, dict) or not {"setting", "n", "intervals"} <= metrics.keys():
-        raise RunError(f"{folder / 'metrics.json'} was not written by an imrag evaluation")
+    _check(metrics, Metrics, f"{folder / 'metrics.json'} was not written by an imrag evaluation")
     path = folder / "monologues.jsonl"
-    records = read_lines(path, _RECORD_KEYS)
+    records = read_lines(path, MonologueLine)
     if len(records) != metrics["n"]:
         raise RunError(f"{path} holds {len(records)} monologues, but metrics.json counts {metrics['n']}")
     return Results(name=name, metrics=metrics, records=records)
 
 
-def read_lines(path: Path, keys: Sequence[str]) -> list[Record]:
-    """Read back JSON Lines that a run wrote, each an object with these keys."""
+def read_lines(path: Path, shape: type[BaseModel]) -> list[Record]:
+    """Read back JSON Lines that a run wrote."""
     try:
         rows = list(read_file(path))
     except DataError as error:
         raise RunError(f"{error}; the file is missing or damaged") from error
     for place, row in rows:
-        if missing := [key for key in keys if not isinstance(row, dict) or key not in row]:
-            raise RunError(f"{place}: damaged, it has no '{missing[0]}'")
+        _check(row, shape, f"{place} is damaged")
     return [row for _, row in rows]
+
+
+def _check(value: object, shape: type[BaseModel], complaint: str) -> None:
+    try:
+        shape.model_validate(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise RunError(
+            f"{complaint}: {'.'.join(map(str, fault['loc'])) or 'its content'}: {fault['msg'].lower()}"
+        ) from error

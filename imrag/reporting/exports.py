@@ -7,7 +7,7 @@ import re
 from imrag.reporting.comparison import COSTS, Comparison, Row
 from imrag.reporting.tables import report_tables
 
-_MARKDOWN = re.compile(r"[\\`*<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
+_MARKDOWN = re.compile(r"[\\`*>|&~$#]|<(?!0\.\d+\*?$)|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
 _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -20,7 +20,6 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "]": "{]}",
     "*": "{*}",
     "±": r"$\pm$",
-    "≤": r"$\leq$",
     "†": r"$\dagger$",
 }
 _PARTS = ("", "_sd", "_low", "_high", "_diff", "_diff_low", "_diff_high", "_p", "_p_holm")

@@ -10,6 +10,7 @@ from imrag.errors import RunError
 from imrag.evaluation.metrics import per_question
 from imrag.evaluation.records import Record
 from imrag.evaluation.results import Results, read_lines, read_results
+from imrag.evaluation.shapes import CurveLine
 from imrag.files import read_json
 from imrag.runs import Run
 
@@ -122,7 +123,7 @@ def _read(folder: Path) -> Evaluation:
         key=stage.get("key"),
         family=stage.get("family"),
         overrides={key: value.strip("'") for key, value in pairs if key not in _PLACES} if job else None,
-        curves=read_lines(log, ["step"]) if log.exists() else [],
+        curves=read_lines(log, CurveLine) if log.exists() else [],
     )
 
 
@@ -140,12 +141,8 @@ def _names(groups: Sequence[Sequence[Evaluation]]) -> list[str]:
         )
         for own in settings
     ]
-    names = [
-        name if name and names.count(name) == 1 else _stem(group) for name, group in zip(names, groups, strict=True)
-    ]
-    names = [
-        name if names.count(name) == 1 else str(group[0].folder) for name, group in zip(names, groups, strict=True)
-    ]
+    for fallback in (_home, _stem, lambda group: str(group[0].folder)):
+        names = [n if n and names.count(n) == 1 else fallback(group) for n, group in zip(names, groups, strict=True)]
     return [printable(name) for name in names]
 
 
@@ -153,6 +150,11 @@ def _brief(key: str, value: str, settings: Sequence[dict[str, str]]) -> str:
     """A path without the folders that all its alternatives share."""
     shared = os.path.commonprefix([own[key] for own in settings if key in own])
     return value[shared.rfind("/") + 1 :] or value
+
+
+def _home(group: Sequence[Evaluation]) -> str:
+    """A sweep over seeds alone is one system, and goes by the sweep's name."""
+    return "" if group[0].overrides is None else str(group[0].folder.parent)
 
 
 def _stem(group: Sequence[Evaluation]) -> str:

@@ -94,6 +94,8 @@ def _difference(row: Row, metric: str) -> str:
     gap, p = row.differences[metric], row.adjusted[metric]
     # Where no resample crossed zero, the bootstrap gives only a bound.
     bound = (
-        f"p≤{math.ceil(p * 1000) / 1000:.3f}" if gap.p <= SMALLEST_P or p < 0.001 else f"p={p:.{3 if p < 0.1 else 2}f}"
+        f"p<{math.floor(p * 1000 + 1) / 1000:.3f}"
+        if gap.p <= SMALLEST_P or p < 0.001
+        else f"p={p:.{3 if p < 0.1 else 2}f}"
     )
     return f"{_with_interval(gap.mean, gap.low, gap.high, '+')} {bound}{'*' * (p < _LEVEL)}"

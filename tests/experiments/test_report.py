@@ -100,7 +100,11 @@ def test_a_mistake_gets_one_line_and_writes_nothing(fails, tmp_path):
     assert "unknown metric 'bleu'" in fails("report", "a", "--metrics", "f1,bleu")
     path = tmp_path / "a/monologues.jsonl"
     first = path.read_text().splitlines()[0]
-    for content, message in [("{}", "line 2: damaged, it has no 'id'"), (first[:30], "line 2"), ("", "counts 2")]:
+    for content, message in [
+        (first.replace('"title"', '"name"', 1), "line 2 is damaged: rounds.0.candidates.0.title"),
+        (first[:30], "line 2"),
+        ("", "counts 2"),
+    ]:
         path.write_text(f"{first}\n{content}")
         assert message in fails("report", "a")
     assert not (tmp_path / "t.md").exists()

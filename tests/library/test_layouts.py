@@ -77,6 +77,11 @@ def test_musique_without_labels_gives_the_same_predictions(succeeds, tmp_path):
     assert load(tmp_path / "bare/metrics.json")["labelled"] == 0
 
 
+def test_their_configs_never_fall_back_on_hotpotqa(fails):
+    assert "data.eval must be set" in fails("eval", "data=musique")
+    assert "validation: No such file" in fails("eval", "data=2wiki", "data.eval=validation")
+
+
 def test_musiques_unanswerable_twins_are_left_out(tmp_path, capsys):
     assert len(hotpotqa.read(write(tmp_path / "full.json", [MUSIQUE | {"answerable": False}, MUSIQUE]))) == 1
     assert "left out 1 unanswerable" in capsys.readouterr().err

@@ -55,6 +55,7 @@ def share_found(trials, seeds=1, spread=0.0, lead=0.0, pooled=False):
         hardness = rng.normal(0, 2, 500)
         sides = system(rng, hardness, seeds, spread, lead), system(rng, hardness, seeds, spread)
         found += difference(*(side.mean(0) if pooled else side for side in sides), resamples=1000).p < 0.05
+    print(f"{found / trials:.1%} of {trials}: {seeds=} {spread=} {lead=} {pooled=}")
     return found / trials
 
 
