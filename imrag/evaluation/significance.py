@@ -29,9 +29,7 @@ def difference(ours: ArrayLike, theirs: ArrayLike, *, resamples: int = _RESAMPLE
     gaps = np.round(sides[0].mean(0) - sides[1].mean(0), 12)
     rng = np.random.default_rng(0)
     means = _resampled_means(gaps, resamples, rng)
-    if noise := [(variance, len(side) - 1) for side in sides if (variance := _seed_variance(side))]:
-        means = _widened(means, float(gaps.mean()), noise, rng)
-    means = np.round(means, 12)
+    means = np.round(_widened(means, float(gaps.mean()), sides, rng), 12)
     low, high = np.percentile(means, [2.5, 97.5])
     p = 2 * (min(int((means <= 0).sum()), int((means >= 0).sum())) + 1) / (resamples + 1)
     # A bootstrap is too sure of itself on a handful of questions. With k that differ, chance agrees once in 2^(k-1).
@@ -47,20 +45,21 @@ def _resampled_means(values: Floats, resamples: int, rng: np.random.Generator) -
     return np.asarray(np.concatenate(sums) / len(values), dtype=np.float64)
 
 
-def _seed_variance(scores: Floats) -> float:
-    """The part of the mean's variance that seeds cause across all questions, and that resampling questions misses."""
+def _seed_variances(scores: Floats) -> tuple[float, float]:
+    """The variance of the mean over seeds, and the part of it that resampling questions misses: luck on all of them."""
     seeds, questions = scores.shape
-    if seeds < 2 or questions < 2:
-        return 0.0
     residuals = scores - scores.mean(0) - scores.mean(1, keepdims=True) + scores.mean()
     within = np.square(residuals).sum() / ((seeds - 1) * (questions - 1))
-    return max(0.0, round(float(scores.mean(1).var(ddof=1) - within / questions) / seeds, 18))
+    whole = float(scores.mean(1).var(ddof=1)) / seeds
+    return whole, max(0.0, round(whole - float(within) / (questions * seeds), 18))
 
 
-def _widened(means: Floats, centre: float, noise: Sequence[tuple[float, int]], rng: np.random.Generator) -> Floats:
+def _widened(means: Floats, centre: float, sides: Sequence[Floats], rng: np.random.Generator) -> Floats:
     """Adds each side's seed variance. Few seeds estimate it poorly, so the tails are Student's, as in Welch's test."""
-    added = sum(variance for variance, _ in noise)
-    freedom = (means.var() + added) ** 2 / sum(variance**2 / degrees for variance, degrees in noise)
+    noise = [(*_seed_variances(side), len(side) - 1) for side in sides if min(side.shape) > 1]
+    if not (added := sum(missed for _, missed, _ in noise)):
+        return means
+    freedom = (means.var() + added) ** 2 / sum(whole**2 / degrees for whole, _, degrees in noise)
     deviations = means - centre + rng.normal(0, added**0.5, len(means))
     return np.asarray(centre + deviations * np.sqrt(freedom / rng.chisquare(freedom, len(means))), dtype=np.float64)
 

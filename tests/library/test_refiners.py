@@ -38,9 +38,7 @@ def second_hops(examples, retriever):
 
 def accuracy(refiner, lessons):
     ranked = refiner.refine([lesson.search for lesson in lessons], [lesson.hits for lesson in lessons])
-    return sum(found[0].passage.title in lesson.gold for found, lesson in zip(ranked, lessons, strict=True)) / len(
-        lessons
-    )
+    return sum(lesson.is_gold(found[0].passage) for found, lesson in zip(ranked, lessons, strict=True)) / len(lessons)
 
 
 def train(refiner, lessons, tmp_path, **schedule):

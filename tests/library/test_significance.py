@@ -65,7 +65,8 @@ def test_equal_systems_differ_about_one_time_in_twenty_and_unequal_ones_are_foun
 
 
 def test_a_lucky_seed_is_not_taken_for_a_better_system():
-    assert 0.03 < share_found(1000, seeds=3, spread=0.3) < 0.075
+    assert 0.03 < share_found(1000, seeds=3, spread=0.3) < 0.07
+    assert share_found(500, seeds=3) < 0.05
     assert share_found(200, seeds=3, spread=0.3, pooled=True) > 0.3
 
 
