@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from imrag.errors import ConfigError
 from imrag.files import digest
+from imrag.runs import INCIDENTAL_KEYS
 
 _FLAGS_WITH_A_VALUE = frozenset(
     ["--cfg", "-c", "--package", "-p", "--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"]
@@ -56,7 +57,7 @@ def slug(text: str) -> str:
 def folder_name(overrides: Sequence[str]) -> str:
     """The same overrides give the same name, so a command resumes; others give another. It holds no `=`."""
     pairs = sorted(override.partition("=")[::2] for override in overrides)
-    pairs = [(key, value.strip("'")) for key, value in pairs if key not in ("out", "cache", "device", "trust_run")]
+    pairs = [(key, value.strip("'")) for key, value in pairs if key not in INCIDENTAL_KEYS]
     plain = "+".join(f"{key}-{value}" for key, value in pairs) or "default"
     short = "+".join(f"{slug(key)}-{slug(value.rpartition('/')[2])}" for key, value in pairs) or "default"
     return plain if plain == short and len(plain) <= _LONGEST_NAME else f"{short[:_LONGEST_NAME]}+{digest(pairs)[:8]}"

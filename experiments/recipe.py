@@ -18,14 +18,11 @@ from imrag.errors import ConfigError, RunError
 from imrag.evaluation.results import FILES
 from imrag.files import atomic, digest, link_tree, read_json, write_json
 from imrag.models.identity import identity
-from imrag.runs import Config, Job, Run, flatten
+from imrag.runs import INCIDENTAL_KEYS, Config, Job, Run, flatten
 
 from .components import checked, target_of
 from .parts import Parts
 from .stage import Stage
-
-# Where things are kept, and on what they run, is not part of an experiment.
-_MAY_CHANGE = {"out", "cache", "device", "trust_run"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +89,7 @@ def _check_folder(run: Run, command: str, config: Config) -> None:
     changes = [
         f"{key} ({old.get(key, 'unset')} -> {new.get(key, 'unset')})"
         for key in dict.fromkeys([*old, *new])
-        if key not in _MAY_CHANGE and old.get(key) != new.get(key)
+        if key not in INCIDENTAL_KEYS and old.get(key) != new.get(key)
     ]
     if changes:
         raise RunError(

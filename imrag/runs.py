@@ -15,6 +15,8 @@ from imrag.errors import RunError, first_line
 from imrag.files import read_json, write_json, write_text
 
 FORMAT = 1
+# Where things are kept, and on what they run, is not part of an experiment.
+INCIDENTAL_KEYS = ("out", "cache", "device", "trust_run")
 
 Config = dict[str, Any]
 
