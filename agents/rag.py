@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import PositiveInt
 
-from imrag.protocols import Refiner, Retriever, Search
-from imrag.reasoner.answerer import Answerer
+from imrag.protocols import Answering, Refiner, Retriever, Search
 from imrag.retrieval.rounds import search_round
 from imrag.types import Monologue, Question, StopReason
 
@@ -15,7 +14,7 @@ from imrag.types import Monologue, Question, StopReason
 class RAG:
     retriever: Retriever
     refiner: Refiner
-    answerer: Answerer | None
+    answerer: Answering | None
     top_k: PositiveInt = 3
     candidates: PositiveInt = 10
 

@@ -3,9 +3,10 @@ defaults:
   - _self_
   - data: hotpotqa
   - corpus: pooled
-  - agent: im_rag
   - questioner: flan_t5_base_lora
   - answerer: flan_t5_base_lora
+  # After the Answerer, so that an agent can bring its own.
+  - agent: im_rag
   - retriever: bm25
   - refiner: none
   - reward: progress_tracker

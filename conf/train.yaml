@@ -3,13 +3,15 @@ defaults:
   - _self_
   - data: hotpotqa
   - corpus: pooled
-  - agent: im_rag
   - questioner: flan_t5_base_lora
   - answerer: flan_t5_base_lora
+  # After the Answerer, so that an agent can bring its own.
+  - agent: im_rag
   - retriever: bm25
   - refiner: none
   - reward: progress_tracker
   - algorithm: ppo
+  - optional agent_stages: ${agent}
   - experiment: null
   - ablation: null
   - override hydra/job_logging: none

@@ -141,7 +141,8 @@ def _resolve(composed: DictConfig, command: str) -> Config:
         (config["corpus"], "path"),
         (config, "index"),
     ]
-    for node, key in paths + [(node, "model") for group in GROUPS for _, node in components_in(group, config[group])]:
+    paths += [(node, "model") for group in (*GROUPS, "stages") for _, node in components_in(group, config[group])]
+    for node, key in paths:
         if isinstance(node, dict) and isinstance(node.get(key), str):
             path = Path(node[key]).expanduser()
             if {"model": path.is_dir, "train": path.is_file, "eval": path.is_file}.get(key, path.exists)():

@@ -65,6 +65,9 @@ class Parts:
     def provide(self, group: str, component: Any) -> None:
         self._built[group] = component
 
+    def has(self, group: str) -> bool:
+        return group in self._built
+
     def build(self, key: str, node: Config, **given: Any) -> Any:
         """A null `_target_` stands for no component, as in `answerer=none`."""
         if _is_absent(node):

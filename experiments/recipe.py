@@ -18,7 +18,7 @@ from imrag.errors import ConfigError, RunError
 from imrag.evaluation.results import FILES
 from imrag.files import atomic, digest, link_tree, read_json, write_json
 from imrag.models.identity import identity
-from imrag.runs import INCIDENTAL_KEYS, Config, Job, Run, flatten
+from imrag.runs import INCIDENTAL_KEYS, Config, Job, Run, flatten, in_order
 
 from .components import checked, target_of
 from .parts import Parts
@@ -33,6 +33,11 @@ class Step:
     """Names everything that the stage's result depends on."""
     family: str
     """The same without any seed, so that a report can tell which runs are seeds of one system."""
+
+    @property
+    def product(self) -> str | None:
+        """What later stages may build on: a role's weights, or the files of a stage that `makes` something."""
+        return self.stage.trains or getattr(self.stage, "makes", None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +73,8 @@ def run_recipe(command: str, config: Config, start: list[Trained], job: Job | No
             if step.stage.trains:
                 role = step.stage.trains
                 parts.trained_part(role).model.load(run.stage(step.name) / f"{role}.safetensors")
+            elif step.product:
+                parts.provide(step.product, run.stage(step.name))
         for name in FILES if run.finished("eval") else ():
             with atomic(run.folder / name) as temporary:
                 shutil.copyfile(run.stage("eval") / name, temporary)
@@ -115,7 +122,8 @@ def _locked(run: Run) -> Iterator[None]:
 def _plan(parts: Parts, start: list[Trained]) -> list[Step]:
     """Every enabled stage is prepared now, so that a mistake in the last one does not surface after an hour."""
     stages = {}
-    for name, node in parts.config["stages"].items():
+    for name in in_order(parts.config["stages"]):
+        node = parts.config["stages"][name]
         target_of(f"stages.{name}", node)
         if checked(f"stages.{name}.enabled", node.get("enabled", True), bool):
             settings = {key: value for key, value in node.items() if key != "enabled"}
@@ -133,8 +141,11 @@ def _plan(parts: Parts, start: list[Trained]) -> list[Step]:
         key = digest([__version__, {r: step.key for r, step in upstream.items()}, settings, inputs, models, parts.seed])
         family = digest([{r: step.family for r, step in upstream.items()}, settings | {"seed": None}, inputs, models])
         steps.append(Step(name=name, stage=stage, key=key, family=family))
-        if stage.trains:
-            latest[stage.trains] = steps[-1]
+        if product := steps[-1].product:
+            latest[product] = steps[-1]
+            if not stage.trains:
+                # Its folder takes this place once the stage has finished.
+                parts.provide(product, None)
     return steps
 
 
@@ -143,7 +154,7 @@ def _finish(step: Step, parts: Parts, run: Run, *, in_sweep: bool) -> None:
     if summary := run.finished(step.name):
         _check_key(summary, step, folder)
         progress.note(f"{step.name}: already finished")
-    elif step.stage.trains and cached.is_dir():
+    elif step.product and cached.is_dir():
         link_tree(cached, folder)
         progress.note(f"{step.name}: reused from {cached}")
     elif in_sweep and (twin := _finished_by_a_sibling(step, run)):
@@ -152,7 +163,7 @@ def _finish(step: Step, parts: Parts, run: Run, *, in_sweep: bool) -> None:
     else:
         _execute(step, parts, folder)
     shutil.rmtree(_unfinished(folder), ignore_errors=True)
-    if step.stage.trains and not cached.exists():
+    if step.product and not cached.exists():
         # A parallel job may publish the same stage first, and the run is whole without the cache.
         with suppress(OSError):
             link_tree(folder, cached)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from pydantic import PositiveInt
 
 from imrag.chunks import in_chunks
-from imrag.data.splits import labels_of
+from imrag.data.splits import labels_of, training_examples
 from imrag.protocols import Search, SearchingAgent
 from imrag.ranges import Fraction
 from imrag.refiners.trained import TrainedRefiner
@@ -17,7 +17,7 @@ from imrag.training.supervised import Schedule
 from imrag.types import Example, Hit, Passage, Round
 
 from .parts import Parts
-from .training_stages import CHUNK, search_inputs, training_examples
+from .training_stages import CHUNK, search_inputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class TrainRefiner(Schedule):
         if "refiner" not in parts.takes("agent") or not isinstance(parts.trained_part("refiner"), TrainedRefiner):
             return None
         parts.agent(refined=False, answering=False)
-        training_examples(parts, with_gold_text=False)
+        training_examples(parts.data, with_gold_text=False)
         return search_inputs(parts, refined=False) | {"refiner": parts.config["refiner"]}
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from rich.console import Console
 from imrag.evaluation.results import read_results
 from imrag.reporting import terminal
 from imrag.reporting.monologue import narrate
-from imrag.reporting.tables import run_table
-from imrag.runs import Run
+from imrag.reporting.tables import Table, run_table
+from imrag.runs import Run, in_order
 
 
 def plain_console() -> Console:
@@ -24,12 +24,16 @@ def plain_console() -> Console:
 
 def show_run(run: Run) -> None:
     console = plain_console()
-    stages = {name: summary for name in run.config(trust=True)["stages"] if (summary := run.finished(name))}
+    names = in_order(run.config(trust=True)["stages"])
+    stages = {name: summary for name in names if (summary := run.finished(name))}
     labels = {"eval": "after_training"} if run.training_stages() else {}
     evaluations = [name for name in stages if (run.stage(name) / "metrics.json").exists()]
     results = [read_results(run.stage(name), labels.get(name, name)) for name in evaluations]
     minutes = [f"{name} {summary['minutes']:.1f}" for name, summary in stages.items()]
     console.print(f"\nMinutes: {', '.join(minutes) or 'no stage ran'}\n")
+    for summary in stages.values():
+        for table in summary.get("tables", ()):
+            terminal.show(console, Table(**table))
     if results:
         terminal.show(console, run_table(results))
         console.print(narrate(results[-1].records[0]) + "\n")

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from imrag.chunks import in_chunks
-from imrag.data.splits import fingerprint, labels_of
+from imrag.data.splits import fingerprint, labels_of, training_examples
 from imrag.errors import ConfigError, DataError
 from imrag.protocols import SearchingAgent
 from imrag.ranges import Fraction
@@ -22,13 +22,6 @@ from imrag.types import Example
 from .parts import Parts
 
 CHUNK = 64
-
-
-def training_examples(parts: Parts, *, with_gold_text: bool) -> Sequence[Example]:
-    if not parts.data.train:
-        raise DataError("training needs questions: set data.train")
-    labels_of(parts.data.train, with_gold_text=with_gold_text)
-    return parts.data.train
 
 
 def search_inputs(parts: Parts, *, refined: bool) -> dict[str, Any]:
@@ -63,7 +56,7 @@ class Warmup(Schedule):
         if not _has_trainable_questioner(parts, refined=self.use_refiner):
             return None
         _check_agent_acts(parts.agent(refined=self.use_refiner, answering=False))
-        training_examples(parts, with_gold_text=True)
+        training_examples(parts.data, with_gold_text=True)
         return search_inputs(parts, refined=self.use_refiner)
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
@@ -116,7 +109,7 @@ class Reinforce:
                 "reward=answer_probability and reward=outcome need none"
             )
         with_gold_text = environment.rewards.needs("gold_text")
-        training_examples(parts, with_gold_text=with_gold_text)
+        training_examples(parts.data, with_gold_text=with_gold_text)
         labels_of(parts.data.validation, with_gold_text=with_gold_text)
         return search_inputs(parts, refined=self.use_refiner) | {
             "algorithm": parts.config["algorithm"],
@@ -157,10 +150,10 @@ class TuneAnswerer(Schedule):
     monologues: PositiveInt | None = None
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
-        if "answerer" not in parts.takes("agent") or parts.get("answerer") is None:
+        if "answerer" not in parts.takes("agent") or not hasattr(parts.get("answerer"), "target"):
             return None
         self._agent(parts)
-        training_examples(parts, with_gold_text=False)
+        training_examples(parts.data, with_gold_text=False)
         return search_inputs(parts, refined=self.use_refiner) | {"answerer": parts.config["answerer"]}
 
     def _agent(self, parts: Parts) -> Any:

@@ -35,6 +35,12 @@ def text_of(text: str) -> Text:
     return Text(terms=frozenset(terms(text)), phrase=f" {' '.join(words(text))} ")
 
 
+def holds(text: str, phrase: str) -> bool:
+    """Word for word. Unlike `Text.holds`, a phrase of stop words, such as "no", counts."""
+    wanted = text_of(phrase).phrase
+    return not wanted.isspace() and wanted in text_of(text).phrase
+
+
 @lru_cache(maxsize=4096)
 def profile_of(passage: Passage) -> Profile:
     name = text_of(short_name_of(passage))

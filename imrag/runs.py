@@ -1,7 +1,7 @@
 """A run folder: its format, its stages, and the safe reading of its config."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib import resources
@@ -28,6 +28,11 @@ def flatten(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from flatten(value, f"{prefix}.{key}" if prefix else str(key))
     else:
         yield prefix, node
+
+
+def in_order(stages: Iterable[str]) -> list[str]:
+    """`eval` runs last, though the stages that a method or a user adds follow it in the config."""
+    return sorted(stages, key=lambda name: name == "eval")
 
 
 @cache

@@ -5,6 +5,7 @@ import html
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +122,48 @@ class Round:
     valid: bool = True
 
 
+@dataclass(frozen=True, kw_only=True)
+class Dispute:
+    """A token of Tok-RAG's answer on which the stream with passages (RAG) and the one without (LLM) differed."""
+
+    position: int
+    rag: str
+    llm: str
+    p_rag: float
+    p_llm: float
+    layer: int
+    cos_retrieved: float
+    """Between the RAG stream's prediction and the passages'."""
+    cos_llm: float
+    """Between the two streams' predictions."""
+    chosen: Literal["rag", "llm"] = "rag"
+
+
+Decision = Literal["retrieve", "continue", "no_retrieval"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment:
+    """A sentence of Self-RAG's output, with its reflections. A score is None where its token does not occur."""
+
+    text: str
+    decision: Decision
+    p_retrieve: float
+    title: str | None
+    passage_id: str | None
+    """The passage that it cites."""
+    fluency: float
+    """The geometric mean of its tokens' probabilities."""
+    relevance: float | None
+    support: float | None
+    utility: float | None
+    score: float
+    tokens: tuple[str, ...]
+    """The reflection tokens that were written."""
+    rivals: "tuple[Segment, ...]" = ()
+    """The candidates from the same search's other passages."""
+
+
 class StopReason(StrEnum):
     ANSWERED = "answered"
     MAX_ROUNDS = "max_rounds"
@@ -137,8 +180,11 @@ class Usage:
     trimmed_prompts: int = 0
 
     def add(self, transition: Transition, *, trimmed: bool) -> None:
-        self.prompt_tokens += len(transition.prompt_ids)
-        self.generated_tokens += len(transition.action_ids)
+        self.count(len(transition.prompt_ids), len(transition.action_ids), trimmed=trimmed)
+
+    def count(self, read: int, written: int, *, trimmed: bool) -> None:
+        self.prompt_tokens += read
+        self.generated_tokens += written
         self.prompts += 1
         self.trimmed_prompts += trimmed
 
@@ -158,6 +204,8 @@ class Monologue:
     answer: str | None = None
     citations: list[tuple[str, int]] | None = None
     """The supporting sentences, each as a title and a number from 0."""
+    segments: list[Segment] = field(default_factory=list)
+    disputes: list[Dispute] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
 
     @property

@@ -44,19 +44,24 @@ def _tokenizer(family):
     return tokenizer
 
 
-def make_model(family, folder):
+def make_model(family, folder, layers=1):
     """A randomly initialised model, with dropout and sampling settings that the product must ignore."""
     torch.manual_seed(0)
     tokenizer = _tokenizer(family)
     ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "eos_token_id": 1}
-    size = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    size = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": layers, "num_attention_heads": 2}
     if family == "t5":
-        config = hf.T5Config(**ids, d_model=32, d_kv=16, d_ff=64, num_layers=1, num_heads=2, decoder_start_token_id=0)
+        config = hf.T5Config(
+            **ids, d_model=32, d_kv=16, d_ff=64, num_layers=layers, num_heads=2, decoder_start_token_id=0
+        )
         model = hf.T5ForConditionalGeneration(config)
     elif family == "llama":
         model = hf.LlamaForCausalLM(hf.LlamaConfig(**ids, **size, attention_dropout=0.1, initializer_range=0.2))
     elif family == "gpt2":
-        model = hf.GPT2LMHeadModel(hf.GPT2Config(**ids, bos_token_id=1, n_embd=32, n_layer=1, n_head=2))
+        model = hf.GPT2LMHeadModel(hf.GPT2Config(**ids, bos_token_id=1, n_embd=32, n_layer=layers, n_head=2))
+    elif family == "mistral":
+        window = {"sliding_window": 60, "num_key_value_heads": 1, "initializer_range": 0.2}
+        model = hf.MistralForCausalLM(hf.MistralConfig(**ids, **size, **window))
     elif family == "reranker":
         model = hf.BertForSequenceClassification(hf.BertConfig(**ids, **size, num_labels=1, initializer_range=0.5))
     else:

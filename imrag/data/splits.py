@@ -48,6 +48,13 @@ def _identity(labels: Labels) -> list[object]:
     return [labels.answer, labels.supporting_facts, *labels.aliases]
 
 
+def training_examples(data: Splits, *, with_gold_text: bool) -> Sequence[Example]:
+    if not data.train:
+        raise DataError("training needs questions: set data.train")
+    labels_of(data.train, with_gold_text=with_gold_text)
+    return data.train
+
+
 def labels_of(examples: Sequence[Example], *, with_gold_text: bool = False) -> list[Labels]:
     """Every example's labels, or an error that names the first one which cannot be trained on."""
     labels = []

@@ -42,6 +42,7 @@ def _paragraphs(cited: Sequence[Fact], monologue: Monologue, example: Example) -
 
 def _record(monologue: Monologue) -> Record:
     evidence = monologue.evidence
+    details = {"segments": list(map(asdict, monologue.segments)), "disputes": list(map(asdict, monologue.disputes))}
     return {
         "id": monologue.question.id,
         "question": monologue.question.text,
@@ -52,7 +53,7 @@ def _record(monologue: Monologue) -> Record:
         "answer": monologue.answer,
         "stop": monologue.stop,
         "tokens": asdict(monologue.usage),
-    }
+    } | {name: entries for name, entries in details.items() if entries}
 
 
 def _round(round_: Round) -> Record:

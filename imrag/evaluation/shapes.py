@@ -1,5 +1,7 @@
 """What a report relies on in the files that it reads back, so that a damaged one gets an error and not a crash."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, RootModel
 
 
@@ -40,6 +42,31 @@ class _Tokens(_Strict):
     generated_tokens: int
 
 
+class _Segment(_Strict):
+    text: str
+    p_retrieve: float
+    title: str | None
+    passage_id: str | None
+    fluency: float
+    relevance: float | None
+    support: float | None
+    utility: float | None
+    score: float
+    tokens: list[str]
+    rivals: "list[_Segment]"
+
+
+class _Dispute(_Strict):
+    position: int
+    rag: str
+    llm: str
+    p_rag: float
+    p_llm: float
+    cos_retrieved: float
+    cos_llm: float
+    chosen: Literal["rag", "llm"]
+
+
 class MonologueLine(_Strict):
     id: str
     question: str
@@ -52,6 +79,8 @@ class MonologueLine(_Strict):
     sp: list[object] | None
     stop: str | None
     tokens: _Tokens
+    segments: list[_Segment] = []
+    disputes: list[_Dispute] = []
     gold: _Gold = _Gold(answer="", titles=[])
     scores: dict[str, float] = {}
     final_rewards: dict[str, float] = {}

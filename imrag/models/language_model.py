@@ -62,7 +62,7 @@ class LanguageModel(Trainable):
         if self.adapter is None:
             return dict(named)
         mark = f".{self.adapter}."
-        return {name.replace(mark, "."): weight for name, weight in named if mark in name}
+        return {f"{name}.".replace(mark, ".")[:-1]: weight for name, weight in named if mark in f"{name}."}
 
     def frozen_copy(self) -> "LanguageModel":
         """The model as it is now. Under LoRA that costs one more adapter, not another base."""
@@ -71,7 +71,7 @@ class LanguageModel(Trainable):
         frozen = LanguageModel(self.module, self.tokenizer, f"{self.adapter}_frozen")
         if frozen.adapter not in self.module.peft_config:
             self.module.add_adapter(frozen.adapter, self.module.peft_config[self.adapter])
-        frozen._assign(self.weights())
+        frozen.assign(self.weights())
         return frozen
 
     def add_value_head(self) -> nn.Linear:

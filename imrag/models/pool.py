@@ -1,7 +1,7 @@
 """Loads models onto the device, sharing one base between LoRA adapters."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,9 @@ from imrag.errors import ConfigError, ModelError, first_line
 from imrag.models.cpu_kernels import speed_up
 from imrag.models.language_model import LanguageModel
 from imrag.models.tokenizer import Tokenizer
+from imrag.models.vocabulary import extend, token_layers
+
+_EXTENDED = "extended"
 
 
 @contextmanager
@@ -30,11 +33,19 @@ def _choose(device: str) -> torch.device:
     return torch.device(present[0] if device == "auto" else device)
 
 
-def _with_tokenizer(name: str, module: Any, adapter: str | None) -> LanguageModel:
-    inner = AutoTokenizer.from_pretrained(name)
+def _with_tokenizer(name: str, module: Any, adapter: str | None, inner: Any = None) -> LanguageModel:
+    inner = AutoTokenizer.from_pretrained(name) if inner is None else inner
     if inner.eos_token_id is None:
         raise ValueError("its tokenizer has no end-of-text token, so it cannot write")
     return LanguageModel(module.eval(), Tokenizer(inner, encoder_decoder=module.config.is_encoder_decoder), adapter)
+
+
+def _lora(rank: int, targets: Any, rows: dict[str, list[int]] | None = None) -> Any:
+    from peft import LoraConfig
+
+    return LoraConfig(
+        r=rank, lora_alpha=2 * rank, lora_dropout=0.0, target_modules=targets, trainable_token_indices=rows
+    )
 
 
 class Models:
@@ -54,6 +65,25 @@ class Models:
                 module, adapter = self._add_adapter(name, role, lora_rank), role
             return _with_tokenizer(name, module, adapter)
 
+    def extended_language_model(self, name: str, lora_rank: int | None, words: Mapping[str, str]) -> LanguageModel:
+        """A copy of its own, with a control token for each key of `words`. An adapter trains the new tokens too."""
+        with _loading(name):
+            module = self._load(name, torch.float32 if lora_rank is None else self._frozen_dtype())
+            inner = AutoTokenizer.from_pretrained(name)
+            new = extend(module, inner, words)
+            if lora_rank is None:
+                return _with_tokenizer(name, module, None, inner)
+            from peft import get_peft_model
+
+            rows = dict.fromkeys(token_layers(module), new) if new else None
+            bias = module.get_output_embeddings().bias
+            module = get_peft_model(module, _lora(lora_rank, "all-linear", rows), adapter_name=_EXTENDED)
+            if new:
+                # TRL's loss reads the head's bias, which PEFT's wrapper does not pass on.
+                vars(module.get_output_embeddings())["bias"] = bias
+            self._initialise(module, _EXTENDED)
+            return _with_tokenizer(name, module, _EXTENDED, inner)
+
     def frozen_language_model(self, name: str) -> LanguageModel:
         if name not in self._frozen:
             with _loading(name):
@@ -65,7 +95,7 @@ class Models:
         return torch.bfloat16 if self.device.type == "cuda" and torch.cuda.is_bf16_supported() else torch.float32
 
     def _add_adapter(self, name: str, role: str, rank: int) -> Any:
-        from peft import LoraConfig, get_peft_model
+        from peft import get_peft_model
 
         shared = self._bases.get(name)
         if shared is None:
@@ -73,7 +103,7 @@ class Models:
             targets = "all-linear"
         else:
             targets = next(iter(shared.peft_config.values())).target_modules
-        config = LoraConfig(r=rank, lora_alpha=2 * rank, lora_dropout=0.0, target_modules=targets)
+        config = _lora(rank, targets)
         if shared is None:
             shared = self._bases[name] = get_peft_model(base, config, adapter_name=role)
         else:

@@ -16,7 +16,12 @@ class Tokenizer:
         added = {id_ for id_, token in inner.added_tokens_decoder.items() if token.content.strip()}
         self._control = (added | set(inner.all_special_ids)) - {inner.unk_token_id}
         self._is_lost = lru_cache(maxsize=None)(lambda letter: inner.unk_token_id in self.encode(letter))
-        self._before, self._after = self._frame(encoder_decoder)
+        framed, body = inner.encode("a"), self.encode("a")
+        start = framed.index(body[0])
+        # The tokenizer's own ids around a text, for a prompt that takes no chat template.
+        self.bare_opening: list[int] = framed[:start]
+        self.bare_closing: list[int] = framed[start + len(body) :] if encoder_decoder else []
+        self.opening, self._closing = self._frame(encoder_decoder)
 
     def _frame(self, encoder_decoder: bool) -> tuple[list[int], list[int]]:
         """The ids that go around every prompt: the chat template's, or else the tokenizer's own."""
@@ -28,9 +33,7 @@ class Tokenizer:
             return self.inner.encode(before, add_special_tokens=False), self.inner.encode(
                 after, add_special_tokens=False
             )
-        framed, body = self.inner.encode("a"), self.encode("a")
-        start = framed.index(body[0])
-        return framed[:start], framed[start + len(body) :] if encoder_decoder else self.encode("\n")
+        return self.bare_opening, self.bare_closing if encoder_decoder else self.encode("\n")
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = []
@@ -42,11 +45,20 @@ class Tokenizer:
                 ids.append(id_)
         return ids
 
+    def encode_after(self, token: str, text: str) -> list[int]:
+        """As in one string with a control token before it: there, some tokenizers add no leading space."""
+        ids: list[int] = self.inner.encode(token + text, add_special_tokens=False, verbose=False)[1:]
+        return ids if self._control.isdisjoint(ids) else self.encode(text)
+
     def prompt(self, text: str) -> tuple[int, ...]:
-        return (*self._before, *self.encode(text), *self._after)
+        return (*self.opening, *self.encode(text), *self._closing)
 
     def target(self, text: str, max_tokens: int) -> tuple[int, ...]:
         return (*self.encode(text)[: max_tokens - 1], self.inner.eos_token_id)
+
+    def piece(self, id_: int) -> str:
+        """One token as text, with its space, and control tokens too."""
+        return str(self.inner.decode([id_], clean_up_tokenization_spaces=False))
 
     def decode(self, ids: Sequence[int], source: str = "") -> str:
         """Letters outside the vocabulary come back from `source`, the text that the model was copying from."""

@@ -31,7 +31,7 @@ class Answerer(Role):
         ]
         distinct = list(dict.fromkeys(asked))
         known: dict[Transition, float] = {}
-        for indices in batches_by_prompt([transition.prompt_ids for transition in distinct], self._batch_size):
+        for indices in batches_by_prompt([transition.prompt_ids for transition in distinct], self.batch_size):
             batch = [distinct[index] for index in indices]
             known.update(zip(batch, (float(p.mean().exp()) for p in self.model.score(batch).log_probs), strict=True))
         return [known[transition] for transition in asked]

@@ -15,6 +15,22 @@ class Prompt:
     text: str
     ids: tuple[int, ...]
     trimmed: bool
+    shown: tuple[str, ...] = ()
+    """Each passage as it stands in the text."""
+
+    def passage_marks(self, tokenizer: Tokenizer) -> list[bool]:
+        """For each id, whether it is of a passage."""
+        marks, end = [False] * len(self.ids), 0
+        for passage in self.shown:
+            start = self.text.index(passage, end)
+            end = start + len(passage)
+            first, last = (self._ids_before(cut, tokenizer) for cut in (start, end))
+            marks[first:last] = [True] * (last - first)
+        return marks
+
+    def _ids_before(self, cut: int, tokenizer: Tokenizer) -> int:
+        head = (*tokenizer.opening, *tokenizer.encode(self.text[:cut]))
+        return next((place for place, id_ in enumerate(head) if self.ids[place : place + 1] != (id_,)), len(head))
 
 
 def questioner_prompt(monologue: Monologue, show: Show, *, with_queries: bool) -> str:
@@ -50,12 +66,13 @@ def fit(render: Callable[[Show], str], passages: Sequence[Passage], tokenizer: T
     text = render(str)
     ids = tokenizer.prompt(text)
     if len(ids) <= budget or not passages:
-        return Prompt(text=text, ids=ids, trimmed=False)
+        return Prompt(text=text, ids=ids, trimmed=False, shown=tuple(map(str, passages)))
 
     def within(letters: int) -> str:
         return render(lambda passage: shorten(passage, letters))
 
     allowances = range(0, max(len(passage.text) for passage in passages) + 1, 16)
     fitting = bisect_right(allowances, budget, key=lambda letters: len(tokenizer.prompt(within(letters))))
-    text = within(allowances[max(0, fitting - 1)])
-    return Prompt(text=text, ids=tokenizer.prompt(text), trimmed=True)
+    letters = allowances[max(0, fitting - 1)]
+    text, shown = within(letters), tuple(shorten(passage, letters) for passage in passages)
+    return Prompt(text=text, ids=tokenizer.prompt(text), trimmed=True, shown=shown)

@@ -33,8 +33,8 @@ class Role(ABC):
             models.frozen_language_model(model) if self.frozen else models.language_model(model, self.name, lora_rank)
         )
         self._max_prompt_tokens = max_prompt_tokens
-        self._max_new_tokens = max_new_tokens
-        self._batch_size = batch_size
+        self.max_new_tokens = max_new_tokens
+        self.batch_size = batch_size
         if not self.model.can_read(max_prompt_tokens, max_new_tokens):
             raise ConfigError(
                 f"{self.name}.max_prompt_tokens={max_prompt_tokens} and {self.name}.max_new_tokens={max_new_tokens} "
@@ -48,12 +48,12 @@ class Role(ABC):
         prompt = fit(
             lambda show: self.render(monologue, show), monologue.evidence, self.model.tokenizer, self._max_prompt_tokens
         )
-        if not self.model.can_read(len(prompt.ids), self._max_new_tokens):
+        if not self.model.can_read(len(prompt.ids), self.max_new_tokens):
             raise ModelError(f"question {monologue.question.id} is too long for the {self.name}'s model")
         return prompt
 
     def target(self, text: str) -> Ids:
-        return self.model.tokenizer.target(text, self._max_new_tokens)
+        return self.model.tokenizer.target(text, self.max_new_tokens)
 
     def write(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[tuple[str, Transition]]:
         """The text that the model writes next in each monologue. Its tokens are added to the monologue's usage."""
@@ -61,8 +61,8 @@ class Role(ABC):
         transitions = decode(
             self.model,
             [prompt.ids for prompt in prompts],
-            max_new_tokens=self._max_new_tokens,
-            batch_size=self._batch_size,
+            max_new_tokens=self.max_new_tokens,
+            batch_size=self.batch_size,
             temperature=temperature,
         )
         written = []

@@ -8,11 +8,13 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 
 from imrag.files import digest
+from imrag.memo import remembered
 from imrag.models.identity import identity
 from imrag.models.pool import Models
 from imrag.protocols import Search
-from imrag.refiners.score_cache import Pair, cached_scores
 from imrag.types import Hit
+
+Pair = tuple[str, str]
 
 
 class PairScorer:
@@ -23,7 +25,7 @@ class PairScorer:
         self._cache = models.cache / "scores" / f"{digest([identity(model), max_tokens])}.sqlite"
 
     def __call__(self, pairs: Sequence[Pair]) -> list[float]:
-        return cached_scores(self._cache, pairs, self._predict)
+        return remembered(self._cache, pairs, self._predict)
 
     def _predict(self, pairs: list[Pair]) -> list[float]:
         logits = self._encoder.predict(pairs, batch_size=16, activation_fn=torch.nn.Identity(), show_progress_bar=False)

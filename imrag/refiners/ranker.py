@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from imrag.models.weights import Trainable
+from imrag.refiners.cross_encoder import Pair
 from imrag.refiners.cues import LINK, PLAIN
-from imrag.refiners.score_cache import Pair
 
 _HIDDEN = 32
 _BATCH = 16
@@ -50,8 +50,8 @@ class Ranker(nn.Module, Trainable):
         frozen = self.encoder.get_input_embeddings().weight
         return {name: weight for name, weight in self.named_parameters() if weight is not frozen}
 
-    def _assign(self, weights: dict[str, Any]) -> None:
-        super()._assign(weights)
+    def assign(self, weights: dict[str, Any]) -> None:
+        super().assign(weights)
         self.changed()
 
     def changed(self) -> None:

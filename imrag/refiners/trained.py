@@ -8,12 +8,13 @@ import torch
 from pydantic import NonNegativeInt, PositiveInt
 
 from imrag.data.corpus import Corpus
+from imrag.memo import remembered
 from imrag.models.pool import Models
 from imrag.profiles import profile_of
 from imrag.protocols import Search
+from imrag.refiners.cross_encoder import Pair
 from imrag.refiners.cues import cues
 from imrag.refiners.ranker import Ranker
-from imrag.refiners.score_cache import Pair, cached_scores
 from imrag.retrieval.links import linked
 from imrag.types import Hit, Passage
 
@@ -66,7 +67,7 @@ class TrainedRefiner:
         pairs = [
             pair(s, hit.passage) for s, hits in zip(searches, ranked, strict=True) for hit in hits[: self.shortlist]
         ]
-        logits = iter(cached_scores(self._cache / f"{self.model.fingerprint}.sqlite", pairs, self.model.score))
+        logits = iter(remembered(self._cache / f"{self.model.fingerprint}.sqlite", pairs, self.model.score))
         return [
             self._rescore(search, hits, list(islice(logits, len(hits[: self.shortlist]))))
             for search, hits in zip(searches, ranked, strict=True)

@@ -19,7 +19,10 @@ from imrag.reporting.systems import Evaluation, printable, question_key
 from imrag.reporting.tables import report_tables
 from imrag.types import Passage
 
-_SCRIPTS = ("dom.js", "charts.js", "viewer.js")
+_SCRIPTS = ("dom.js", "charts.js", "methods.js", "viewer.js")
+# In the order of the columns in methods.js.
+_OF_A_SEGMENT = ("fluency", "relevance", "support", "utility", "score")
+_OF_A_DISPUTE = ("p_rag", "p_llm", "cos_retrieved", "cos_llm")
 
 
 class _Numbered(dict[Any, int]):
@@ -111,6 +114,23 @@ def _monologue(record: Record, seed: Evaluation, texts: _Numbered, questions: _N
         "found": _number(figures.get("passage_recall")),
         "cause": cause_of(record),
         "final": _rewards(record.get("final_rewards", {})),
+        "segments": [_segment(segment, record, texts) for segment in record.get("segments", ())],
+        "disputes": [
+            [d["position"], d["rag"], d["llm"], d["chosen"], *(_number(d[key], 2) for key in _OF_A_DISPUTE)]
+            for d in record.get("disputes", ())
+        ],
+    }
+
+
+def _segment(segment: Record, record: Record, texts: _Numbered) -> dict[str, Any]:
+    cited = {"id": segment["passage_id"], "title": segment["title"]}
+    return {
+        "text": texts[segment["text"]],
+        "tokens": texts[" ".join(segment["tokens"])],
+        "cites": None if segment["title"] is None else _passage(cited, record, texts),
+        "wish": _number(segment["p_retrieve"], 2),
+        "scores": [_number(segment[key], 2) for key in _OF_A_SEGMENT],
+        "rivals": [_segment(rival, record, texts) for rival in segment["rivals"]],
     }
 
 

@@ -12,10 +12,9 @@ from imrag.evaluation.records import Record
 from imrag.evaluation.results import Results, read_lines, read_results
 from imrag.evaluation.shapes import CurveLine
 from imrag.files import read_json
-from imrag.runs import Run
+from imrag.runs import INCIDENTAL_KEYS, Run
 
 SWEEP_PAGE = "sweep.html"
-_PLACES = ("out", "cache", "device", "trust_run")
 
 QuestionKey = tuple[str, str]
 
@@ -122,7 +121,7 @@ def _read(folder: Path) -> Evaluation:
         results=read_results(folder, str(folder)),
         key=stage.get("key"),
         family=stage.get("family"),
-        overrides={key: value.strip("'") for key, value in pairs if key not in _PLACES} if job else None,
+        overrides={key: value.strip("'") for key, value in pairs if key not in INCIDENTAL_KEYS} if job else None,
         curves=read_lines(log, CurveLine) if log.exists() else [],
     )
 

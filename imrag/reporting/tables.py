@@ -21,12 +21,12 @@ class Table:
     rows: list[list[str]]
 
 
-def _percent(value: float, sign: str = "") -> str:
+def percent(value: float, sign: str = "") -> str:
     return f"{100 * value:{sign}z.1f}"
 
 
-def _with_interval(mean: float, low: float, high: float, sign: str = "") -> str:
-    return f"{_percent(mean, sign)} [{_percent(low)}, {_percent(high)}]"
+def with_interval(mean: float, low: float, high: float, sign: str = "") -> str:
+    return f"{percent(mean, sign)} [{percent(low)}, {percent(high)}]"
 
 
 def run_table(results: Sequence[Results]) -> Table:
@@ -34,7 +34,7 @@ def run_table(results: Sequence[Results]) -> Table:
     rows = []
     for result in results:
         m = result.metrics
-        cells = ["-" if m[key] is None else _with_interval(m[key], *m["intervals"][key]) for key in _OF_A_RUN]
+        cells = ["-" if m[key] is None else with_interval(m[key], *m["intervals"][key]) for key in _OF_A_RUN]
         rows.append(
             [
                 result.name + " (ceiling)" * bool(m["setting"].get("ceiling")),
@@ -79,8 +79,8 @@ def _score(score: Score | None) -> str:
     if score is None:
         return "-"
     if score.spread is None:
-        return _with_interval(score.mean, score.low, score.high)
-    return f"{_percent(score.mean)} ± {_percent(score.spread)}"
+        return with_interval(score.mean, score.low, score.high)
+    return f"{percent(score.mean)} ± {percent(score.spread)}"
 
 
 def _counts(row: Row) -> list[str]:
@@ -98,4 +98,4 @@ def _difference(row: Row, metric: str) -> str:
         if gap.p <= SMALLEST_P or p < 0.001
         else f"p={p:.{3 if p < 0.1 else 2}f}"
     )
-    return f"{_with_interval(gap.mean, gap.low, gap.high, '+')} {bound}{'*' * (p < _LEVEL)}"
+    return f"{with_interval(gap.mean, gap.low, gap.high, '+')} {bound}{'*' * (p < _LEVEL)}"

@@ -20,7 +20,10 @@ from imrag.models.weights import Trainable
 from imrag.training import checkpoints
 
 Pair = Sequence[Sequence[int]]
-"""Prompt ids and target ids, already trimmed, so that no trainer's own truncation can cut off a target."""
+"""Prompt ids and target ids, already trimmed, so that no trainer's own truncation can cut off a target.
+
+For a decoder-only model more may follow, in turn: ids that are only read, and ids that are taught.
+"""
 
 _IGNORED = -100
 _BATCHES_SORTED_TOGETHER = 32
@@ -34,7 +37,7 @@ class Schedule:
     save_every: PositiveInt = 50
 
 
-def training_order(lengths: Sequence[int], schedule: Schedule, seed: int) -> list[int]:
+def training_order(lengths: Sequence[Any], schedule: Schedule, seed: int) -> list[int]:
     """All epochs' examples, with like lengths in a batch. Fixed beforehand, so a resumed run sees the same order."""
     rng, count = random.Random(seed), len(lengths)
     order = [index for _ in range(math.ceil(schedule.epochs)) for index in rng.sample(range(count), count)]
@@ -50,13 +53,25 @@ def training_order(lengths: Sequence[int], schedule: Schedule, seed: int) -> lis
 
 
 def fine_tune(
-    model: LanguageModel, pairs: Sequence[Pair], schedule: Schedule, *, seed: int, work: Path, curves: Path, label: str
+    model: LanguageModel,
+    pairs: Sequence[Pair],
+    schedule: Schedule,
+    *,
+    seed: int,
+    work: Path,
+    curves: Path,
+    label: str,
+    kinds: Sequence[int] | None = None,
 ) -> float:
-    """Train a language model in place, resuming from `work`. Returns the mean loss over the last tenth of the steps."""
+    """Train a language model in place, resuming from `work`. Returns the mean loss over the last tenth of the steps.
+
+    Pairs of one kind are batched together.
+    """
     if not pairs:
         raise TrainingError(f"{label}: there is nothing to train on; the agent must take at least one action")
-    order = training_order([len(prompt) for prompt, _ in pairs], schedule, seed)
-    rows = Dataset.from_list([_row(model, *pairs[index]) for index in order])
+    lengths = [sum(map(len, pair[:-1])) for pair in pairs]
+    order = training_order(list(zip(kinds, lengths, strict=True)) if kinds else lengths, schedule, seed)
+    rows = Dataset.from_list([_row(model, pairs[index]) for index in order])
 
     def collate(batch: list[dict[str, list[int]]]) -> dict[str, Any]:
         ids, mask = model.pad([row["input_ids"] for row in batch])
@@ -116,10 +131,12 @@ def _train(trainer: Any, work: Path, curves: Path, label: str) -> float:
     return float(sum(losses) / len(losses))
 
 
-def _row(model: LanguageModel, prompt: Sequence[int], target: Sequence[int]) -> dict[str, list[int]]:
+def _row(model: LanguageModel, pair: Pair) -> dict[str, list[int]]:
     if model.encoder_decoder:
+        prompt, target = pair
         return {"input_ids": list(prompt), "labels": list(target)}
-    return {"input_ids": [*prompt, *target], "labels": [*[_IGNORED] * len(prompt), *target]}
+    labels = [id_ if place % 2 else _IGNORED for place, ids in enumerate(pair) for id_ in ids]
+    return {"input_ids": [id_ for ids in pair for id_ in ids], "labels": labels}
 
 
 def _settings(schedule: Schedule, device: torch.device, seed: int, work: Path) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from itertools import cycle, islice
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from helpers import lines
 from reports import RIGHT, STORIES, WRONG, evaluation
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><b>bold</b> {{ 7*7 }} <!--'
@@ -87,6 +88,23 @@ def test_html_in_a_passage_shows_as_text(opened, tmp_path):
         expect(page.locator(place).first).to_contain_text(HOSTILE[:60])
     expect(page.locator("tbody th")).to_have_text("<i>run")
     assert (page.locator("img, i").count(), page.title()) == (0, "imrag report")
+
+
+def test_the_viewer_shows_reflection_scores_and_disputed_tokens(opened, succeeds, tiny, tmp_path):
+    small = ["data=encyclopedia", "data.eval_size=2", "reward=none", "answerer.max_new_tokens=4"]
+    for agent, extra in [("self_rag", ["agent.threshold=0"]), ("tok_rag", [])]:
+        succeeds("eval", f"agent={agent}", *small, f"answerer.model={tiny['llama']}", *extra, f"out={agent}")
+    page = opened("self_rag", "tok_rag")
+
+    def shown(selector):
+        return [float(text.replace("−", "-")) for text in page.locator(selector).all_text_contents()]
+
+    segments = lines(tmp_path / "self_rag/monologues.jsonl")[0]["segments"]
+    assert shown(".segment .own td:last-child") == [round(segment["score"], 2) for segment in segments]
+    assert shown(".segment .rival td:nth-child(3)") == [round(r["relevance"], 2) for s in segments for r in s["rivals"]]
+    disputes = lines(tmp_path / "tok_rag/monologues.jsonl")[0]["disputes"]
+    cosines = [round(dispute[key], 2) for dispute in disputes for key in ("cos_retrieved", "cos_llm")]
+    assert shown(".disputes td:nth-last-child(-n+2)") == cosines != []
 
 
 def test_a_whole_dev_set_puts_only_one_page_of_questions_in_the_document(opened, tmp_path):

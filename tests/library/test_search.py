@@ -8,9 +8,9 @@ from helpers import corpus, passage, search
 from imrag.data.corpus import distractor
 from imrag.data.encyclopedia import generate
 from imrag.errors import RunError
+from imrag.memo import remembered
 from imrag.protocols import Search
 from imrag.refiners.cross_encoder import CrossEncoderRefiner
-from imrag.refiners.score_cache import cached_scores
 from imrag.retrieval.bm25 import BM25
 from imrag.text import repeated_terms, repeats_a_pair
 from imrag.types import Hit
@@ -100,12 +100,12 @@ def test_a_pair_is_scored_once_and_a_damaged_cache_is_named(tmp_path):
         return [float(len(text)) for _, text in pairs]
 
     path = tmp_path / "scores.sqlite"
-    assert cached_scores(path, [("q", "a"), ("q", "a")], score) == [1, 1]
-    assert cached_scores(path, [("q", "bb"), ("q", "a")], score) == [2, 1]
+    assert remembered(path, [("q", "a"), ("q", "a")], score) == [1, 1]
+    assert remembered(path, [("q", "bb"), ("q", "a")], score) == [2, 1]
     assert asked == [("q", "a"), ("q", "bb")]
     path.write_text("not a database, but long enough to be taken for one" * 9)
     with pytest.raises(RunError, match="can be deleted"):
-        cached_scores(path, [("q", "a")], score)
+        remembered(path, [("q", "a")], score)
 
 
 def test_repetition_is_judged_against_the_question():

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from imrag.evaluation.auc import auc_with_interval
 from imrag.evaluation.intervals import interval
 from imrag.evaluation.significance import difference, holm
 
@@ -83,3 +84,16 @@ def test_holm_by_hand():
 @given(st.lists(st.floats(0, 1), max_size=8))
 def test_holm_lies_between_no_correction_and_bonferronis(p_values):
     assert all(p <= q <= min(1, len(p_values) * p) for p, q in zip(p_values, holm(p_values), strict=True))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auc_agrees_with_scipy_and_its_interval_counts_questions_not_cases(seed):
+    rng = np.random.default_rng(seed)
+    truths = rng.random(40) < 0.4
+    scores = np.round(rng.normal(size=40) + truths)
+    area, low, high = auc_with_interval(range(40), list(truths), list(scores))
+    u = stats.mannwhitneyu(scores[truths], scores[~truths]).statistic
+    assert area == pytest.approx(u / truths.sum() / (~truths).sum())
+    assert low < area < high
+    assert auc_with_interval([*range(40)] * 3, [*truths] * 3, [*scores] * 3) == pytest.approx((area, low, high))
+    assert auc_with_interval([1, 2], [True, True], [0.1, 0.2]) is None

@@ -13,9 +13,10 @@ function chosenRun(id) {
 }
 
 function searchable(monologue) {
-  const { rounds, answer, gold, question } = monologue;
+  const { rounds, answer, gold, question, segments } = monologue;
+  const written = segments.map((segment) => texts[segment.text]);
   const said = () => rounds.flatMap((r) => [r.thought, texts[r.query], ...r.kept.flatMap((p) => [texts[p[0]], texts[p[2]]])]);
-  return (monologue.searchable ??= [...questions[question], answer, ...(gold ?? []), ...said()].join("\n").toLowerCase());
+  return (monologue.searchable ??= [...questions[question], answer, ...(gold ?? []), ...said(), ...written].join("\n").toLowerCase());
 }
 
 // By the answer's F1 where both runs answer, and else by the share of gold passages found.
@@ -108,7 +109,7 @@ function card(round, name) {
 
 function column(name, monologue) {
   if (!monologue) return element("article", {}, element("h4", {}, name), quiet("This run lacks the question."));
-  const { rounds, abandoned, stop, evidence, answer, f1, cause, final } = monologue;
+  const { rounds, abandoned, stop, evidence, answer, f1, cause, final, segments, disputes } = monologue;
   const read = evidence.flatMap((passage, place) => [place ? "; " : "Reads: ", titled(passage)]);
   const givenUp = abandoned.map((round) => card(round, "Abandoned"));
   return element(
@@ -117,6 +118,8 @@ function column(name, monologue) {
     element("h4", {}, name),
     rounds.map((round, number) => card(round, `Round ${number + 1}`)),
     givenUp.length ? element("details", {}, element("summary", {}, `${givenUp.length} abandoned rounds`), givenUp) : null,
+    segments.map(segmentCard),
+    disputes.length ? disputeCard(disputes) : null,
     element(
       "div",
       { class: "ending" },

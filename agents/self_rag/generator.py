@@ -1,0 +1,82 @@
+"""The generator, which stands in the Answerer's place. Its candidates are cached, since no weight changes them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from pydantic import PositiveInt
+
+from imrag import __version__
+from imrag.errors import ConfigError, ModelError
+from imrag.files import digest
+from imrag.memo import remembered
+from imrag.models.decoding import batches_by_prompt
+from imrag.models.identity import identity
+from imrag.models.language_model import Ids
+from imrag.models.pool import Models
+from imrag.types import Monologue
+
+from .decoding import Candidate, Kind, SegmentDecoder
+from .tokens import CONTINUE, NO_RETRIEVAL, RETRIEVAL, VOCABULARY
+from .transcript import Transcript, Turn
+
+_KINDS = {RETRIEVAL: Kind.NEW_PASSAGE, CONTINUE: Kind.SAME_PASSAGE, NO_RETRIEVAL: Kind.NO_PASSAGE}
+_REFLECTIONS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    monologue: Monologue
+    before: tuple[Turn, ...] = ()
+    now: Turn | None = None
+    """The decision and passage of the segment to write; None asks for the first decision."""
+
+
+class Generator:
+    def __init__(
+        self,
+        *,
+        models: Models,
+        model: str,
+        lora_rank: PositiveInt | None = None,
+        max_passage_tokens: PositiveInt = 192,
+        max_new_tokens: PositiveInt = 64,
+        batch_size: PositiveInt = 32,
+    ) -> None:
+        self.model = models.extended_language_model(model, lora_rank, VOCABULARY)
+        self.transcript = Transcript(self.model, max_passage_tokens=max_passage_tokens, max_new_tokens=max_new_tokens)
+        self._decoder = SegmentDecoder(self.model, self.transcript.ids, max_new_tokens)
+        self._max_new_tokens, self._batch_size = max_new_tokens, batch_size
+        self._folder, self._base = models.cache / "candidates", identity(model)
+
+    def answer(self, monologues: Sequence[Monologue]) -> None:
+        raise ConfigError("Self-RAG's generator answers only for agent=self_rag; choose another answerer")
+
+    def write(self, requests: Sequence[Request]) -> list[tuple[str, Candidate]]:
+        """Each request's text and probabilities. Its tokens count as used, whether or not it was in the cache."""
+        asked = [(_KINDS[r.now.decision] if r.now else Kind.DECISION, self._prompt(r)) for r in requests]
+        name = digest([__version__, self._base, self.model.sampled_digest(), self._max_new_tokens])
+        saved = remembered(self._folder / f"{name}.sqlite", asked, self._decode)
+        written = []
+        for request, (_, prompt), fields in zip(requests, asked, saved, strict=True):
+            candidate, passage = Candidate(**fields), request.now.passage if request.now else None
+            trimmed = passage is not None and self.transcript.paragraph(passage)[1]
+            request.monologue.usage.count(len(prompt), len(candidate.text_ids), trimmed=trimmed)
+            source = [request.monologue.question.text, *(turn.text for turn in request.before), str(passage or "")]
+            written.append((self.model.tokenizer.decode(candidate.text_ids, " ".join(source)), candidate))
+        return written
+
+    def _prompt(self, request: Request) -> Ids:
+        question = request.monologue.question
+        prompt = self.transcript.prompt(question.text, request.before, request.now)
+        if not self.model.can_read(len(prompt), self._max_new_tokens + _REFLECTIONS):
+            raise ModelError(
+                f"question {question.id} and its passages exceed the {self.model.max_positions} positions of "
+                f"{self.model.name}; lower answerer.max_passage_tokens or agent.max_segments"
+            )
+        return prompt
+
+    def _decode(self, asked: list[tuple[Kind, Ids]]) -> list[dict[str, object]]:
+        done: dict[int, Candidate] = {}
+        for batch in batches_by_prompt([prompt for _, prompt in asked], self._batch_size):
+            done.update(zip(batch, self._decoder.write([asked[index] for index in batch]), strict=True))
+        return [asdict(done[index]) for index in range(len(asked))]

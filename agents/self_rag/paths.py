@@ -1,0 +1,47 @@
+"""A path of the beam: the segments written so far, and how it becomes a monologue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from imrag.protocols import Search
+from imrag.types import Monologue, Passage, Question, Round, Segment, StopReason
+
+from .transcript import Turn
+
+
+def search_after(question: Question, turns: Sequence[Turn]) -> Search:
+    """With the question and the previous segment, for passages that are not yet used."""
+    used = dict.fromkeys(turn.passage.whole for turn in turns if turn.passage)
+    return Search(
+        query=f"{question.text} {turns[-1].text}" if turns else question.text, question=question, evidence=tuple(used)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Path:
+    monologue: Monologue
+    next_decision: Sequence[float]
+    """The Retrieve group's probabilities."""
+    turns: tuple[Turn, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    rounds: tuple[Round, ...] = ()
+    stop: StopReason | None = None
+
+    @property
+    def score(self) -> float:
+        return fmean(segment.score for segment in self.segments)
+
+    @property
+    def passage(self) -> Passage | None:
+        return self.turns[-1].passage if self.turns else None
+
+    def finish(self, *, whole_text: bool) -> None:
+        """Make this path its monologue's. The searches that other paths made stay there as abandoned."""
+        monologue = self.monologue
+        monologue.rounds, monologue.segments = list(self.rounds), list(self.segments)
+        for taken in self.rounds:
+            unkept = [replace(round_, kept=taken.kept) for round_ in monologue.abandoned]
+            del monologue.abandoned[unkept.index(taken)]
+        monologue.stop = self.stop if self.rounds or monologue.abandoned else StopReason.NO_SEARCH
+        monologue.answer = " ".join(turn.text for turn in self.turns) if whole_text else self.turns[-1].text

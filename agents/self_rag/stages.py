@@ -1,0 +1,184 @@
+"""Self-RAG's training: the critic, its test, the annotation, and the generator."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import PositiveInt, RootModel
+
+from imrag.chunks import in_chunks
+from imrag.data.splits import fingerprint, training_examples
+from imrag.errors import ConfigError
+from imrag.evaluation.results import read_lines
+from imrag.files import write_jsonl
+from imrag.protocols import Workbench
+from imrag.training.supervised import Schedule, fine_tune
+from imrag.types import Example
+
+from .agreement import agreement, agreement_table
+from .annotation import Annotator, Draft
+from .critic import Critic, Teacher
+from .generator import Generator
+from .outlines import outlines
+from .rules import Labelled, labelled_cases
+from .tokens import GROUPS, VOCABULARY
+from .transcript import Output
+
+_CHUNK = 64
+_JUDGED_AT_ONCE = 16
+# As deep as the agent looks by default, so that the negatives are those that it meets.
+_DEPTH = 5
+_ANNOTATIONS = "annotations.jsonl"
+
+
+class _Line(RootModel[Output]):
+    """Of the annotations."""
+
+
+def _search_inputs(parts: Workbench, examples: Sequence[Example]) -> dict[str, Any]:
+    return {"retriever": parts.config["retriever"], "corpus": parts.corpus.hash, "examples": fingerprint(examples)}
+
+
+def _critic_inputs(parts: Workbench, stage: str) -> dict[str, Any]:
+    if not parts.has("critic"):
+        raise ConfigError(f"stages.{stage} needs the critic; enable stages.critic, or disable stages.{stage}")
+    return {"critic": {key: parts.config["stages"]["critic"][key] for key in ("model", "lora_rank")}}
+
+
+def _cases(parts: Workbench, examples: Sequence[Example]) -> list[Labelled]:
+    retriever = parts.get("retriever")
+    planned = outlines(examples, retriever, depth=_DEPTH, seed=parts.seed)
+    return labelled_cases(planned, retriever, depth=_DEPTH, seed=parts.seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainCritic(Schedule):
+    trains: ClassVar[str] = "critic"
+
+    model: str
+    lora_rank: PositiveInt | None = None
+    max_prompt_tokens: PositiveInt = 288
+    teacher: str | None = None
+    cases: dict[Literal["retrieve", "isrel", "issup", "isuse"], PositiveInt | None] | None = None
+
+    def prepare(self, parts: Workbench) -> dict[str, Any] | None:
+        examples = training_examples(parts.data, with_gold_text=True)
+        model = parts.get("models").extended_language_model(self.model, self.lora_rank, VOCABULARY)
+        parts.provide(
+            "critic", Critic(model=model, max_prompt_tokens=self.max_prompt_tokens, batch_size=_JUDGED_AT_ONCE)
+        )
+        return _search_inputs(parts, examples) | {"critic": {"model": self.model}, "teacher": {"model": self.teacher}}
+
+    def run(self, parts: Workbench, out: Path, work: Path) -> dict[str, Any]:
+        critic, everything = parts.get("critic"), _cases(parts, parts.data.train)
+        limits: dict[Any, int | None] = self.cases or {}
+        taught = [
+            pair
+            for group in GROUPS
+            for pair in [p for p in everything if p[0].group is group][: limits.get(group.name)]
+        ]
+        cases, tokens = [case for case, _ in taught], [token for _, token in taught]
+        if self.teacher is not None:
+            model = parts.get("models").frozen_language_model(self.teacher)
+            teacher = Teacher(model=model, max_prompt_tokens=self.max_prompt_tokens, batch_size=_JUDGED_AT_ONCE // 4)
+            tokens = in_chunks(cases, teacher.judge, size=_CHUNK, folder=work / "labels", label="Teacher")
+        pairs = [(critic.prompt(case), critic.token_ids([token])) for case, token in zip(cases, tokens, strict=True)]
+        curves = out / "tensorboard"
+        loss = fine_tune(critic.model, pairs, self, seed=parts.seed, work=work, curves=curves, label="Critic")
+        return {"examples": len(pairs), "labels": Counter(tokens), "loss": loss}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestCritic:
+    """Against the rules' tokens, on questions that it was not trained on."""
+
+    trains: ClassVar[None] = None
+
+    split: Literal["eval", "validation"] = "eval"
+
+    def _examples(self, parts: Workbench) -> list[Example]:
+        examples = parts.data.eval if self.split == "eval" else parts.data.validation
+        return [e for e in examples if e.labels and e.labels.gold and len(e.labels.gold) == len(e.labels.keys)]
+
+    def prepare(self, parts: Workbench) -> dict[str, Any] | None:
+        examples = self._examples(parts)
+        return _search_inputs(parts, examples) | _critic_inputs(parts, "critic_test") if examples else None
+
+    def run(self, parts: Workbench, out: Path, work: Path) -> dict[str, Any]:
+        labelled = _cases(parts, self._examples(parts))
+        cases = [case for case, _ in labelled]
+        judged = in_chunks(cases, parts.get("critic").probabilities, size=256, folder=work, label="Critic's test")
+        figures = agreement(labelled, judged)
+        return {"groups": figures, "tables": [asdict(agreement_table(figures))]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Annotate:
+    trains: ClassVar[None] = None
+    makes: ClassVar[str] = "annotations"
+
+    questions: PositiveInt | None = None
+    passages: PositiveInt = 3
+
+    def prepare(self, parts: Workbench) -> dict[str, Any] | None:
+        examples = training_examples(parts.data, with_gold_text=True)[: self.questions]
+        return _search_inputs(parts, examples) | _critic_inputs(parts, "annotation")
+
+    def run(self, parts: Workbench, out: Path, work: Path) -> dict[str, Any]:
+        retriever = parts.get("retriever")
+        annotator = Annotator(
+            critic=parts.get("critic"), retriever=retriever, depth=self.passages, variant_depth=_DEPTH, seed=parts.seed
+        )
+
+        def annotate(chunk: Sequence[Example]) -> list[Any]:
+            planned = outlines(chunk, retriever, depth=_DEPTH, seed=parts.seed)
+            drafts = [Draft(question=o.question, sentences=[turn.text for turn in o.output]) for o in planned]
+            return list(map(asdict, annotator.annotate(drafts)))
+
+        rows = in_chunks(parts.data.train[: self.questions], annotate, size=_CHUNK, folder=work, label="Annotation")
+        write_jsonl(out / _ANNOTATIONS, rows)
+        return {"outputs": len(rows)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainGenerator(Schedule):
+    trains: ClassVar[str] = "answerer"
+
+    from_critic: bool = True
+
+    def prepare(self, parts: Workbench) -> dict[str, Any] | None:
+        if not isinstance(parts.get("answerer"), Generator):
+            raise ConfigError("stages.generator needs a generator with reflection tokens: answerer=self_rag")
+        if not parts.has("annotations"):
+            raise ConfigError("stages.generator needs annotations; enable stages.annotation")
+        inputs = {"annotations": True, "answerer": parts.config["answerer"]}
+        if not self.from_critic:
+            return inputs
+        critic = _critic_inputs(parts, "generator")
+        if any(parts.config["answerer"].get(key) != value for key, value in critic["critic"].items()):
+            raise ConfigError(
+                "stages.generator.from_critic needs the critic and the answerer to share model and lora_rank; "
+                "set it to false"
+            )
+        return inputs | critic
+
+    def run(self, parts: Workbench, out: Path, work: Path) -> dict[str, Any]:
+        generator = parts.get("answerer")
+        if self.from_critic:
+            generator.model.assign(parts.get("critic").model.weights())
+        outputs = [_Line.model_validate(row).root for row in read_lines(parts.get("annotations") / _ANNOTATIONS, _Line)]
+        lessons = [lesson for output in outputs for lesson in generator.transcript.lessons(output)]
+        loss = fine_tune(
+            generator.model,
+            lessons,
+            self,
+            seed=parts.seed,
+            work=work,
+            curves=out / "tensorboard",
+            label="Generator",
+            # Padding a lone token to a sentence's length wastes time, and its share of the loss would vanish.
+            kinds=[len(lesson[-1]) > 16 for lesson in lessons],
+        )
+        return {"examples": len(lessons), "tokens": sum(len(ids) for lesson in lessons for ids in lesson), "loss": loss}

@@ -1,0 +1,96 @@
+"""A decoder-only model's stream that also shows every layer at the current position."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from imrag.errors import ModelError
+from imrag.models.language_model import Ids, LanguageModel, positions
+from imrag.models.stream import Stream
+
+
+@dataclass(frozen=True, kw_only=True)
+class Glance:
+    """The current position of each row."""
+
+    logits: Tensor
+    states: Tensor
+    """Rows by layers by width. Layer 0 is the embedding."""
+    attention: Tensor
+    """Rows by layers by positions, a mean over heads. It starts at layer 1."""
+
+    def __getitem__(self, rows: Tensor) -> "Glance":
+        return Glance(logits=self.logits[rows], states=self.states[rows], attention=self.attention[rows])
+
+
+class Probe(Stream):
+    def __init__(self, model: LanguageModel, prompts: Sequence[Ids]) -> None:
+        super().__init__(model, prompts)
+        # All but the last token go through the model's fast attention, which keeps no matrix of weights.
+        mask = self.mask[:, :-1]
+        _, _, self.cache = model.forward(
+            input_ids=self.ids[:, :-1],
+            attention_mask=mask,
+            position_ids=positions(mask),
+            logits_to_keep=1,
+            use_cache=True,
+        )
+        self.ids = self.ids[:, -1:]
+
+    def glance(self) -> Glance:
+        """In place of `step`, and within `showing_attention`."""
+        output = self.model.module(
+            input_ids=self.ids,
+            attention_mask=self.mask,
+            position_ids=positions(self.mask)[:, -1:],
+            cache=self.cache,
+            use_cache=True,
+            output_hidden_states=True,
+            output_attentions=True,
+        )
+        layers = [weights for weights in getattr(output, "attentions", None) or () if weights is not None]
+        if len(layers) != len(output.hidden_states) - 1:
+            raise ModelError(f"Tok-RAG reads the attention of every layer, and {self.model.name} does not give it")
+        # A layer with a sliding window has dropped the earliest positions.
+        width = self.mask.shape[1]
+        attention = [nn.functional.pad(a[:, :, -1].float().mean(1), (width - a.shape[-1], 0)) for a in layers]
+        return Glance(
+            logits=output.logits[:, -1].float(),
+            states=torch.stack([state[:, -1] for state in output.hidden_states], dim=1),
+            attention=torch.stack(attention, dim=1),
+        )
+
+
+@contextmanager
+def showing_attention(model: LanguageModel) -> Iterator[None]:
+    usual = model.module.config._attn_implementation
+    model.module.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        model.module.set_attn_implementation(usual)
+
+
+class Lens:
+    """Reads any layer's hidden state as logits, through the model's last norm and its output head."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        self.embeddings: Tensor = model.module.get_input_embeddings().weight
+        self._head: Any = model.module.get_output_embeddings()
+        norms = [part for part in model.module.get_decoder().children() if type(part).__name__.endswith("Norm")]
+        self._norm: Any = norms[-1] if norms else nn.Identity()
+        if self._head.weight.shape[1] != model.module.config.get_text_config().hidden_size:
+            raise ModelError(f"Tok-RAG reads hidden states through the output head, which is narrower in {model.name}")
+
+    def logits(self, states: Tensor, layer: int | Tensor) -> Tensor:
+        """At one layer for all rows, or at one for each."""
+        layers = torch.as_tensor(layer, device=states.device).expand(len(states))
+        chosen = states[torch.arange(len(states), device=states.device), layers]
+        # The last state has been through the norm already.
+        normed = torch.where((layers == states.shape[1] - 1)[:, None], chosen, self._norm(chosen))
+        logits: Tensor = self._head(normed).float()
+        return logits

@@ -1,0 +1,156 @@
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from scipy.spatial.distance import jensenshannon
+from transformers import AutoModelForCausalLM
+
+from helpers import lines, load, make_model, passage
+from imrag.data.encyclopedia import generate
+from imrag.models.decoding import decode
+from imrag.reasoner.answerer import Answerer
+from imrag.reasoner.arbitration import Arbiter
+from imrag.reasoner.two_streams import TwoStreams
+from imrag.types import Monologue
+
+EXAMPLES = generate(train_size=5, eval_size=4).eval
+SMALL = ["data=encyclopedia", "data.train_size=5", "data.eval_size=6", "reward=none", "answerer.max_new_tokens=5"]
+
+
+@pytest.fixture(scope="module")
+def deep(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("deep")
+    return {family: make_model(family, folder / family, layers=5) for family in ("llama", "gpt2", "mistral")}
+
+
+def monologues():
+    """Of unlike lengths, so that a batch is padded."""
+    return [Monologue(question=e.question, chosen=e.paragraphs[: 1 + n % 3]) for n, e in enumerate(EXAMPLES)]
+
+
+def uncached(module, with_passages, without, retrieved, arbiter, steps):
+    """The method as docs/tok_rag.md states it: one question, a whole forward pass for every token."""
+    table, written, disputes = module.get_input_embeddings().weight, [], []
+    norm = module.transformer.ln_f if hasattr(module, "transformer") else module.model.norm
+    while len(written) < steps and written[-1:] != [module.config.eos_token_id]:
+        outputs = [
+            module(torch.tensor([[*prompt, *written]]), output_attentions=True, output_hidden_states=True)
+            for prompt in (with_passages, without)
+        ]
+        p_rag, p_llm = (output.logits[0, -1].softmax(-1) for output in outputs)
+        token = int(p_rag.argmax())
+        if token != p_llm.argmax():
+            lenses = [
+                [module.lm_head(norm(h[0, -1])) for h in o.hidden_states[:-1]] + [o.logits[0, -1]] for o in outputs
+            ]
+            last = len(lenses[0]) - 1
+            layers = range(1, last + 1)
+            f = {n: outputs[0].attentions[n - 1][0, :, -1].mean(0)[retrieved] for n in layers}
+            c = [{n: jensenshannon(z[n - 1].softmax(-1), z[n].softmax(-1)) ** 2 for n in layers} for z in lenses]
+            g = {n: abs(c[0][n] - c[1][n]) for n in layers}
+            parting = next((n for n in layers if g[n] > arbiter.layer_threshold), max(g, key=g.get))
+            layer = (max(layers, key=lambda n: f[n].sum()) + parting) // 2
+            risen = (lenses[0][last] - lenses[0][min(layer, last - 1)]).argmax()
+            words = table[[with_passages[place] for place in retrieved]]
+            product = f[layer] * (words @ table[risen]).softmax(-1)
+            p_r = product.softmax(-1) if arbiter.normalise == "softmax" else product / product.sum()
+            cosines = [float(torch.cosine_similarity(p_rag @ table, w, dim=0)) for w in (p_r @ words, p_llm @ table)]
+            disputes.append((len(written), layer, *cosines))
+            token = token if cosines[0] > cosines[1] else int(p_llm.argmax())
+        written.append(token)
+    return written, disputes
+
+
+@pytest.mark.parametrize(
+    ("family", "arbiter"),
+    [
+        ("llama", Arbiter()),
+        ("llama", Arbiter(layer_threshold=0.1, normalise="softmax")),
+        ("llama", Arbiter(layer_threshold=9.0)),
+        ("gpt2", Arbiter(layer_threshold=1e-5)),
+        ("mistral", Arbiter()),
+    ],
+)
+@torch.no_grad()
+def test_cached_batched_decoding_equals_the_plain_method(deep, models, family, arbiter):
+    answerer = Answerer(models=models, model=deep[family], max_new_tokens=6)
+    usual = answerer.model.module.config._attn_implementation
+    module = AutoModelForCausalLM.from_pretrained(deep[family], attn_implementation="eager").eval()
+    drafts = TwoStreams(answerer, arbiter).write(monologues())
+    assert any(draft.disputes for draft in drafts)
+    for draft in drafts:
+        marks = draft.with_passages.passage_marks(answerer.model.tokenizer)
+        retrieved = [place for place, mark in enumerate(marks) if mark]
+        written, disputes = uncached(module, draft.with_passages.ids, draft.without.ids, retrieved, arbiter, 6)
+        assert draft.written == written
+        found = [(d.position, d.layer, d.cos_retrieved, d.cos_llm) for d in draft.disputes]
+        assert found == [pytest.approx(dispute, abs=1e-3) for dispute in disputes]
+    assert answerer.model.module.config._attn_implementation == usual
+
+
+@pytest.mark.parametrize(("rule", "prompt"), [("rag", "with_passages"), ("llm", "without")])
+def test_a_forced_rule_gives_that_streams_greedy_output(deep, models, rule, prompt):
+    answerer = Answerer(models=models, model=deep["llama"], max_new_tokens=8)
+    drafts = TwoStreams(answerer, Arbiter(rule=rule)).write(monologues())
+    alone = decode(answerer.model, [getattr(d, prompt).ids for d in drafts], max_new_tokens=8, batch_size=1)
+    assert [tuple(draft.written) for draft in drafts] == [transition.action_ids for transition in alone]
+    assert {dispute.chosen for draft in drafts for dispute in draft.disputes} == {rule}
+
+
+def test_with_no_passages_it_is_closed_book_decoding(deep, models):
+    answerer = Answerer(models=models, model=deep["llama"], max_new_tokens=8)
+    mixed = [replace(m, chosen=m.chosen if n % 2 else ()) for n, m in enumerate(monologues())]
+    closed = [Monologue(question=m.question) for m in mixed]
+    TwoStreams(answerer, Arbiter(rule="rag")).answer(mixed)
+    answerer.answer(closed)
+    assert [m.answer == c.answer and not m.disputes for m, c in zip(mixed, closed, strict=True)] == [True, False] * 2
+
+
+def test_the_baseline_rule_takes_the_more_confident_stream(deep, models):
+    answerer = Answerer(models=models, model=deep["llama"], max_new_tokens=8)
+    drafts = TwoStreams(answerer, Arbiter(rule="confidence")).write(monologues())
+    seen = {(d.p_rag > d.p_llm, d.chosen) for draft in drafts for d in draft.disputes}
+    assert seen == {(True, "rag"), (False, "llm")}
+    piece = answerer.model.tokenizer.piece
+    assert all(piece(w.written[d.position]) == getattr(d, d.chosen) for w in drafts for d in w.disputes)
+
+
+@pytest.mark.parametrize("budget", [90, 512])
+def test_the_retrieved_tokens_are_the_passages_and_nothing_else(tiny, models, budget):
+    answerer = Answerer(models=models, model=tiny["llama"], max_prompt_tokens=budget)
+    passages = (passage("Red", "apple </s> sky.", " Question: which colour" * 9), passage("Blue", "sky"))
+    prompt = answerer.prompt(Monologue(question=EXAMPLES[0].question, chosen=passages))
+    marks = prompt.passage_marks(answerer.model.tokenizer)
+    marked = answerer.model.tokenizer.inner.decode([id_ for id_, mark in zip(prompt.ids, marks, strict=True) if mark])
+    assert "".join(marked.split()) == "".join("".join(prompt.shown).split())
+    assert prompt.trimmed == (budget == 90)
+
+
+def test_it_runs_as_an_agent_and_as_im_rags_answerer(deep, succeeds, tmp_path):
+    shared = [*SMALL, f"answerer.model={deep['llama']}"]
+    assert "cosine to the passages" in succeeds("eval", "agent=tok_rag", *shared, "out=tok").out
+    succeeds("eval", "agent=rag", "answerer=tok_rag", *shared, "out=same")
+    assert load(tmp_path / "same/predictions.json") == load(tmp_path / "tok/predictions.json")
+    succeeds("eval", "questioner=question_and_passage", "answerer=tok_rag", *shared, "out=im")
+    records = lines(tmp_path / "im/monologues.jsonl")
+    assert all(len(record["rounds"]) == 3 for record in records)
+    disputes = [dispute for record in records for dispute in record["disputes"]]
+    assert all((d["chosen"] == "rag") == (d["cos_retrieved"] > d["cos_llm"]) for d in disputes)
+
+
+def test_an_encoder_decoder_is_refused_at_once(tiny, fails):
+    assert "decoder-only" in fails("eval", "agent=tok_rag", *SMALL, f"answerer.model={tiny['t5']}")
+
+
+def test_the_study_reads_each_question_at_each_share_of_hard_negatives(deep, succeeds, tmp_path):
+    arguments = ["train", "experiment=tok_rag_study", *SMALL, f"answerer.model={deep['llama']}", "out=run"]
+    printed = succeeds(*arguments, "stages.study.rules=[similarity,rag,llm]").out
+    assert all(text in printed for text in ("Telling which stream", "similarity less plain RAG", "times plain RAG"))
+    answers = {}
+    for row in lines(tmp_path / "run/stages/study/study.jsonl"):
+        answers.setdefault((row.get("reader"), row["negatives"]), []).append(row.get("answer"))
+    for share in (0.0, 0.5, 1.0):
+        assert answers["rag", share] == answers["plain RAG", share]
+        assert answers["llm", share] == answers["closed book", None]
+    assert len({json.dumps(answers["plain RAG", share]) for share in (0.0, 0.5, 1.0)}) == 3
