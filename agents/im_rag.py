@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from imrag.protocols import Refiner, Retriever, Search
+from imrag.protocols import Refiner, Retriever
 from imrag.reasoner.actions import Action
 from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.questioner import Policy
 from imrag.retrieval.beam import Beam, choose
-from imrag.retrieval.rounds import search_round
+from imrag.retrieval.rounds import next_search, search_round
 from imrag.types import Monologue, Question, StopReason
 
 
@@ -72,10 +72,7 @@ class IMRAG:
             )
 
     def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
-        searches = [
-            Search(query=query, question=m.question, evidence=tuple(passage.whole for passage in m.evidence))
-            for m, query in zip(monologues, queries, strict=True)
-        ]
+        searches = [next_search(m.question, query, m.evidence) for m, query in zip(monologues, queries, strict=True)]
         rounds = search_round(self.retriever, self.refiner, searches, candidates=self.candidates, keep=self.keep)
         for monologue, round_ in zip(monologues, rounds, strict=True):
             monologue.rounds.append(round_)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from pydantic import PositiveInt
 
-from imrag.protocols import Refiner, Retriever, Search
+from imrag.protocols import Refiner, Retriever
 from imrag.reasoner.actions import Action
 from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.questioner import Policy
-from imrag.retrieval.rounds import search_round
+from imrag.retrieval.rounds import next_search, search_round
 from imrag.types import Monologue, Question, StopReason
 
 
@@ -46,12 +46,7 @@ class IRCoT:
         return monologues
 
     def _search(self, going: Sequence[tuple[Monologue, Action]]) -> None:
-        searches = [
-            Search(
-                query=action.query or m.question.text, question=m.question, evidence=tuple(p.whole for p in m.evidence)
-            )
-            for m, action in going
-        ]
+        searches = [next_search(m.question, action.query or m.question.text, m.evidence) for m, action in going]
         rounds = search_round(self.retriever, self.refiner, searches, candidates=self.candidates, keep=self.keep)
         for (monologue, action), round_ in zip(going, rounds, strict=True):
             written = action.transition if action.query else None

@@ -14,6 +14,8 @@ class AnswerProbability:
     def __init__(self, *, answerer: Answerer | None) -> None:
         if answerer is None:
             raise ConfigError("the answer-probability reward asks the Answerer, but answerer=none")
+        if not hasattr(answerer, "probabilities"):
+            raise ConfigError("this answerer gives no probability of an answer; choose another reward")
         self._answerer = answerer
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]:

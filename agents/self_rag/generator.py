@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 from pydantic import PositiveInt
 
-from imrag import __version__
+from imrag import __version__, progress
 from imrag.errors import ConfigError, ModelError
 from imrag.files import digest
 from imrag.memo import remembered
@@ -47,14 +47,21 @@ class Generator:
         self._decoder = SegmentDecoder(self.model, self.transcript.ids, max_new_tokens)
         self._max_new_tokens, self._batch_size = max_new_tokens, batch_size
         self._folder, self._base = models.cache / "candidates", identity(model)
+        self._untaught = self.model.sampled_digest() if self.model.added_ids else None
 
     def answer(self, monologues: Sequence[Monologue]) -> None:
         raise ConfigError("Self-RAG's generator answers only for agent=self_rag; choose another answerer")
 
     def write(self, requests: Sequence[Request]) -> list[tuple[str, Candidate]]:
         """Each request's text and probabilities. Its tokens count as used, whether or not it was in the cache."""
+        if not requests:
+            return []
         asked = [(_KINDS[r.now.decision] if r.now else Kind.DECISION, self._prompt(r)) for r in requests]
-        name = digest([__version__, self._base, self.model.sampled_digest(), self._max_new_tokens])
+        weights = self.model.sampled_digest()
+        if weights == self._untaught:
+            self._untaught = None
+            progress.warn(f"{self.model.name} has not learned the reflection tokens; see experiment=self_rag_cpu")
+        name = digest([__version__, self._base, weights, self._max_new_tokens])
         saved = remembered(self._folder / f"{name}.sqlite", asked, self._decode)
         written = []
         for request, (_, prompt), fields in zip(requests, asked, saved, strict=True):

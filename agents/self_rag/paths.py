@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from imrag.protocols import Search
+from imrag.retrieval.rounds import next_search
 from imrag.types import Monologue, Passage, Question, Round, Segment, StopReason
 
 from .transcript import Turn
@@ -12,10 +13,8 @@ from .transcript import Turn
 
 def search_after(question: Question, turns: Sequence[Turn]) -> Search:
     """With the question and the previous segment, for passages that are not yet used."""
-    used = dict.fromkeys(turn.passage.whole for turn in turns if turn.passage)
-    return Search(
-        query=f"{question.text} {turns[-1].text}" if turns else question.text, question=question, evidence=tuple(used)
-    )
+    query = f"{question.text} {turns[-1].text}" if turns else question.text
+    return next_search(question, query, (turn.passage for turn in turns if turn.passage))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from pydantic import PositiveInt, RootModel
 
 from imrag.chunks import in_chunks
 from imrag.data.splits import fingerprint, training_examples
-from imrag.errors import ConfigError
+from imrag.errors import ConfigError, ModelError
 from imrag.evaluation.results import read_lines
 from imrag.files import write_jsonl
 from imrag.protocols import Workbench
@@ -170,6 +170,12 @@ class TrainGenerator(Schedule):
             generator.model.assign(parts.get("critic").model.weights())
         outputs = [_Line.model_validate(row).root for row in read_lines(parts.get("annotations") / _ANNOTATIONS, _Line)]
         lessons = [lesson for output in outputs for lesson in generator.transcript.lessons(output)]
+        sizes = [sum(map(len, lesson)) for lesson in lessons]
+        if not generator.model.can_read(max(sizes), 0):
+            raise ModelError(
+                f"an output of {max(sizes)} tokens exceeds the {generator.model.max_positions} positions of "
+                f"{generator.model.name}; lower answerer.max_passage_tokens"
+            )
         loss = fine_tune(
             generator.model,
             lessons,
@@ -181,4 +187,4 @@ class TrainGenerator(Schedule):
             # Padding a lone token to a sentence's length wastes time, and its share of the loss would vanish.
             kinds=[len(lesson[-1]) > 16 for lesson in lessons],
         )
-        return {"examples": len(lessons), "tokens": sum(len(ids) for lesson in lessons for ids in lesson), "loss": loss}
+        return {"examples": len(lessons), "tokens": sum(sizes), "loss": loss}

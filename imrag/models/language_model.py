@@ -30,6 +30,8 @@ class LanguageModel(Trainable):
         self.tokenizer = tokenizer
         self.adapter = adapter
         self.value_head: nn.Linear | None = None
+        self.added_ids: list[int] = []
+        """Tokens that its checkpoint lacks."""
         self.encoder_decoder = bool(module.config.is_encoder_decoder)
         ends = module.generation_config.eos_token_id
         self.end_ids = {tokenizer.inner.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}

@@ -71,18 +71,22 @@ class Models:
             module = self._load(name, torch.float32 if lora_rank is None else self._frozen_dtype())
             inner = AutoTokenizer.from_pretrained(name)
             new = extend(module, inner, words)
-            if lora_rank is None:
-                return _with_tokenizer(name, module, None, inner)
-            from peft import get_peft_model
+            if lora_rank is not None:
+                module = self._adapter_with_tokens(module, lora_rank, new)
+            model = _with_tokenizer(name, module, None if lora_rank is None else _EXTENDED, inner)
+        model.added_ids = new
+        return model
 
-            rows = dict.fromkeys(token_layers(module), new) if new else None
-            bias = module.get_output_embeddings().bias
-            module = get_peft_model(module, _lora(lora_rank, "all-linear", rows), adapter_name=_EXTENDED)
-            if new:
-                # TRL's loss reads the head's bias, which PEFT's wrapper does not pass on.
-                vars(module.get_output_embeddings())["bias"] = bias
-            self._initialise(module, _EXTENDED)
-            return _with_tokenizer(name, module, _EXTENDED, inner)
+    def _adapter_with_tokens(self, base: Any, rank: int, ids: list[int]) -> Any:
+        from peft import get_peft_model
+
+        rows, bias = dict.fromkeys(token_layers(base), ids) if ids else None, base.get_output_embeddings().bias
+        module = get_peft_model(base, _lora(rank, "all-linear", rows), adapter_name=_EXTENDED)
+        if ids:
+            # TRL's loss reads the head's bias, which PEFT's wrapper does not pass on.
+            vars(module.get_output_embeddings())["bias"] = bias
+        self._initialise(module, _EXTENDED)
+        return module
 
     def frozen_language_model(self, name: str) -> LanguageModel:
         if name not in self._frozen:

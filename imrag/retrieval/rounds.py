@@ -1,9 +1,14 @@
 """One round of search: the Retriever, then the Refiner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from imrag.protocols import Refiner, Retriever, Search
-from imrag.types import Round
+from imrag.types import Passage, Question, Round
+
+
+def next_search(question: Question, query: str, evidence: Iterable[Passage]) -> Search:
+    """The evidence goes as the corpus holds it, so that the Retriever knows it again."""
+    return Search(query=query, question=question, evidence=tuple(dict.fromkeys(p.whole for p in evidence)))
 
 
 def search_round(

@@ -157,6 +157,8 @@ def test_weights_and_thresholds_change_without_retraining(trained, succeeds, tmp
     printed = succeeds(*arguments, "agent.support_weight=0", "out=other")
     assert all(f"{stage}: reused" in printed.err for stage in ("critic", "annotation", "generator"))
     assert all(text in printed.out for text in ("majority class", "Segment 1 writes"))
+    untrained = succeeds("eval", f"run={run}", "checkpoint=untrained", "data.limit=1", "out=untrained")
+    assert ["has not learned" in one.err for one in (printed, untrained)] == [False, True]
     succeeds("eval", f"run={run}", "agent.threshold=0.2,1.0", "out=sweep", "--multirun")
     same, never = sorted(path for path in (tmp_path / "sweep").iterdir() if path.is_dir())
     assert load(same / "predictions.json") == load(run / "predictions.json")

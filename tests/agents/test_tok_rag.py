@@ -132,7 +132,7 @@ def test_it_runs_as_an_agent_and_as_im_rags_answerer(deep, succeeds, tmp_path):
     assert "cosine to the passages" in succeeds("eval", "agent=tok_rag", *shared, "out=tok").out
     succeeds("eval", "agent=rag", "answerer=tok_rag", *shared, "out=same")
     assert load(tmp_path / "same/predictions.json") == load(tmp_path / "tok/predictions.json")
-    succeeds("eval", "questioner=question_and_passage", "answerer=tok_rag", *shared, "out=im")
+    succeeds("eval", "questioner=question_and_passage", "answerer=tok_rag", "answerer.lora_rank=2", *shared, "out=im")
     records = lines(tmp_path / "im/monologues.jsonl")
     assert all(len(record["rounds"]) == 3 for record in records)
     disputes = [dispute for record in records for dispute in record["disputes"]]
