@@ -27,6 +27,7 @@ class SelfRAG:
     refiner: Refiner
     answerer: Generator
     threshold: Fraction = 0.2
+    continue_threshold: Fraction = 0.8
     top_k: PositiveInt = 5
     candidates: PositiveInt = 10
     beam: PositiveInt = 2
@@ -58,7 +59,7 @@ class SelfRAG:
         return monologues
 
     def _decide(self, path: Path) -> str:
-        if path.passage is not None and RETRIEVE.likeliest(path.next_decision) == CONTINUE:
+        if path.passage is not None and path.next_decision[-1] > self.continue_threshold:
             return CONTINUE
         return RETRIEVAL if wish_to_retrieve(path.next_decision) > self.threshold else NO_RETRIEVAL
 

@@ -5,6 +5,7 @@ defaults:
 agent:
   _target_: imrag.agents.self_rag.agent.SelfRAG
   threshold: 0.2
+  continue_threshold: 0.8
   top_k: 5
   candidates: 10
   beam: 2

@@ -1,5 +1,5 @@
 # @package _global_
-# Self-RAG on flan-t5-small, trained in about 45 minutes on two cores.
+# Self-RAG on flan-t5-small, trained in about 40 minutes on two cores.
 defaults:
   - override /data: hotpotqa_small
   - override /agent: self_rag
@@ -9,6 +9,7 @@ data:
   limit: 200
 
 stages:
-  # For the baselines: agent=rag or agent=closed_book, with answerer=flan_t5_small.
+  # For agent=rag and agent=closed_book, with answerer=flan_t5_small. RAG then learns from as many tokens as the generator.
   answerer:
+    epochs: 1.1
     learning_rate: 5.0e-4

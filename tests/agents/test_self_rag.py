@@ -112,6 +112,7 @@ def test_it_can_go_on_with_the_same_passage(taught):
     last = monologue.segments[-1]
     assert (len(monologue.rounds), last.text, last.title, last.decision) == (1, "colour", "harp", "continue")
     assert last.support == pytest.approx(0.5, abs=0.1)
+    assert ask(taught, "harp", continue_threshold=1.0).segments[1].decision != "continue"
 
 
 def test_a_search_that_finds_nothing_leaves_the_segment_unaided(taught):
