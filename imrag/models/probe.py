@@ -21,7 +21,7 @@ class Glance:
     states: Tensor
     """Rows by layers by width. Layer 0 is the embedding."""
     attention: Tensor
-    """Rows by layers by positions, a mean over heads. It starts at layer 1."""
+    """Rows by layers by positions, a mean over heads, as shares of all but the first token. It starts at layer 1."""
 
     def __getitem__(self, rows: Tensor) -> "Glance":
         return Glance(logits=self.logits[rows], states=self.states[rows], attention=self.attention[rows])
@@ -58,10 +58,12 @@ class Probe(Stream):
         # A layer with a sliding window has dropped the earliest positions.
         width = self.mask.shape[1]
         attention = [nn.functional.pad(a[:, :, -1].float().mean(1), (width - a.shape[-1], 0)) for a in layers]
+        # The first token soaks up attention, in some layers far more than in others.
+        spread = torch.stack(attention, dim=1) * (self.mask.cumsum(-1) > 1)[:, None]
         return Glance(
             logits=output.logits[:, -1].float(),
             states=torch.stack([state[:, -1] for state in output.hidden_states], dim=1),
-            attention=torch.stack(attention, dim=1),
+            attention=nn.functional.normalize(spread, p=1, dim=-1),
         )
 
 

@@ -40,7 +40,8 @@ class Arbiter:
         # Nothing rises from the last layer to itself.
         rise = lens.logits(rag.states, last) - lens.logits(rag.states, layer.clamp(max=last - 1))
         words = lens.embeddings[ids].float()
-        affinity = torch.einsum("rpd,rd->rp", words, lens.embeddings[rise.argmax(-1)].float())
+        # Scaled as in attention, or the rare words, whose embeddings are long, would take all the weight.
+        affinity = torch.einsum("rpd,rd->rp", words, lens.embeddings[rise.argmax(-1)].float()) / words.shape[-1] ** 0.5
         weights = attention[torch.arange(len(ids), device=ids.device), layer - 1] * _softmax(affinity, retrieved)
         p_retrieved = _softmax(weights if self.normalise == "softmax" else (weights + 1e-30).log(), retrieved)
 

@@ -46,14 +46,15 @@ def uncached(module, with_passages, without, retrieved, arbiter, steps):
             ]
             last = len(lenses[0]) - 1
             layers = range(1, last + 1)
-            f = {n: outputs[0].attentions[n - 1][0, :, -1].mean(0)[retrieved] for n in layers}
+            rows = {n: outputs[0].attentions[n - 1][0, :, -1].mean(0) for n in layers}
+            f = {n: row[retrieved] / row[1:].sum() for n, row in rows.items()}
             c = [{n: jensenshannon(z[n - 1].softmax(-1), z[n].softmax(-1)) ** 2 for n in layers} for z in lenses]
             g = {n: abs(c[0][n] - c[1][n]) for n in layers}
             parting = next((n for n in layers if g[n] > arbiter.layer_threshold), max(g, key=g.get))
             layer = (max(layers, key=lambda n: f[n].sum()) + parting) // 2
             risen = (lenses[0][last] - lenses[0][min(layer, last - 1)]).argmax()
             words = table[[with_passages[place] for place in retrieved]]
-            product = f[layer] * (words @ table[risen]).softmax(-1)
+            product = f[layer] * (words @ table[risen] / table.shape[1] ** 0.5).softmax(-1)
             p_r = product.softmax(-1) if arbiter.normalise == "softmax" else product / product.sum()
             cosines = [float(torch.cosine_similarity(p_rag @ table, w, dim=0)) for w in (p_r @ words, p_llm @ table)]
             disputes.append((len(written), layer, *cosines))
