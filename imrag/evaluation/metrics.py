@@ -61,10 +61,12 @@ def summarise(records: Sequence[Record]) -> dict[str, Any]:
         tokens.update(record["tokens"])
     types = sorted({record["type"] for record in records if record["type"]})
     invalid_rounds = sum(not round_["valid"] for record in records for round_ in record["rounds"])
+    decisions = [segment["decision"] for record in records for segment in record.get("segments", ())]
     return {
         **_means(records),
         "labelled": sum("gold" in record for record in records),
         "repetition": fmean(repeats_a_pair(*pair) for pair in generated) if generated else None,
+        "retrieval_rate": decisions.count("retrieve") / len(decisions) if decisions else None,
         "invalid_actions": stops[StopReason.INVALID_ACTION] + invalid_rounds,
         "trimmed_prompts": tokens["trimmed_prompts"] / max(1, tokens["prompts"]),
         "prompt_tokens": tokens["prompt_tokens"] / len(records),

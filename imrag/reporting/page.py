@@ -128,7 +128,7 @@ def _segment(segment: Record, record: Record, texts: _Numbered) -> dict[str, Any
         "text": texts[segment["text"]],
         "tokens": texts[" ".join(segment["tokens"])],
         "cites": None if segment["title"] is None else _passage(cited, record, texts),
-        "wish": _number(segment["p_retrieve"], 2),
+        "wish": _number(segment["p_retrieve"], 4),
         "scores": [_number(segment[key], 2) for key in _OF_A_SEGMENT],
         "rivals": [_segment(rival, record, texts) for rival in segment["rivals"]],
     }

@@ -162,7 +162,9 @@ def test_weights_and_thresholds_change_without_retraining(trained, succeeds, tmp
     succeeds("eval", f"run={run}", "agent.threshold=0.2,1.0", "out=sweep", "--multirun")
     same, never = sorted(path for path in (tmp_path / "sweep").iterdir() if path.is_dir())
     assert load(same / "predictions.json") == load(run / "predictions.json")
-    assert load(never / "metrics.json")["stops"] == {"no_search": 12}
+    often, seldom = (load(folder / "metrics.json") for folder in (same, never))
+    assert often["retrieval_rate"] >= 0.5
+    assert (seldom["retrieval_rate"], seldom["stops"]) == (0, {"no_search": 12})
 
 
 def test_a_new_critic_makes_new_annotations_and_a_teacher_may_label_its_cases(trained, tiny, succeeds, tmp_path):
