@@ -9,7 +9,7 @@ data:
   limit: 200
 
 stages:
-  # For agent=rag and agent=closed_book, with answerer=flan_t5_small. RAG then learns from as many tokens as the generator.
+  # For agent=rag and agent=closed_book, with answerer=flan_t5_small. RAG then trains about as long as the generator.
   answerer:
     epochs: 1.1
     learning_rate: 5.0e-4
