@@ -9,12 +9,25 @@ from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
+class Origin:
+    file: str
+    """Within the folder that was indexed, with forward slashes."""
+    page: int | None = None
+    """From 1, in a PDF."""
+
+    def __str__(self) -> str:
+        return self.file if self.page is None else f"{self.file}, page {self.page}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Passage:
     title: str
     """As the data gives it, HTML entities included, because scoring compares titles exactly."""
     sentences: tuple[str, ...]
     source: "Passage | None" = None
     """Where a Refiner shortened or rewrote a passage, the passage as the corpus holds it."""
+    origin: Origin | None = field(default=None, compare=False)
+    """Where the corpus is a folder of documents, the one that it came from."""
 
     @property
     def whole(self) -> "Passage":
@@ -66,6 +79,10 @@ class Labels:
     benchmark: Benchmark = Benchmark.HOTPOTQA
     by_content: bool = False
     """Where one title heads several passages, as in MuSiQue, the title alone does not make a passage gold."""
+    numbered: bool = True
+    """False where the labels name passages alone, so that the numbers in `supporting_facts` mean nothing."""
+    quoted: bool = False
+    """Whether `gold` is text as a user gave it, which an index may hold within other passages."""
 
     @property
     def titles(self) -> tuple[str, ...]:

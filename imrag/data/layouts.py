@@ -1,25 +1,37 @@
-"""One row of a question file, in the layout of HotpotQA, 2WikiMultihopQA, MuSiQue or FlashRAG. Its keys tell which."""
+"""One row of a question file: HotpotQA's, 2WikiMultihopQA's, MuSiQue's, FlashRAG's, BEIR's or a user's own pair."""
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from imrag.data.records import as_text
+from imrag.data.columns import GOLD, Row, named
+from imrag.data.records import as_text, is_missing
 from imrag.types import Benchmark, Example, Labels, Passage, Question
 
-Row = dict[str, Any]
 Aliases = Mapping[str, Sequence[str]]
 """Other names for an answer, by its Wikidata id."""
 
 _HOPS = re.compile(r"\dhop")
 
 
-def to_example(row: Any, aliases: Aliases) -> Example:
+class Judged(dict[str, Passage | None]):
+    """BEIR's relevant passages for one query, by id; None for one that the corpus lacks."""
+
+
+def question_row(row: Any) -> Row:
+    """Under our names, which the other functions here expect."""
     if not isinstance(row, dict):
-        raise ValueError(f"expected an object with '_id' and 'question', found {type(row).__name__}")
-    row = _lifted(row)
-    id_key = "id" if "id" in row and "_id" not in row else "_id"
-    question = Question(id=as_text(row.get(id_key), id_key), text=as_text(row.get("question"), "question").strip())
+        raise ValueError(f"expected an object with 'question', found {type(row).__name__}")
+    row = named(row)
+    if "question" not in row and "text" in row:
+        if "title" in row:
+            raise ValueError("'question' is missing; with 'title' and 'text', this looks like a corpus")
+        return row | {"question": row["text"]}
+    return row
+
+
+def to_example(row: Row, aliases: Aliases) -> Example:
+    question = Question(id=as_text(row.get("id"), "id"), text=as_text(row.get("question"), "question").strip())
     if not question.text:
         raise ValueError("'question' is empty")
     paragraphs = paragraphs_of(row)
@@ -34,12 +46,6 @@ def to_example(row: Any, aliases: Aliases) -> Example:
     )
 
 
-def _lifted(row: Row) -> Row:
-    """FlashRAG keeps a data set's own keys under 'metadata'."""
-    metadata = row.get("metadata")
-    return metadata | row if isinstance(metadata, dict) else row
-
-
 def _benchmark(row: Row) -> Benchmark:
     if any(row.get(key) is not None for key in ("paragraphs", "question_decomposition")):
         return Benchmark.MUSIQUE
@@ -50,7 +56,8 @@ def _benchmark(row: Row) -> Benchmark:
 
 
 def paragraphs_of(row: Row) -> list[Passage]:
-    row = _lifted(row)
+    if quotes := _quotes(row):
+        return quotes
     if row.get("paragraphs") is not None:
         listed = _objects(row, "paragraphs")
         if any(sentence_number(item.get("idx", place), "'idx'") != place for place, item in enumerate(listed)):
@@ -67,6 +74,19 @@ def paragraphs_of(row: Row) -> list[Passage]:
     return paragraphs
 
 
+def _quotes(row: Row) -> list[Passage]:
+    """A user's own gold passages: each a text, or an object with 'title' and 'text'."""
+    given = [(key, value) for key, value in row.items() if GOLD.fullmatch(key) and not is_missing(value)]
+    if not given and isinstance(row.get("context"), str) and row["context"]:
+        given = [("context", {"title": row.get("title"), "text": row["context"]})]
+    quotes = []
+    for key, value in given:
+        for item in value if isinstance(value, list) else [value]:
+            title, text = (item.get("title"), item.get("text")) if isinstance(item, dict) else ("", item)
+            quotes.append(Passage(title=as_text(title or "", "title"), sentences=(as_text(text, key),)))
+    return list(dict.fromkeys(quotes))
+
+
 def _paragraph(item: Row) -> Passage:
     text = as_text(item.get("paragraph_text"), "paragraph_text")
     return Passage(title=as_text(item.get("title"), "title"), sentences=(text,))
@@ -74,7 +94,15 @@ def _paragraph(item: Row) -> Passage:
 
 def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | None:
     by_content = row.get("paragraphs") is not None
-    if by_content:
+    judged, quotes = row["judged"] if isinstance(row.get("judged"), Judged) else {}, _quotes(row)
+    if judged or quotes:
+        # A judged passage that the corpus lacks still counts as gold, under a title that nothing has.
+        facts = [(p.title if p else f"<passage {id_}>", 0) for id_, p in judged.items()] or [
+            (p.title, 0) for p in quotes
+        ]
+        gold = quotes or [passage for passage in judged.values() if passage]
+        by_content = bool(quotes) or not all(passage.title for passage in gold)
+    elif by_content:
         places = [place for place, item in enumerate(row["paragraphs"]) if _flag(item, "is_supporting")]
         facts, gold = [(paragraphs[n].title, n) for n in places], [paragraphs[n] for n in places]
     elif _benchmark(row) is Benchmark.MUSIQUE:
@@ -86,10 +114,10 @@ def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | N
         facts = [(title, sentence_number(number)) for title, number in _pairs(row, "supporting_facts", "sent_id")]
         by_title = {passage.title: passage for passage in paragraphs}
         gold = [by_title[title] for title in dict(facts) if title in by_title]
-    answers = _texts(row, "golden_answers")
-    if not answers and row.get("answer") in (None, "") and not facts:
+    answers = _texts(row, "golden_answers") or _texts(row, "answer")
+    if not answers and not facts:
         return None
-    answers = answers or [as_text(row.get("answer"), "answer")]
+    answers = answers or ["" if judged or quotes else as_text(row.get("answer"), "answer")]
     answers += [*_texts(row, "answer_aliases"), *aliases.get(str(row.get("answer_id")), ())]
     answer, *others = dict.fromkeys(answers)
     return Labels(
@@ -99,12 +127,14 @@ def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | N
         gold=tuple(dict.fromkeys(gold)),
         benchmark=_benchmark(row),
         by_content=by_content,
+        numbered=not (judged or quotes),
+        quoted=bool(quotes),
     )
 
 
-def is_unanswerable(row: Any) -> bool:
+def is_unanswerable(row: Row) -> bool:
     """MuSiQue-Full gives each question a twin that lacks a gold paragraph."""
-    return isinstance(row, dict) and not _flag(_lifted(row), "answerable", default=True)
+    return not _flag(row, "answerable", default=True)
 
 
 def _flag(row: Row, key: str, *, default: bool = False) -> bool:
@@ -116,8 +146,9 @@ def _flag(row: Row, key: str, *, default: bool = False) -> bool:
 
 def _texts(row: Row, key: str) -> list[str]:
     value = row.get(key)
-    items = [] if value is None else value if isinstance(value, list) else [value]
-    return [text for item in items if (text := as_text(item, key))]
+    # SQuAD's layout on the Hub keeps them under 'text'.
+    value = value["text"] if isinstance(value, dict) and "text" in value else value
+    return [as_text(item, key) for item in (value if isinstance(value, list) else [value]) if not is_missing(item)]
 
 
 def _objects(row: Row, key: str) -> list[Row]:
@@ -130,7 +161,7 @@ def _objects(row: Row, key: str) -> list[Row]:
 def _pairs(row: Row, key: str, column: str) -> list[tuple[str, Any]]:
     """The official files hold [title, value] pairs; the Hub holds two parallel lists."""
     value = row.get(key)
-    if value is None:
+    if is_missing(value):
         return []
     if isinstance(value, dict):
         titles, values = value.get("title"), value.get(column)

@@ -1,30 +1,29 @@
-"""A corpus as a stream of records: JSON Lines, JSON or parquet, plain, compressed, in a tar archive or in a folder."""
+"""A corpus as a stream of records, from a file or a folder of files."""
 
-import bz2
-import gzip
-import io
-import json
-import tarfile
-import zlib
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+import numpy as np
+
+from imrag.data.columns import Row, named
 from imrag.data.layouts import paragraphs_of
-from imrag.data.records import as_text, json_rows, parquet_rows
-from imrag.errors import DataError, first_line
+from imrag.data.records import Located, as_text, is_hidden, is_missing, read_file
+from imrag.errors import DataError
 from imrag.files import digest
 from imrag.index.manifest import checksum
 from imrag.types import Passage
 
 Record = tuple[str, Any]
-"""A place, and a row or the unparsed line that holds one."""
+"""A place, and a row or a passage."""
 
 
-def _is_hidden(parts: tuple[str, ...]) -> bool:
-    return any(part.startswith(".") and part != ".." for part in parts)
+def beir_file(folder: Path, stem: str) -> Path | None:
+    """The corpus or the queries of a folder in BEIR's layout, which has both."""
+    found = {name: sorted(folder.glob(f"{name}.*")) for name in ("corpus", "queries")}
+    return found[stem][0] if all(found.values()) else None
 
 
 def _files(path: Path) -> list[Path]:
@@ -32,7 +31,15 @@ def _files(path: Path) -> list[Path]:
         raise DataError(f"{path}: No such file or directory")
     if not path.is_dir():
         return [path]
-    return sorted(p for p in path.rglob("*") if p.is_file() and not _is_hidden(p.relative_to(path).parts))
+    if corpus := beir_file(path, "corpus"):
+        # Its queries would pass for passages.
+        return [corpus]
+    files = (file for file in path.rglob("*") if file.is_file() and not is_hidden(file.relative_to(path)))
+    return sorted(file for file in files if not is_about_the_folder(file))
+
+
+def is_about_the_folder(file: Path) -> bool:
+    return file.stem.upper() in ("README", "LICENSE", "LICENCE")
 
 
 def fingerprint(path: Path) -> str:
@@ -40,79 +47,68 @@ def fingerprint(path: Path) -> str:
     return digest([checksum(file) for file in _files(path)])
 
 
+def holds_passages(file: Path) -> bool:
+    """Whether it begins as a corpus does."""
+    with suppress(DataError):
+        return any(to_passage(record) for record in read(file))
+    return False
+
+
 def read(path: Path) -> Iterator[Record]:
     """A file of questions gives its distinct paragraphs."""
     seen: set[str] = set()
     for file in _files(path):
-        with file.open("rb") as stream:
-            for place, row in _records(str(file), stream, on_disk=True):
-                if not _is_question(row):
-                    yield place, row
-                    continue
-                try:
-                    paragraphs = paragraphs_of(_parsed(row))
-                except ValueError as error:
-                    raise DataError(f"{place}: {error}") from error
-                for passage in paragraphs:
-                    if passage.id not in seen:
-                        seen.add(passage.id)
-                        yield place, passage
+        for place, row in _with_distinct_ids(file):
+            if not _is_question(row):
+                yield place, row
+                continue
+            try:
+                paragraphs = paragraphs_of(row)
+            except ValueError as error:
+                raise DataError(f"{place}: {error}") from error
+            for passage in paragraphs:
+                if passage.id not in seen:
+                    seen.add(passage.id)
+                    yield place, passage
 
 
-def _is_question(row: Any) -> bool:
-    if isinstance(row, bytes) and b'"question"' in row:
-        with suppress(ValueError):
-            row = _parsed(row)
-    return (
-        isinstance(row, dict) and "question" in row and bool(row.keys() & {"context", "paragraphs", "golden_answers"})
-    )
+def _is_question(row: Row) -> bool:
+    return "question" in row and bool(row.keys() & {"context", "paragraphs", "golden_answers"})
 
 
-def _records(name: str, raw: Any, *, on_disk: bool = False) -> Iterator[Record]:
-    """The format is told by content, not by name."""
-    try:
-        stream = io.BufferedReader(raw)
-        head = stream.peek(512)
-        if head.startswith(b"\x1f\x8b"):
-            yield from _records(name, gzip.GzipFile(fileobj=stream))
-        elif head.startswith(b"BZh"):
-            yield from _records(name, bz2.BZ2File(stream))
-        elif head[257:262] == b"ustar":
-            with tarfile.open(fileobj=stream, mode="r|") as archive:
-                for member in archive:
-                    if member.isfile() and not _is_hidden(Path(member.name).parts):
-                        yield from _records(f"{name}, {member.name}", archive.extractfile(member))
-        elif head.startswith(b"PAR1"):
-            yield from parquet_rows(name, stream if on_disk else io.BytesIO(stream.read()))
-        else:
-            yield from _json_records(name, stream)
-    except (OSError, EOFError, zlib.error, tarfile.TarError) as error:
-        raise DataError(f"{name}: damaged or cut short: {first_line(error)}") from error
+def _rows(file: Path) -> Iterator[Located]:
+    for place, row in read_file(file):
+        try:
+            yield place, named(row) if isinstance(row, dict) else {}
+        except ValueError as error:
+            raise DataError(f"{place}: {error}") from error
 
 
-def _json_records(name: str, stream: IO[bytes]) -> Iterator[Record]:
-    """Only UTF-8 JSON Lines can be streamed. Anything else is read whole."""
-    start = [stream.readline()]
-    while start[-1].isspace():
-        start.append(stream.readline())
-    if start[-1].removeprefix(b"\xef\xbb\xbf").strip().startswith(b"{") and start[-1].rstrip().endswith(b"}"):
-        lines = enumerate(chain(start, stream), 1)
-        yield from ((f"{name}, line {number}", line) for number, line in lines if line.strip())
-    else:
-        yield from json_rows(name, b"".join(start) + stream.read())
+def _id_of(row: Row) -> str | None:
+    return None if is_missing(row.get("id")) or _is_question(row) else str(row["id"])
 
 
-def _parsed(row: Any) -> Any:
-    if not isinstance(row, bytes):
-        return row
-    try:
-        return json.loads(row)
-    except UnicodeDecodeError as error:
-        raise ValueError("not UTF-8 text; save the file as UTF-8") from error
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not JSON at column {error.colno}: {error.msg}") from error
-    except RecursionError as error:
-        raise ValueError("nested too deeply") from error
+def _with_distinct_ids(file: Path) -> Iterator[Located]:
+    """Only hashes are kept, as a corpus has millions of ids. They are compared each time that their number doubles."""
+    hashes = array("q")
+    for place, row in _rows(file):
+        if (id_ := _id_of(row)) is not None:
+            hashes.append(hash(id_))
+            if len(hashes).bit_count() == 1:
+                _refuse_repeats(file, hashes)
+        yield place, row
+    _refuse_repeats(file, hashes)
+
+
+def _refuse_repeats(file: Path, hashes: "array[int]") -> None:
+    ordered = np.sort(np.array(hashes, dtype=np.int64))
+    suspects = set(ordered[1:][ordered[1:] == ordered[:-1]].tolist())
+    places: dict[str, str] = {}
+    for place, row in _rows(file) if suspects else ():
+        if (id_ := _id_of(row)) is not None and hash(id_) in suspects:
+            if id_ in places:
+                raise DataError(f"{place}: id '{id_}' is also at {places[id_]}")
+            places[id_] = place
 
 
 def to_passage(record: Record) -> tuple[Passage, bool]:
@@ -121,19 +117,21 @@ def to_passage(record: Record) -> tuple[Passage, bool]:
     if isinstance(row, Passage):
         return row, True
     try:
-        return _passage(_parsed(row))
+        return passage_of(row)
     except ValueError as error:
         raise DataError(f"{place}: {error}") from error
 
 
-def _passage(row: Any) -> tuple[Passage, bool]:
+def passage_of(row: Any) -> tuple[Passage, bool]:
     if not isinstance(row, dict) or not row.keys() & {"text", "contents"}:
         raise ValueError("expected an object with 'title' and 'text', or with 'contents'")
-    title, text = row.get("title"), row.get("text")
-    if "text" not in row:
+    title = None if is_missing(row.get("title")) else as_text(row["title"], "title")
+    # Some of Wikipedia's abstracts are a title alone.
+    text = "" if title and is_missing(row.get("text")) else row.get("text")
+    if row.get("text") is None and row.get("contents") is not None:
         text = as_text(row["contents"], "contents")
         first, newline, rest = text.partition("\n")
         if newline and title in (None, first, first[1:-1]):
             title, text = first[1:-1] if len(first) > 1 and first[0] == first[-1] == '"' else first, rest
     sentences = tuple(as_text(sentence, "text") for sentence in (text if isinstance(text, list) else [text]))
-    return Passage(title="" if title is None else as_text(title, "title"), sentences=sentences), isinstance(text, list)
+    return Passage(title=title or "", sentences=sentences), isinstance(text, list)

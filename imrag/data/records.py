@@ -1,100 +1,155 @@
-"""Rows from a JSON, JSON Lines or parquet file, or from a Hub split, each with the place that it came from."""
+"""Rows from a file or a Hub split, each with the place that it came from. A file's format is told by its content."""
 
-import codecs
+import bz2
+import datetime
+import gzip
 import io
-import json
+import math
 import re
+import tarfile
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+from imrag.data import limits
+from imrag.data.charsets import pieces
+from imrag.data.json_rows import json_document, json_rows
+from imrag.data.table_rows import table_rows
 from imrag.errors import DataError, first_line
 
 Located = tuple[str, Any]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_JSON = re.compile(r'[\s\ufeff]*(\{|\[\s*([\[\]{"\d]|$))')
+_WRAPPERS = frozenset(["data", "rows", "records", "items", "questions", "examples", "passages", "documents"])
+_NOT_READ = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Office document; save it as CSV",
+    b"\xfd7zXZ": "an xz archive; unpack it",
+    b"\x28\xb5\x2f\xfd": "a Zstandard archive; unpack it",
+    b"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
+}
 
 
 def as_text(value: Any, key: str) -> str:
-    if value is None:
+    if isinstance(value, str):
+        # JSON can spell half a character, which no tokenizer or output file accepts.
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if is_missing(value):
         raise ValueError(f"'{key}' is missing")
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal | datetime.date):
         raise ValueError(f"'{key}' must be text, found {type(value).__name__}")
-    # JSON can spell half a character, which no tokenizer or output file accepts.
-    return _SURROGATE.sub("\ufffd", str(value))
+    # Data frames turn 1990 into 1990.0.
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _read_bytes(path: Path) -> bytes:
+def is_missing(value: Any) -> bool:
+    return value is None or value == "" or (isinstance(value, float) and math.isnan(value))
+
+
+def is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") and part != ".." for part in path.parts)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
-        return path.read_bytes()
+        stream = path.open("rb")
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}") from error
-
-
-def _decode(path: Path | str, content: bytes) -> str:
-    encoding = json.detect_encoding(content)
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        name = codecs.lookup(encoding).name.removesuffix("-sig").upper()
-        raise DataError(f"{path}, line {line}: not {name} text; save the file as UTF-8") from error
-
-
-def _json_values(path: Path | str, text: str) -> Iterator[tuple[int, Any]]:
-    """Each top-level value with its line: one for a JSON file, many for JSON Lines."""
-    decoder = json.JSONDecoder()
-    position, line = 0, 1
-    while True:
-        while position < len(text) and text[position].isspace():
-            line += text[position] == "\n"
-            position += 1
-        if position == len(text):
-            return
-        try:
-            value, end = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            raise DataError(f"{path}, line {error.lineno}, column {error.colno}: not JSON: {error.msg}") from error
-        except (RecursionError, ValueError) as error:
-            raise DataError(f"{path}, line {line}: nested too deeply, or a number is too long") from error
-        yield line, value
-        line += text.count("\n", position, end)
-        position = end
+    with stream:
+        yield stream
 
 
 def read_document(path: Path) -> Any:
     """A file that holds one JSON value."""
-    values = list(_json_values(path, _decode(path, _read_bytes(path))))
-    if len(values) != 1:
-        raise DataError(f"{path}: expected one JSON value, found {len(values)}")
-    return values[0][1]
+    with _opened(path) as stream:
+        return json_document(str(path), pieces(str(path), stream))
 
 
 def read_file(path: Path) -> Iterator[Located]:
-    """The format is told by content, not by name."""
-    content = _read_bytes(path)
-    if content.startswith(b"PAR1"):
-        return parquet_rows(str(path), io.BytesIO(content))
-    return json_rows(str(path), content)
+    with _opened(path) as stream:
+        yield from _rows(str(path), stream, 0)
 
 
-def json_rows(path: str, content: bytes) -> Iterator[Located]:
-    for line, value in _json_values(path, _decode(path, content)):
-        if isinstance(value, list):
-            yield from ((f"{path}, record {number}", row) for number, row in enumerate(value, 1))
+def _rows(name: str, raw: Any, packings: int) -> Iterator[Located]:
+    if packings > limits.PACKINGS:
+        raise DataError(f"{name}: packed more than {limits.PACKINGS} times over")
+    try:
+        stream = io.BufferedReader(raw)
+        head = stream.peek(512)
+        if head.startswith(b"\x1f\x8b"):
+            yield from _rows(name, gzip.GzipFile(fileobj=stream, mode="rb"), packings + 1)
+        elif head.startswith(b"BZh"):
+            yield from _rows(name, bz2.BZ2File(stream), packings + 1)
+        elif head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]:
+            with tarfile.open(fileobj=stream, mode="r|") as archive:
+                for member in archive:
+                    if member.isfile() and not is_hidden(Path(member.name)):
+                        yield from _rows(f"{name}, {member.name}", _Forward(archive.extractfile(member)), packings + 1)
+        elif head.startswith(b"PAR1"):
+            yield from _parquet_rows(name, io.BytesIO(stream.read()) if packings else stream)
+        elif kind := next((kind for mark, kind in _NOT_READ.items() if head.startswith(mark)), None):
+            raise DataError(f"{name}: is {kind}")
         else:
-            yield f"{path}, line {line}", value
+            yield from _text_rows(name, pieces(name, stream))
+    except (OSError, EOFError, zlib.error, tarfile.TarError) as error:
+        raise DataError(f"{name}: damaged or cut short: {first_line(error)}") from error
 
 
-def parquet_rows(path: str, stream: IO[bytes]) -> Iterator[Located]:
+class _Forward(io.RawIOBase):
+    """A member of a streamed archive fails when asked whether it can seek."""
+
+    def __init__(self, member: Any) -> None:
+        self._member = member
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self._member.readinto(buffer))
+
+
+def _text_rows(name: str, text: Iterator[str]) -> Iterator[Located]:
+    head, size = [], 0
+    for piece in text:
+        head.append(piece)
+        size += len(piece)
+        if not piece.isspace() or size > 1 << 20:
+            break
+    if not head or not _JSON.match(head[-1]):
+        yield from table_rows(name, chain(head, text))
+        return
+    for place, row in json_rows(name, chain(head, text)):
+        if inner := _wrapped(row):
+            yield from ((f"{place}, record {number}", item) for number, item in enumerate(inner, 1))
+        else:
+            yield place, row
+
+
+def _wrapped(row: Any) -> list[Any] | None:
+    """The rows of {"data": [...]}."""
+    if not isinstance(row, dict) or row.keys() & {"question", "query", "text", "contents"}:
+        return None
+    lists = [row[key] for key in row.keys() & _WRAPPERS if isinstance(row[key], list)]
+    return lists[0] if len(lists) == 1 else None
+
+
+def _parquet_rows(name: str, stream: IO[bytes]) -> Iterator[Located]:
     import pyarrow
     import pyarrow.parquet
 
     try:
-        rows = (row for batch in pyarrow.parquet.ParquetFile(stream).iter_batches(4096) for row in batch.to_pylist())
-        yield from ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
+        batches = pyarrow.parquet.ParquetFile(stream).iter_batches(256)
+        for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+            limits.check_record(f"{name}, row {number}", row)
+            yield f"{name}, row {number}", row
     except (pyarrow.ArrowException, OSError) as error:
-        raise DataError(f"{path}: damaged parquet file: {first_line(error)}") from error
+        raise DataError(f"{name}: damaged parquet file: {first_line(error)}") from error
 
 
 def read_hub(

@@ -39,13 +39,23 @@ def split(
     )
 
 
+def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
+    """For training, and for evaluation. People sort their files by topic, so the order is one of hashes."""
+    count = max(1, round(share * len(examples)))
+    if count >= len(examples):
+        raise DataError(f"data.train: {len(examples)} question(s) are too few to hold some out; set data.eval")
+    shuffled = sorted(examples, key=lambda example: digest(example.question.text))
+    return shuffled[count:], shuffled[:count]
+
+
 def fingerprint(examples: Sequence[Example]) -> str:
     """Names the questions and their labels. The corpus has a hash of its own."""
     return digest([[e.question.id, e.question.text, e.type, e.labels and _identity(e.labels)] for e in examples])
 
 
 def _identity(labels: Labels) -> list[object]:
-    return [labels.answer, labels.supporting_facts, *labels.aliases]
+    # Facts without numbers do not tell one passage of a document from another.
+    return [labels.answer, labels.supporting_facts, *labels.aliases, *(() if labels.numbered else labels.keys)]
 
 
 def training_examples(data: Splits, *, with_gold_text: bool) -> Sequence[Example]:
@@ -60,12 +70,13 @@ def labels_of(examples: Sequence[Example], *, with_gold_text: bool = False) -> l
     labels = []
     for example in examples:
         found = example.labels
-        if found is None:
-            raise DataError(f"data.train: question {example.question.id} has no labels, and training needs them")
+        if found is None or not (found.answer or found.numbered):
+            raise DataError(f"data.train: question {example.question.id} has no labels or no answer to train on")
         if with_gold_text and (not found.gold or len(found.gold) < len(found.keys)):
             raise DataError(
                 f"data.train: question {example.question.id} lacks the text of a gold passage, "
-                "which the warm-up and the Progress Tracker need; train on a distractor file"
+                "which the warm-up and the Progress Tracker need; train on a distractor file, "
+                "or go on from a trained run with experiment=own_answers run=DIR"
             )
         labels.append(found)
     return labels

@@ -76,9 +76,10 @@ def question_scores(answer: str | None, facts: Iterable[Fact] | None, labels: La
     """
     text = Scores() if answer is None else best_answer_scores(answer, labels)
     figures = [*text]
-    if labels.supporting_facts:
+    if labels.supporting_facts and labels.numbered:
         support = fact_scores(_comparable(facts or (), labels), _comparable(labels.supporting_facts, labels))
         figures += support
         if labels.benchmark is Benchmark.HOTPOTQA:
             figures += _scores(text.em * support.em, text.prec * support.prec, text.recall * support.recall)
-    return dict(zip(KEYS, figures, strict=False))
+    # Most of BEIR's data sets judge passages and give no answer.
+    return dict(zip(KEYS, figures, strict=False)) if labels.answer or labels.numbered else {}

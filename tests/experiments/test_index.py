@@ -98,10 +98,10 @@ def test_an_unpacked_dump_and_flashrags_layout_are_read(tmp_path):
     ("content", "cause"),
     [
         (b"", "holds no passages"),
-        (jsonl(DUMP[:2]) + b'{"title": "cut', "line 3: not JSON"),
+        (jsonl(DUMP[:2]) + b'{"title": "cut', "line 3, column 11: not JSON"),
         (jsonl([DUMP[0], {"title": "x"}]), "line 2: expected an object with 'title' and 'text'"),
         (jsonl([{"title": "x", "text": [["nested"]]}]), "line 1: 'text' must be text"),
-        (jsonl(DUMP[:1]) + '{"text": "é"}'.encode("cp1252"), "line 2: not UTF-8"),
+        (jsonl(DUMP[:1]) + '{"text": "Москва"}'.encode("cp1251"), "line 2: not UTF-8"),
         (gzip.compress(jsonl(DUMP), mtime=0)[:-40], "damaged or cut short"),
     ],
     ids=range(6),

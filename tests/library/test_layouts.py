@@ -98,7 +98,9 @@ def test_2wiki_takes_aliases_from_their_file_and_ignores_a_titles_case(succeeds,
     assert json.loads(succeeds("score", predictions, gold, "--aliases", aliases).out)["em"] == 1
     data = hotpotqa.load(train=None, eval=str(gold), aliases=str(aliases))
     assert data.eval[0].labels.aliases == ("Helvetia", "Swiss")
-    assert "gold.json, record 1: expected an object with 'Q_id'" in fails("score", predictions, gold, "--aliases", gold)
+    assert "gold.json, line 1, record 1: expected an object with 'Q_id'" in fails(
+        "score", predictions, gold, "--aliases", gold
+    )
 
 
 def test_flashrag_holds_each_data_set_under_metadata(tmp_path):
@@ -120,7 +122,7 @@ def test_flashrag_holds_each_data_set_under_metadata(tmp_path):
 def test_questions_without_passages_need_a_corpus_and_a_reward_that_does_without(tiny, succeeds, fails, tmp_path):
     rows = [{"id": f"dev_{n}", "question": f"Rhine {n}?", "golden_answers": ["Bern"]} for n in range(5)]
     write(tmp_path / "qa.json", rows)
-    write(tmp_path / "wiki.json", [{"id": title, "contents": f'"{title}"\n{text}'} for title, text in TEXTS])
+    write(tmp_path / "wiki.json", [{"contents": f'"{title}"\n{text}'} for title, text in TEXTS])
     roles = [
         f"{role}{key}" for role in ("questioner", "answerer") for key in ("=flan_t5_small", f".model={tiny['t5']}")
     ]
@@ -145,7 +147,7 @@ def test_questions_without_passages_need_a_corpus_and_a_reward_that_does_without
     ],
 )
 def test_a_bad_row_is_named(tmp_path, change, message):
-    with pytest.raises(DataError, match=f"rows.json, record 1: {message}"):
+    with pytest.raises(DataError, match=f"rows.json, line 1, record 1: {message}"):
         example(tmp_path, MUSIQUE | change)
 
 
