@@ -6,15 +6,17 @@ defaults:
   - override hydra/hydra_logging: none
 
 shard_size: 100000
+passage_length: null
 
 hydra:
   help:
     template: |
       imrag index PATH [KEY=VALUE ...]
 
-      Indexes the passages in PATH, a file or a folder. The same command again resumes. If PATH is an index, it gains
-      what the Retriever needs.
+      Indexes PATH: a folder of text, Markdown, HTML and PDF files, or a corpus of passages. The same command again
+      resumes, or takes in the documents that have changed. If PATH is an index, it gains what the Retriever needs.
 
+        imrag index notes out=notes-index
         imrag index abstracts.jsonl.gz out=wiki
         imrag index wiki retriever=dense retriever.structure=hnsw
         imrag eval run=runs/cpu index=wiki
@@ -22,4 +24,5 @@ hydra:
       Keys:
         out=DIR          where the index goes (default: the cache, where corpus.path=PATH finds it)
         retriever=NAME   bm25, dense or hybrid; add --cfg job to see its keys
+        passage_length=N the most characters in a passage of a document (default: as before, or 600)
         shard_size=N     passages between saves

@@ -124,7 +124,7 @@ def _explain(error: BaseException) -> str:
 
 
 def _resolve(composed: DictConfig, command: str) -> Config:
-    from .parts import GROUPS, components_in
+    from .parts import GROUPS, resolve_paths
 
     config = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
     if unknown := [key for key in config if key not in (*GROUPS, *_OWN_KEYS)]:
@@ -135,18 +135,7 @@ def _resolve(composed: DictConfig, command: str) -> Config:
         config["out"] = str(Path(job.sweep.dir) / name)
     elif not config["out"]:
         config["out"] = str(Path("runs") / (name if command == "train" else f"eval+{name}"))
-    # So that a saved run finds its files from any working directory.
-    paths = [
-        *((config["data"], key) for key in ("train", "eval", "aliases")),
-        (config["corpus"], "path"),
-        (config, "index"),
-    ]
-    paths += [(node, "model") for group in (*GROUPS, "stages") for _, node in components_in(group, config[group])]
-    for node, key in paths:
-        if isinstance(node, dict) and isinstance(node.get(key), str):
-            path = Path(node[key]).expanduser()
-            if {"model": path.is_dir, "train": path.is_file, "eval": path.is_file}.get(key, path.exists)():
-                node[key] = str(path.resolve())
+    resolve_paths(config)
     return config
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from imrag.data import beir
 from imrag.data.corpus import Corpus
 from imrag.data.splits import Splits
 from imrag.errors import ConfigError
@@ -145,6 +146,20 @@ def components_in(key: str, node: Any) -> Iterator[tuple[str, Config]]:
             yield key, node
         for name, inner in node.items():
             yield from components_in(f"{key}.{name}", inner)
+
+
+def resolve_paths(config: Config) -> None:
+    """Make local paths absolute, so that a saved config finds its files from any working directory."""
+    paths = [(config.get("data"), key) for key in ("train", "eval", "aliases")]
+    paths += [(config.get("corpus"), "path"), (config, "index")]
+    paths += [(node, "model") for _, node in components_in("", config) if "url" not in node]
+    for node, key in paths:
+        if isinstance(node, dict) and isinstance(node.get(key), str):
+            path = Path(node[key]).expanduser()
+            # A folder called "train" does not stand for the Hub's split of that name.
+            is_questions = path.is_file() or (path.is_dir() and beir.folder_of(path) is not None)
+            if {"model": path.is_dir(), "train": is_questions, "eval": is_questions}.get(key, path.exists()):
+                node[key] = str(path.resolve())
 
 
 def _is_absent(node: Config) -> bool:

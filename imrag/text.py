@@ -11,6 +11,7 @@ from bm25s.stopwords import STOPWORDS_EN_PLUS
 
 _WORD = re.compile(r"\w+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_UNSPACED = re.compile("[\u3041-\u30ff\u3400-\u9fff]+")
 _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
 _STEMMER = Stemmer.Stemmer("english")
 
@@ -35,7 +36,14 @@ def _stem(word: str) -> str:
 
 def terms(text: str) -> list[str]:
     """The stems of all but the stop words."""
-    return [_stem(word) for word in words(text) if word not in _STOP_WORDS]
+    return [_stem(word) for word in words(_spaced(text)) if word not in _STOP_WORDS]
+
+
+def _spaced(text: str) -> str:
+    """Chinese and Japanese have no spaces, so their terms are pairs of letters. A name within English stays whole."""
+    if text.isascii() or sum(map(len, _UNSPACED.findall(text))) < len(text) / 5:
+        return text
+    return _UNSPACED.sub(lambda run: f" {' '.join(map(''.join, pairwise(run[0]))) or run[0]} ", text)
 
 
 def repeated_terms(query: str, question: str) -> int:

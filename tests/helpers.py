@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 import transformers as hf
+from fpdf import FPDF
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from imrag.data.corpus import Corpus
@@ -134,6 +135,17 @@ def official(example):
 def write(path, value):
     path.write_text(json.dumps(value))
     return path
+
+
+def pdf(path, *pages, password=None):
+    document = FPDF()
+    if password:
+        document.set_encryption(owner_password=password, user_password=password)
+    document.set_font("helvetica")
+    for text in pages:
+        document.add_page()
+        document.multi_cell(0, 8, text)
+    document.output(path)
 
 
 def passage(title, *sentences):

@@ -1,6 +1,7 @@
 """An index: a corpus's passages, with a part beside them for each way of searching it."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from imrag.data.passage_files import Record
@@ -17,6 +18,9 @@ class Index:
     """One that the user named is only read. One in the cache, or under `imrag index`, gains parts as needed."""
 
     def __init__(self, folder: Path, *, writable: bool = False) -> None:
+        self.name = folder
+        if catalogue := manifest.catalogue(folder):
+            folder = folder / manifest.EDITIONS / catalogue["edition"]
         found = manifest.verify(folder)
         if "source" not in found["settings"]:
             raise SearchIndexError(f"{folder} is one part of an index; name the folder above it")
@@ -26,6 +30,8 @@ class Index:
         self.passages = passages.StoredPassages(folder / "data", found["facts"]["shards"])
         self.titles = Titles(self.passages, arrays.load(folder / "data" / "titles.npy"))
         self._writable = writable
+        self.earlier: Path | None = None
+        """While documents are updated, the edition that this one replaces."""
 
     @classmethod
     def build(
@@ -38,7 +44,7 @@ class Index:
         shard_size: int = SHARD_SIZE,
     ) -> "Index":
         """`fingerprint` stands for the source's content; `records` is called only if there is work to do."""
-        if folder.is_file() or (_holds_anything(folder) and manifest.settings_of(folder) is None):
+        if folder.is_file() or (holds_anything(folder) and manifest.settings_of(folder) is None):
             raise SearchIndexError(f"{folder} is neither an index nor an empty folder; choose another out")
         if (folder / manifest.MANIFEST).exists():
             check_source(folder, source=source, fingerprint=fingerprint)
@@ -57,12 +63,20 @@ class Index:
             manifest.ensure(folder, settings, build)
         elif not folder.is_dir():
             raise SearchIndexError(
-                f"the index {self.folder} {self._lacks(kind, settings)}. "
-                f"Change the Retriever's keys, or add a part for them: imrag index {self.folder} retriever=..."
+                f"the index {self.name} {self._lacks(kind, settings)}. "
+                f"Change the Retriever's keys, or add a part for them: imrag index {self.name} retriever=..."
             )
         manifest.check_settings(folder, settings)
         manifest.verify(folder)
         return folder / "data"
+
+    def earlier_part(self, kind: str, settings: Settings) -> "tuple[Index, Path] | None":
+        """The replaced edition with its like part, if both are sound, so that their work need not be done again."""
+        with suppress(SearchIndexError):
+            if self.earlier is not None and self.earlier != self.folder:
+                index = Index(self.earlier)
+                return index, index.part(kind, settings, lambda *_: {})
+        return None
 
     def _lacks(self, kind: str, wanted: Settings) -> str:
         others = [found for path in sorted(self.folder.glob(f"{kind}-*")) if (found := manifest.settings_of(path))]
@@ -71,7 +85,7 @@ class Index:
         return f"has another {kind} part: {min((manifest.differences(found, wanted) for found in others), key=len)}"
 
 
-def _holds_anything(folder: Path) -> bool:
+def holds_anything(folder: Path) -> bool:
     """Hidden files aside, which are all that a build killed at its start leaves."""
     return any(not path.name.startswith(".") for path in folder.glob("*"))
 

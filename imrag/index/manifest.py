@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,8 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 PLAN = "building.json"
 LOCK = ".lock"
+CATALOGUE = "documents.json"
+EDITIONS = "editions"
 
 Settings = dict[str, Any]
 Build = Callable[[Path, Path], dict[str, Any]]
@@ -64,12 +68,34 @@ def settings_of(folder: Path) -> Settings | None:
     return None if path is None else dict(_read(path)["settings"])
 
 
+def is_catalogue(folder: Path) -> bool:
+    """Whether the folder is an index of documents, finished or not."""
+    editions = folder / EDITIONS
+    return editions.is_dir() and all(re.fullmatch("[0-9a-f]{16}", path.name) for path in editions.glob("[!.]*"))
+
+
+def is_index(folder: Path) -> bool:
+    """A web site has a manifest.json too."""
+    with suppress(SearchIndexError):
+        return is_catalogue(folder) or settings_of(folder) is not None
+    return False
+
+
+def catalogue(folder: Path) -> dict[str, Any] | None:
+    """What an index of documents holds, as of its last finished update."""
+    return _read(folder / CATALOGUE) if is_catalogue(folder) and (folder / CATALOGUE).exists() else None
+
+
+def write_catalogue(folder: Path, content: dict[str, Any]) -> None:
+    _write(folder / CATALOGUE, content)
+
+
 def verify(folder: Path) -> dict[str, Any]:
     """The manifest, once every file is found to be as it was written."""
     if not (folder / MANIFEST).exists():
-        if (folder / PLAN).exists():
+        if (folder / PLAN).exists() or is_catalogue(folder):
             raise SearchIndexError(f"{folder} is unfinished; run its `imrag index` command again to resume")
-        raise SearchIndexError(f"{folder} is not an index: it has no {MANIFEST}")
+        raise SearchIndexError(f"{folder} is not an index: it has no {MANIFEST}. `imrag index PATH out=DIR` makes one")
     manifest = _read(folder / MANIFEST)
     for name, expected in manifest["files"].items():
         path = folder / "data" / name

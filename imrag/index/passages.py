@@ -5,7 +5,8 @@ import json
 import mmap
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain, count, islice
+from dataclasses import asdict
+from itertools import accumulate, chain, count, islice, pairwise
 from pathlib import Path
 from typing import Any, overload
 
@@ -16,11 +17,11 @@ from imrag.data.passage_files import Record, to_passage
 from imrag.errors import DataError
 from imrag.files import atomic, read_json, write_json
 from imrag.index import arrays, titles
-from imrag.types import Passage
+from imrag.types import Origin, Passage
 
 
 def write(records: Iterable[Record], data: Path, work: Path, *, source: str, shard_size: int) -> dict[str, Any]:
-    """A resumed build reads past the records of finished shards without parsing them."""
+    """A resumed build reads past the records of finished shards."""
     stream = iter(records)
     shards: list[dict[str, Any]] = []
     with progress.bar("Passages", None) as show:
@@ -57,7 +58,8 @@ def _write_shard(records: Iterable[Record], stem: Path, keys_path: Path) -> dict
     with atomic(stem.with_suffix(".jsonl")) as temporary, temporary.open("wb") as file:
         for record in records:
             passage, divided = to_passage(record)
-            line = json.dumps([passage.title, *passage.sentences], ensure_ascii=False)
+            origin = [] if passage.origin is None else [asdict(passage.origin)]
+            line = json.dumps([passage.title, *passage.sentences, *origin], ensure_ascii=False)
             offsets.append(offsets[-1] + file.write(f"{line}\n".encode()))
             keys.append(titles.key_of(passage))
             has_sentences &= divided
@@ -68,11 +70,11 @@ def _write_shard(records: Iterable[Record], stem: Path, keys_path: Path) -> dict
 
 class StoredPassages(Sequence[Passage]):
     def __init__(self, data: Path, shards: int) -> None:
-        self._paths = [data / f"{number:05}.jsonl" for number in range(shards)]
-        self._offsets = [np.load(path.with_suffix(".npy")) for path in self._paths]
+        paths = [data / f"{number:05}.jsonl" for number in range(shards)]
+        self._offsets = [np.load(path.with_suffix(".npy")) for path in paths]
         self._starts = list(accumulate((len(offsets) - 1 for offsets in self._offsets), initial=0))
         self._maps = []
-        for path in self._paths:
+        for path in paths:
             with path.open("rb") as file:
                 self._maps.append(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
@@ -92,11 +94,12 @@ class StoredPassages(Sequence[Passage]):
         return _parse(self._maps[shard][offsets[place] : offsets[place + 1]])
 
     def __iter__(self) -> Iterator[Passage]:
-        for path in self._paths:
-            with path.open("rb") as file:
-                yield from map(_parse, file)
+        # From the maps, which outlive an update that deletes the files.
+        for content, offsets in zip(self._maps, self._offsets, strict=True):
+            yield from (_parse(content[start:end]) for start, end in pairwise(offsets.tolist()))
 
 
 def _parse(line: bytes) -> Passage:
     title, *sentences = json.loads(line.decode())
-    return Passage(title=title, sentences=tuple(sentences))
+    origin = Origin(**sentences.pop()) if sentences and isinstance(sentences[-1], dict) else None
+    return Passage(title=title, sentences=tuple(sentences), origin=origin)

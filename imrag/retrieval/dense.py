@@ -68,9 +68,12 @@ class Dense:
         settings = self._encoder.settings()
         layout = self._layout(len(index.passages), settings["dimension"])
 
+        def embed(data: Path, work: Path) -> Settings:
+            return embed_in_shards(self._encoder, index.passages, data, index.earlier_part("vectors", settings))
+
         def build(data: Path, work: Path) -> Settings:
             # A part of their own, so that another structure needs no second embedding.
-            vectors = index.part("vectors", settings, lambda to, _: embed_in_shards(self._encoder, index.passages, to))
+            vectors = index.part("vectors", settings, embed)
             with atomic(data / "index.faiss") as temporary:
                 built = self._fill(layout, vectors, len(index.passages), settings["dimension"])
                 self._faiss.write_index(built, str(temporary))

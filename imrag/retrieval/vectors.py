@@ -11,6 +11,7 @@ import numpy as np
 from imrag import interrupts, progress
 from imrag.index import arrays
 from imrag.index.arrays import Array
+from imrag.index.folder import Index
 from imrag.index.manifest import Settings
 from imrag.types import Passage
 
@@ -53,16 +54,33 @@ class Encoder:
         }
 
 
-def embed_in_shards(encoder: Encoder, passages: Sequence[Passage], data: Path) -> dict[str, Any]:
+def embed_in_shards(
+    encoder: Encoder, passages: Sequence[Passage], data: Path, earlier: tuple[Index, Path] | None = None
+) -> dict[str, Any]:
+    """A passage that an `earlier` index has a vector for is not embedded again."""
+    known: dict[str, Array] = {}
+    if earlier is not None:
+        rows = (row for path in _shards(earlier[1]) for row in arrays.load(path))
+        known = dict(zip((passage.id for passage in earlier[0].passages), rows, strict=True))
+
+    def embed(shard: Sequence[Passage]) -> Array:
+        new = [passage for passage in shard if passage.id not in known]
+        vectors = iter(encoder.passages(new) if new else ())
+        return np.stack([known[passage.id] if passage.id in known else next(vectors) for passage in shard])
+
     with progress.bar("Vectors", len(passages)) as show:
         for start in range(0, len(passages), SHARD_SIZE):
             path = data / f"{start:010}.npy"
             if not path.exists():
                 with interrupts.deferred():
-                    arrays.save(path, encoder.passages(passages[start : start + SHARD_SIZE]))
+                    arrays.save(path, embed(passages[start : start + SHARD_SIZE]))
             show(min(start + SHARD_SIZE, len(passages)), "")
     return {"model": encoder.name}
 
 
+def _shards(data: Path) -> list[Path]:
+    return sorted(data.glob("[0-9]*.npy"))
+
+
 def shards_in(data: Path) -> Iterator[Array]:
-    return (np.load(path) for path in sorted(data.glob("[0-9]*.npy")))
+    return map(np.load, _shards(data))

@@ -1,0 +1,1 @@
+"""A folder of text, Markdown, HTML and PDF files, as passages."""

@@ -1,0 +1,122 @@
+"""The index of a folder of documents. Each update builds a whole new edition, and then points to it."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from imrag import progress
+from imrag.documents.files import Parsed, kind_of, parse, walk
+from imrag.errors import DataError, RunError, SearchIndexError, first_line
+from imrag.files import digest, read_json, write_json
+from imrag.index import manifest
+from imrag.index.folder import Index, holds_anything
+
+_PARSER = 1
+"""Raise it when a file would give other passages, so that an update reads every file again."""
+_LENGTH = 600
+
+Equip = Callable[[Index, list[dict[str, Any]]], list[dict[str, Any]]]
+"""Builds an edition's parts, given the Retrievers that the last one served. Returns those that this one serves."""
+
+
+@dataclass(frozen=True)
+class Update:
+    index: Index
+    changes: Counter[str]
+    """How many files were added, changed, unchanged, removed and skipped."""
+
+
+def update(path: Path, folder: Path, equip: Equip, passage_length: int | None = None) -> Update:
+    """Until the last step, readers of `folder` see the index as it was."""
+    if not manifest.is_catalogue(folder) and (folder.is_file() or holds_anything(folder)):
+        raise SearchIndexError(f"{folder} is neither an index of documents nor an empty folder; choose another out")
+    (folder / manifest.EDITIONS).mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / manifest.LOCK):
+        before = manifest.catalogue(folder) or {"files": {}, "retrievers": [], "passage_length": _LENGTH}
+        length = passage_length or before["passage_length"]
+        files, skipped = _parse_all(path, folder / "parsed", length)
+        if not files:
+            raise DataError(f"{path}: holds no readable document" + "; the index is unchanged" * bool(before["files"]))
+        edition = digest(files)
+        index = Index.build(
+            folder / manifest.EDITIONS / edition,
+            lambda: _records(files, folder / "parsed"),
+            source=str(path),
+            fingerprint=edition,
+        )
+        if before["files"]:
+            index.earlier = folder / manifest.EDITIONS / before["edition"]
+        after = {"edition": edition, "files": files, "passage_length": length}
+        manifest.write_catalogue(folder, after | {"retrievers": equip(index, before["retrievers"])})
+        _keep_only(folder / manifest.EDITIONS, {edition})
+        _keep_only(folder / "parsed", {f"{key}.json" for key in files.values()})
+    old = before["files"]
+    changes = Counter(
+        "added" if n not in old else "unchanged" if old[n] == key else "changed" for n, key in files.items()
+    )
+    changes.update(removed=len(old.keys() - files.keys()), skipped=skipped)
+    return Update(index, changes)
+
+
+def add_parts(folder: Path, equip: Equip) -> Index:
+    """For another Retriever, which later updates then serve too."""
+    with FileLock(folder / manifest.LOCK):
+        index = Index(folder, writable=True)
+        catalogue = manifest.catalogue(folder) or {}
+        manifest.write_catalogue(folder, catalogue | {"retrievers": equip(index, catalogue["retrievers"])})
+    return index
+
+
+def _parse_all(path: Path, store: Path, length: int) -> tuple[dict[str, str], int]:
+    """Each readable file's key in `store`, and how many were skipped. Only content that is not there is parsed."""
+    found, keys = list(walk(path)), {}
+    with progress.bar("Files", len(found)) as show:
+        for done, (name, file) in enumerate(found, 1):
+            try:
+                if not file.is_file():
+                    raise DataError(f"{file}: not a regular file")
+                key = digest([_PARSER, manifest.checksum(file), kind_of(file) or bool(file.suffix), length])
+                parsed = None if _stored(store, key) else parse(file, length)
+            except DataError as error:
+                progress.warn(f"skipped {error}")
+            except OSError as error:
+                progress.warn(f"skipped {file}: {error.strerror or first_line(error)}")
+            else:
+                if parsed is not None:
+                    write_json(store / f"{key}.json", [parsed.title, parsed.chunks])
+                keys[name] = key
+            show(done, "")
+    return keys, len(found) - len(keys)
+
+
+def _stored(store: Path, key: str) -> Parsed | None:
+    with suppress(RunError, TypeError):
+        return Parsed(*read_json(store / f"{key}.json"))
+    return None
+
+
+def _records(files: dict[str, str], store: Path) -> Iterator[tuple[str, Any]]:
+    """A passage that stands in two files is cited from the first."""
+    seen: set[str] = set()
+    for name, key in files.items():
+        for passage in Parsed(*read_json(store / f"{key}.json")).passages(name):
+            if passage.id not in seen:
+                seen.add(passage.id)
+                yield name, passage
+
+
+def _keep_only(folder: Path, names: set[str]) -> None:
+    for path in [path for path in folder.iterdir() if path.name not in names]:
+        # Windows keeps a file that a server has open; the next update removes it.
+        with suppress(OSError):
+            if path.is_dir():
+                (path / manifest.MANIFEST).unlink(missing_ok=True)
+                shutil.rmtree(path)
+            else:
+                path.unlink()
