@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from pydantic import NonNegativeFloat, PositiveInt
 
@@ -18,6 +19,8 @@ from .rag import RAG
 @dataclass(frozen=True, kw_only=True)
 class TokRAG(Arbiter):
     """Plain RAG's search, and any decoder-only Answerer's model and prompts."""
+
+    needs_internals: ClassVar[str] = "answerer"
 
     retriever: Retriever
     refiner: Refiner

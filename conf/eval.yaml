@@ -11,6 +11,7 @@ defaults:
   - refiner: none
   - reward: progress_tracker
   - algorithm: ppo
+  - check: none
   - experiment: null
   # run=DIR selects the saved config here.
   - saved: null

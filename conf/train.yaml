@@ -13,11 +13,16 @@ defaults:
   - algorithm: ppo
   - optional agent_stages: ${agent}
   - experiment: null
+  # run=DIR selects the agent to go on from here.
+  - saved: null
   - ablation: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 index: null
+run: null
+checkpoint: null
+trust_run: false
 
 # In the order in which they run.
 stages:
@@ -81,4 +86,5 @@ hydra:
 
         imrag train experiment=demo
         imrag train experiment=hotpotqa_cpu out=runs/cpu
+        imrag train experiment=own_answers run=runs/cpu data.train=pairs.csv index=notes-index
         imrag train experiment=hotpotqa_cpu ablation=full,no_ppo seed=0,1,2 out=runs/sweep --multirun

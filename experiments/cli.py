@@ -18,6 +18,9 @@ examples:
   imrag train experiment=hotpotqa_cpu ablation=full,no_ppo out=runs/sweep --multirun
   imrag report runs/sweep --out report.html
   imrag index abstracts.jsonl.gz retriever=hybrid out=wiki
+  imrag index notes out=notes-index
+  imrag ask "Who wrote the report?" index=notes-index
+  imrag serve index=wiki
   imrag score runs/cpu/predictions.json hotpot_dev_distractor_v1.json
 
 `imrag COMMAND --help` says more.
@@ -35,7 +38,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     commands.add_parser("train", help="run a recipe's stages; the same command again resumes")
     commands.add_parser("eval", help="evaluate a trained run, or a baseline")
-    commands.add_parser("index", help="index a corpus for search; the same command again resumes")
+    commands.add_parser("index", help="index documents or a corpus; the same command again resumes or updates")
+    commands.add_parser("ask", help="answer a question from an index, citing sentences")
+    commands.add_parser("serve", help="serve retrieval and answers over HTTP")
     text = "print the official figures for a file of predictions, as JSON"
     score = commands.add_parser("score", help=text, description=text)
     score.add_argument("predictions", type=Path, help='{"answer": {id: text}, "sp": {id: [[title, sentence]]}}')
@@ -54,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
-    if arguments and arguments[0] in ("train", "eval", "index"):
+    if arguments and arguments[0] in ("train", "eval", "index", "ask", "serve"):
         from .launch import launch
 
         launch(arguments[0], arguments[1:])
@@ -72,12 +77,14 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        _dispatch(sys.argv[1:] if arguments is None else arguments)
+        _dispatch(arguments)
     except (ImragError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as interrupt:
-        print("stopped; run the same command again to resume", file=sys.stderr)
+        resumes = arguments[0] in ("train", "eval", "index")
+        print("stopped" + "; run the same command again to resume" * resumes, file=sys.stderr)
         return 128 + int(getattr(interrupt, "number", signal.SIGINT))
     return 0

@@ -19,7 +19,7 @@ from imrag.models.identity import identity
 from imrag.runs import flatten
 from imrag.types import Example
 
-from .parts import Parts
+from .parts import Parts, local_models
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,11 +32,14 @@ class Evaluate:
     def _examples(self, parts: Parts) -> Sequence[Example]:
         return parts.data.eval if self.split == "eval" else parts.data.validation
 
+    def _checks(self, parts: Parts) -> list[str]:
+        return ["check"] if "check" in parts.config and parts.get("check") else []
+
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         if not self._examples(parts):
             raise ConfigError("there are no validation questions: set data.train and data.validation")
         parts.agent()
-        groups = ("agent", *parts.takes("agent"), *parts.takes("reward"))
+        groups = ("agent", *parts.takes("agent"), *parts.takes("reward"), *self._checks(parts))
         inputs = {group: parts.config[group] for group in groups if group != "corpus"}
         rewards = {name: parts.config["reward"][name] for name in parts.rewards.terms}
         return inputs | {"reward": rewards, "corpus": parts.corpus.hash, "eval": fingerprint(self._examples(parts))}
@@ -45,6 +48,7 @@ class Evaluate:
         agent, examples, corpus = parts.agent(), self._examples(parts), parts.corpus
         labelled = [(e.question, e.labels) for e in examples if e.labels is not None and e.labels.keys]
         covered = [len(corpus.gold(question, labels)) == len(labels.keys) for question, labels in labelled]
+        covered = [] if corpus.elsewhere else covered
         if not all(covered):
             progress.warn(f"the corpus holds every gold passage for only {fmean(covered):.1%} of the questions")
 
@@ -53,21 +57,32 @@ class Evaluate:
             monologues = agent.run(questions)
             if [monologue.question for monologue in monologues] != questions:
                 raise RunError("the agent must return one monologue for each question, in order")
-            return to_records(monologues, chunk, parts.rewards, numbered=corpus.has_sentences)
+            records = to_records(monologues, chunk, parts.rewards, numbered=corpus.has_sentences)
+            if not self._checks(parts):
+                return records
+            verdicts = parts.get("check")(monologues)
+            return [
+                r | {"support": v.support, "supported": v.supported} for r, v in zip(records, verdicts, strict=True)
+            ]
 
         records = in_chunks(examples, records_for, size=self.chunk_size, folder=work, label="Evaluation")
-        keys = flatten({group: parts.config[group] for group in ("agent", *parts.takes("agent"))})
-        names = {key.removesuffix(".model"): name for key, name in keys if key.endswith(".model")}
+        used = {group: parts.config[group] for group in ("agent", *parts.takes("agent"), *self._checks(parts))}
+        versions = {key: identity(name) for key, name in local_models(used).items()}
+        models = {
+            key.removesuffix(".model"): {"name": name, "version": versions.get(key)}
+            for key, name in flatten(used)
+            if key.endswith(".model") and name
+        }
         setting = {
             "corpus": corpus.name,
-            "corpus_size": len(corpus.passages),
+            "corpus_size": corpus.size,
             "corpus_hash": corpus.hash,
             "synthetic": parts.data.synthetic,
             "split": self.split,
             "agent": parts.config["agent"]["_target_"],
             "ceiling": bool(getattr(agent, "ceiling", False)),
             "scoring": sorted({example.labels.benchmark for example in examples if example.labels is not None}),
-            "models": {group: {"name": name, "version": identity(name)} for group, name in names.items() if name},
+            "models": models,
             "seed": parts.seed,
             "versions": {"imrag": __version__} | {name: version(name) for name in ("torch", "transformers", "bm25s")},
             "question_ids": [example.question.id for example in examples],

@@ -10,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 from pydantic import Field, PositiveInt
 
 from imrag import progress
+from imrag.addresses import is_served
 from imrag.data.corpus import from_index, index_of
 from imrag.documents.files import holds_documents
 from imrag.errors import ConfigError
@@ -48,7 +49,7 @@ def _index(path: Path | None, composed: DictConfig) -> None:
         raise ConfigError(f"unknown key {unknown[0]}")
     parts = Parts(config | {"index": None})
     parts.check_component("retriever", config["retriever"])
-    if "url" in config["retriever"]:
+    if is_served(config["retriever"]):
         raise ConfigError("retriever=remote searches a server's index, so there is nothing to build for it")
     resolve_paths(config)
     out = None if config["out"] is None else Path(config["out"]).expanduser()
@@ -91,7 +92,7 @@ def _equip(config: Config, index: Index, served: list[Config]) -> list[Config]:
     retrievers = [config["retriever"]]
     for node in (node for node in served if node != config["retriever"]):
         # The index may be a stranger's, and must not name code to run.
-        if all(inner["_target_"] in own_targets() and "url" not in inner for _, inner in components_in("", node)):
+        if all(inner["_target_"] in own_targets() and not is_served(inner) for _, inner in components_in("", node)):
             retrievers.append(node)
         else:
             progress.warn(f"{node['_target_']} is not part of imrag; name it as the retriever to build its parts again")

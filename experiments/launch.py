@@ -1,21 +1,23 @@
-"""`imrag train`, `eval` and `index` as Hydra apps."""
+"""The commands that take overrides, as Hydra apps."""
 
 import difflib
 import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from imrag.errors import ConfigError, ImragError, first_line
 from imrag.runs import Config, Job, Run
@@ -23,35 +25,72 @@ from imrag.runs import Config, Job, Run
 from .overrides import folder_name, quote_paths, separate, values_of
 
 # A run is made of these; any other key at the top is a mistake that would otherwise be ignored.
-_OWN_KEYS = ("out", "cache", "seed", "device", "stages", "index", "run", "checkpoint", "trust_run")
+_OWN_KEYS = ("out", "cache", "seed", "device", "stages", "index", "run", "checkpoint", "trust_run", "check")
 
 Task = Callable[[DictConfig], Run | None]
 
 
 def launch(command: str, arguments: Sequence[str]) -> None:
     _quieten_libraries()
-    job: Task = _train if command == "train" else _evaluate
-    if command == "index":
-        from .indexing import index_job
-
-        job, arguments = index_job(arguments)
+    job, arguments = _job_of(command, arguments)
     flags, overrides = separate(arguments)
     sweep = "--multirun" in flags or "-m" in flags
-    if command == "eval":
-        overrides = [_choose_saved_run(override, overrides, sweep) for override in overrides]
-    OmegaConf.register_new_resolver("imrag.parent", lambda out: str(Path(out or "runs").expanduser()), replace=True)
+    if sweep and command in ("ask", "serve"):
+        raise ConfigError(f"imrag {command} has no --multirun")
     argv, full_errors = sys.argv, os.environ.get("HYDRA_FULL_ERROR")
-    sys.argv = [f"imrag {command}", *flags, *(quote_paths(override, sweep=sweep) for override in overrides)]
+    sys.argv = [f"imrag {command}", *flags, *_for_hydra(command, overrides, sweep=sweep)]
     # Hydra would print a traceback and exit; this makes it raise, and the command words the error.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        _run_app(command, job, sweep=sweep)
-    except (HydraException, OmegaConfBaseException) as error:
-        raise ConfigError(_explain(error)) from error
+        with _worded():
+            _run_app(command, job, sweep=sweep)
     finally:
         sys.argv = argv
         if full_errors is None:
             del os.environ["HYDRA_FULL_ERROR"]
+
+
+@contextmanager
+def composed_for(command: str, overrides: Sequence[str]) -> Iterator[DictConfig]:
+    """The command's config, for a caller in Python, which may be a Hydra app itself."""
+    outer = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with _worded(), hydra.initialize_config_module("imrag.conf", version_base="1.3"):
+            yield hydra.compose(command, _for_hydra(command, overrides, sweep=False))
+    finally:
+        GlobalHydra.instance().hydra = outer
+
+
+@contextmanager
+def _worded() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise ConfigError(_explain(error)) from error
+
+
+def _job_of(command: str, arguments: Sequence[str]) -> tuple[Task, Sequence[str]]:
+    """The job, and the arguments less its positional ones."""
+    if command == "index":
+        from .indexing import index_job
+
+        return index_job(arguments)
+    if command == "ask":
+        from .asking import ask_job
+
+        return ask_job(arguments)
+    if command == "serve":
+        from .serving import serve
+
+        return serve, arguments
+    return _train if command == "train" else _evaluate, arguments
+
+
+def _for_hydra(command: str, overrides: Sequence[str], *, sweep: bool) -> list[str]:
+    OmegaConf.register_new_resolver("imrag.parent", lambda out: str(Path(out or "runs").expanduser()), replace=True)
+    chosen = overrides if command == "index" else [_choose_saved_run(o, command, overrides, sweep) for o in overrides]
+    return [quote_paths(override, sweep=sweep) for override in chosen]
 
 
 def _run_app(config_name: str, job: Task, *, sweep: bool) -> None:
@@ -79,14 +118,16 @@ def _run_app(config_name: str, job: Task, *, sweep: bool) -> None:
         raise failures[0]
 
 
-def _choose_saved_run(override: str, overrides: Sequence[str], sweep: bool) -> str:
+def _choose_saved_run(override: str, command: str, overrides: Sequence[str], sweep: bool) -> str:
     key, _, value = override.partition("=")
     if key != "run" or value == "null":
         return override
     from .saved_runs import register
 
     trust = any(other.lower() == "trust_run=true" for other in overrides)
-    return "saved=" + ",".join(register(path, trust=trust) for path in values_of(key, value, sweep=sweep))
+    return "saved=" + ",".join(
+        register(path, trust=trust, agent_only=command == "train") for path in values_of(key, value, sweep=sweep)
+    )
 
 
 def _quieten_libraries() -> None:
@@ -111,6 +152,8 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, MissingConfigException) and error.options:
         group, _, choice = (error.missing_cfg_file or "").rpartition("/")
         return f"unknown {group} '{choice}'; choose from: {', '.join(error.options)}"
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} must be set"
     if isinstance(error, OverrideParseException):
         return f"cannot read {error.override}; a value with brackets, commas or spaces goes in quotes: \"KEY='VALUE'\""
     if match := re.match(r"Ambiguous value for argument '(.*)'$", message):
@@ -123,19 +166,23 @@ def _explain(error: BaseException) -> str:
     return " ".join(line.strip() for line in str(error).splitlines()[:2] if "hydra.cc" not in line)
 
 
-def _resolve(composed: DictConfig, command: str) -> Config:
+def resolved(composed: DictConfig, also: Sequence[str] = ()) -> Config:
     from .parts import GROUPS, resolve_paths
 
     config = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
-    if unknown := [key for key in config if key not in (*GROUPS, *_OWN_KEYS)]:
+    if unknown := [key for key in config if key not in (*GROUPS, *_OWN_KEYS, *also)]:
         raise ConfigError(f"unknown key {unknown[0]}")
-    job = HydraConfig.get()
+    resolve_paths(config)
+    return config
+
+
+def _resolve(composed: DictConfig, command: str) -> Config:
+    config, job = resolved(composed), HydraConfig.get()
     name = folder_name(job.overrides.task)
     if job.mode is RunMode.MULTIRUN:
         config["out"] = str(Path(job.sweep.dir) / name)
     elif not config["out"]:
         config["out"] = str(Path("runs") / (name if command == "train" else f"eval+{name}"))
-    resolve_paths(config)
     return config
 
 
@@ -149,9 +196,12 @@ def _job(config: Config) -> Job | None:
 
 def _train(composed: DictConfig) -> Run:
     from .recipe import run_recipe
+    from .saved_runs import trained_weights
 
     config = _resolve(composed, "train")
-    return run_recipe("train", config, [], _job(config))
+    if config["run"] is None and HydraConfig.get().runtime.choices.get("experiment") == "own_answers":
+        raise ConfigError("experiment=own_answers goes on from a trained agent: add run=DIR")
+    return run_recipe("train", config, trained_weights(config), _job(config))
 
 
 def _evaluate(composed: DictConfig) -> Run:

@@ -10,8 +10,14 @@ from imrag.runs import INCIDENTAL_KEYS
 _FLAGS_WITH_A_VALUE = frozenset(
     ["--cfg", "-c", "--package", "-p", "--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"]
 )
-_PATH_KEY = re.compile(r"out|cache|run|index|corpus\.(path|hub)|data\.(train|eval|hub|aliases)|[\w.]+\.model")
+_PATH_KEY = re.compile(
+    r"out|cache|run|index|corpus\.(path|hub)|data\.(train|eval|hub|aliases)|[\w.]+\.(model|url)|host"
+)
 _LONGEST_NAME = 100
+
+
+def takes_a_value(flag: str) -> bool:
+    return flag in _FLAGS_WITH_A_VALUE
 
 
 def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -20,7 +26,7 @@ def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     overrides: list[str] = []
     for argument in arguments:
         previous = flags[-1] if flags else ""
-        is_value = previous in _FLAGS_WITH_A_VALUE or (previous in ("--info", "-i") and "=" not in argument)
+        is_value = takes_a_value(previous) or (previous in ("--info", "-i") and "=" not in argument)
         if argument.startswith("-") or is_value:
             flags.append(argument)
         elif "=" in argument or argument.startswith("~"):

@@ -8,13 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from imrag.addresses import is_served
 from imrag.data import beir
 from imrag.data.corpus import Corpus
 from imrag.data.splits import Splits
 from imrag.errors import ConfigError
 from imrag.refiners.chain import Chain
 from imrag.refiners.passthrough import PassThrough
-from imrag.runs import Config
+from imrag.retrieval.remote import Remote
+from imrag.runs import Config, flatten
 from imrag.training.reward_mix import RewardMix
 
 from .components import arguments, checked, parameters_of, target_of
@@ -59,9 +61,16 @@ class Parts:
     def get(self, group: str) -> Any:
         if group == "models":
             return self.models
+        if group == "corpus" and group not in self._built and self.searches_a_server:
+            # The pool would lend its titles to the Refiner, and so gold passages that the server may lack.
+            return self.get("retriever").corpus
         if group not in self._built:
             self._built[group] = self.build(group, self.config[group])
         return self._built[group]
+
+    @property
+    def searches_a_server(self) -> bool:
+        return self._built["index"] is None and target_of("retriever", self.config["retriever"]) is Remote
 
     def provide(self, group: str, component: Any) -> None:
         self._built[group] = component
@@ -131,6 +140,22 @@ class Parts:
                 self.check_component(key, node)
             elif key != "answerer":
                 raise ConfigError(f"{key}._target_ must be set")
+        if "check" in self.config and not _is_absent(self.config["check"]):
+            self.check_component("check", self.config["check"])
+        stages = self.config.get("stages", {}).items()
+        nodes |= {f"stages.{n}": node for n, node in stages if isinstance(node, dict) and node.get("enabled", True)}
+        for key, node in nodes.items():
+            if not _is_absent(node):
+                self._check_internals(key, target_of(key, node))
+
+    def _check_internals(self, key: str, target: Any) -> None:
+        role = getattr(target, "needs_internals", None)
+        if role is not None and is_served(self.config[role]) and role in (*self.takes("agent"), *self.takes("reward")):
+            instead = f", or set {key}.enabled=false" if key.startswith("stages.") else ""
+            raise ConfigError(
+                f"{key} ({target.__name__}) needs the {role}'s weights or token probabilities, which a server "
+                f"does not give; choose a local {role}{instead}"
+            )
 
     @staticmethod
     def check_component(key: str, node: Config) -> None:
@@ -148,11 +173,18 @@ def components_in(key: str, node: Any) -> Iterator[tuple[str, Config]]:
             yield from components_in(f"{key}.{name}", inner)
 
 
+def local_models(node: Config) -> dict[str, str]:
+    """Each Hub name or folder in the node, under its dotted key."""
+    leaves = dict(flatten(node))
+    named = {key: value for key, value in leaves.items() if key.endswith(".model") and value}
+    return {key: value for key, value in named.items() if f"{key.removesuffix('model')}url" not in leaves}
+
+
 def resolve_paths(config: Config) -> None:
     """Make local paths absolute, so that a saved config finds its files from any working directory."""
     paths = [(config.get("data"), key) for key in ("train", "eval", "aliases")]
     paths += [(config.get("corpus"), "path"), (config, "index")]
-    paths += [(node, "model") for _, node in components_in("", config) if "url" not in node]
+    paths += [(node, "model") for _, node in components_in("", config) if not is_served(node)]
     for node, key in paths:
         if isinstance(node, dict) and isinstance(node.get(key), str):
             path = Path(node[key]).expanduser()

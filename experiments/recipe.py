@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import NonNegativeInt
 
 from imrag import __version__, progress
+from imrag.addresses import without_transport
 from imrag.errors import ConfigError, RunError
 from imrag.evaluation.results import FILES
 from imrag.files import atomic, digest, link_tree, read_json, write_json
@@ -21,7 +22,8 @@ from imrag.models.identity import identity
 from imrag.runs import INCIDENTAL_KEYS, Config, Job, Run, flatten, in_order
 
 from .components import checked, target_of
-from .parts import Parts
+from .parts import Parts, local_models
+from .saved_runs import Trained, keep_start, load_weights
 from .stage import Stage
 
 
@@ -40,16 +42,6 @@ class Step:
         return self.stage.trains or getattr(self.stage, "makes", None)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Trained:
-    """Weights from an earlier run, to start from."""
-
-    role: str
-    path: Path
-    key: str
-    family: str
-
-
 def run_recipe(command: str, config: Config, start: list[Trained], job: Job | None = None) -> Run:
     run = Run(Path(config["out"]).expanduser())
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
@@ -60,11 +52,12 @@ def run_recipe(command: str, config: Config, start: list[Trained], job: Job | No
     parts.check()
     parts.get("data")
     steps = _plan(parts, start)
-    for trained in start:
-        parts.trained_part(trained.role).model.load(trained.path)
+    load_weights(parts, start)
     with _locked(run):
         _check_folder(run, command, config)
         if not run.exists:
+            if command == "train":
+                keep_start(run, start)
             run.create(command, config, [step.name for step in steps if step.stage.trains], job)
         for step in steps:
             _finish(step, parts, run, in_sweep=job is not None)
@@ -86,13 +79,13 @@ def _check_folder(run: Run, command: str, config: Config) -> None:
         raise RunError(f"out={run.folder} is a file, not a folder")
     if not run.exists:
         # Our lock without run.json marks a run that was killed as it began.
-        theirs = [name for name in ("config.yaml", "stages", *FILES) if (run.folder / name).exists()]
+        theirs = [name for name in ("config.yaml", "stages", "start", *FILES) if (run.folder / name).exists()]
         if theirs and not (run.folder / ".lock").exists():
             raise RunError(f"out={run.folder} holds {theirs[0]} but is not a run; choose another folder")
         return
     if run.command() != command:
         raise RunError(f"out={run.folder} was made by `imrag {run.command()}`; choose another folder")
-    old, new = dict(flatten(run.config(trust=True))), dict(flatten(config))
+    old, new = (dict(flatten(without_transport(side))) for side in (run.config(trust=True), config))
     changes = [
         f"{key} ({old.get(key, 'unset')} -> {new.get(key, 'unset')})"
         for key in dict.fromkeys([*old, *new])
@@ -135,7 +128,8 @@ def _plan(parts: Parts, start: list[Trained]) -> list[Step]:
         if inputs is None:
             progress.note(f"{name}: nothing to train for this agent")
             continue
-        models = {key: identity(value) for key, value in flatten(inputs) if key.endswith(".model") and value}
+        inputs = without_transport(inputs)
+        models = {key: identity(name) for key, name in local_models(inputs).items()}
         # A stage depends on the weights of the roles that it uses, and on no others.
         upstream = {role: step for role, step in latest.items() if inputs.get(role) or role == stage.trains}
         key = digest([__version__, {r: step.key for r, step in upstream.items()}, settings, inputs, models, parts.seed])

@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 
 from imrag.chunks import in_chunks
 from imrag.data.splits import labels_of, training_examples
+from imrag.errors import DataError
 from imrag.protocols import Search, SearchingAgent
 from imrag.ranges import Fraction
 from imrag.refiners.trained import TrainedRefiner
@@ -35,7 +36,8 @@ class TrainRefiner(Schedule):
         if "refiner" not in parts.takes("agent") or not isinstance(parts.trained_part("refiner"), TrainedRefiner):
             return None
         parts.agent(refined=False, answering=False)
-        training_examples(parts.data, with_gold_text=False)
+        if not any(labels.keys for labels in labels_of(training_examples(parts.data, with_gold_text=False))):
+            raise DataError("data.train names no gold passage for the Refiner; set stages.refiner.enabled=false")
         return search_inputs(parts, refined=False) | {"refiner": parts.config["refiner"]}
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:

@@ -1,25 +1,40 @@
-"""`imrag eval run=DIR`: the saved config as Hydra's starting point, and the weights that go with it."""
+"""`run=DIR`: the saved config as Hydra's starting point, and the weights that go with it."""
 
-from collections.abc import Collection
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from hydra.core.config_store import ConfigStore
 
 from imrag import progress
+from imrag.addresses import is_served
 from imrag.errors import ConfigError, RunError
-from imrag.files import digest
+from imrag.files import atomic, digest, read_json, write_json
 from imrag.runs import Config, Run
 
 from .overrides import slug
 from .parts import GROUPS, Parts, components_in
-from .recipe import Trained
+
+AGENT_GROUPS = ("agent", "questioner", "answerer", "retriever", "refiner")
 
 
-def register(path: str, *, trust: bool) -> str:
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    """Weights from an earlier run, to start from."""
+
+    role: str
+    path: Path
+    key: str
+    family: str
+
+
+def register(path: str, *, trust: bool, agent_only: bool = False) -> str:
     """Offer a run to Hydra as an option of the group `saved`, and return the option's name.
 
     Each of its components becomes an option of that component's group. So `refiner=none` replaces the saved Refiner,
-    `agent.max_rounds=2` changes one saved value, and sweeps and `--cfg job` work as usual.
+    `agent.max_rounds=2` changes one saved value, and sweeps and `--cfg job` work as usual. A new training takes
+    the agent only: its data, rewards and stages are its own recipe's.
     """
     run = Run(Path(path).expanduser())
     if run.command() != "train":
@@ -29,10 +44,12 @@ def register(path: str, *, trust: bool) -> str:
         raise RunError(f"{run.folder / 'config.yaml'} is damaged: it has no '{missing[0]}'")
     name = f"{slug(run.folder.resolve().name)}_{digest(path)[:6]}"
     store = ConfigStore.instance()
-    for group in GROUPS:
+    groups = AGENT_GROUPS if agent_only else GROUPS
+    for group in groups:
         store.store(group=group, name=name, node=config[group])
-    defaults = [{f"override /{group}": name} for group in GROUPS]
-    node = {"defaults": defaults, "run": path, "seed": config["seed"], "index": config.get("index")}
+    defaults = [{f"override /{group}": name} for group in groups]
+    node: Config = {"defaults": defaults, "run": path}
+    node |= {} if agent_only else {"seed": config["seed"], "index": config.get("index")}
     store.store(group="saved", name=name, node=node, package="_global_")
     return name
 
@@ -46,7 +63,7 @@ def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Train
         return []
     run = Run(Path(config["run"]).expanduser())
     saved = run.config(trust=True)
-    latest: dict[str, Trained] = {}
+    latest = {trained.role: trained for trained in _start_of(run)}
     for name in _stages_until(run, checkpoint):
         summary = run.finished(name) or {}
         role = summary["trains"]
@@ -58,13 +75,40 @@ def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Train
         if role not in latest:
             continue
         now, then = _holder(config[role]), _holder(saved[role])
-        if "model" not in now or (role == "refiner" and now["_target_"] != then["_target_"]):
+        if "model" not in now or is_served(now) or (role == "refiner" and now["_target_"] != then["_target_"]):
             continue
-        if all(now.get(key) == then.get(key) for key in ("model", "lora_rank")):
+        if _same_model(now["model"], then.get("model")) and now.get("lora_rank") == then.get("lora_rank"):
             chosen.append(latest[role])
         else:
             progress.warn(f"the {role}'s model is not the one that {run.folder} trained, so it runs untrained")
     return chosen
+
+
+def _same_model(now: str, then: object) -> bool:
+    """On another machine, a model is in another folder."""
+    if now == then or not isinstance(then, str) or Path(then).is_dir():
+        return now == then
+    return Path(then).is_absolute() or Path(now).name == Path(then).name
+
+
+def load_weights(parts: Parts, weights: Sequence[Trained]) -> None:
+    for trained in weights:
+        parts.trained_part(trained.role).model.load(trained.path)
+
+
+def keep_start(run: Run, start: Sequence[Trained]) -> None:
+    """A run that goes on from another keeps what it began with, so that its folder stands alone."""
+    for trained in start:
+        with atomic(run.folder / "start" / f"{trained.role}.safetensors") as temporary:
+            shutil.copyfile(trained.path, temporary)
+    if start:
+        write_json(run.folder / "start" / "roles.json", {t.role: {"key": t.key, "family": t.family} for t in start})
+
+
+def _start_of(run: Run) -> list[Trained]:
+    folder = run.folder / "start"
+    roles = read_json(folder / "roles.json") if folder.exists() else {}
+    return [Trained(role=role, path=folder / f"{role}.safetensors", **names) for role, names in roles.items()]
 
 
 def skipped_stages(config: Config) -> list[str]:

@@ -8,7 +8,7 @@ from rich.console import Console
 from imrag.evaluation.results import read_results
 from imrag.reporting import terminal
 from imrag.reporting.monologue import narrate
-from imrag.reporting.tables import Table, run_table
+from imrag.reporting.tables import Table, run_table, with_interval
 from imrag.runs import Run, in_order
 
 
@@ -36,6 +36,8 @@ def show_run(run: Run) -> None:
             terminal.show(console, Table(**table))
     if results:
         terminal.show(console, run_table(results))
+        if (check := results[-1].metrics.get("check")) and check["auc"] is not None:
+            console.print(f"The answer check's AUC: {with_interval(check['auc'], *check['auc_interval'])}\n")
         console.print(narrate(results[-1].records[0]) + "\n")
         if results[-1].metrics["setting"]["synthetic"]:
             console.print(

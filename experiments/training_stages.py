@@ -47,6 +47,7 @@ def _check_agent_acts(agent: SearchingAgent) -> None:
 @dataclass(frozen=True, kw_only=True)
 class Warmup(Schedule):
     trains: ClassVar[str] = "questioner"
+    needs_internals: ClassVar[str] = "questioner"
 
     use_refiner: bool = True
     late_share: Fraction = 1.0
@@ -78,6 +79,7 @@ class Warmup(Schedule):
 @dataclass(frozen=True, kw_only=True)
 class Reinforce:
     trains: ClassVar[str] = "questioner"
+    needs_internals: ClassVar[str] = "questioner"
 
     use_refiner: bool = True
     stop_at_progress: PositiveFloat | None = None
@@ -106,7 +108,7 @@ class Reinforce:
         ):
             raise DataError(
                 f"data.train: question {bare[0].question.id} names no gold passage, which the reward needs; "
-                "reward=answer_probability and reward=outcome need none"
+                "experiment=own_answers, reward=answer_probability and reward=outcome need none"
             )
         with_gold_text = environment.rewards.needs("gold_text")
         training_examples(parts.data, with_gold_text=with_gold_text)

@@ -25,6 +25,10 @@ class SearchIndexError(ImragError):
     """An index is damaged, unfinished, or was built for another corpus or Retriever."""
 
 
+class ServerError(ImragError):
+    """A retrieval or model server cannot be reached, refuses a request, or answers with something else."""
+
+
 class TrainingError(ImragError):
     """Training cannot go on."""
 

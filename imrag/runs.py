@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from imrag import __version__
+from imrag.addresses import host_of, is_loopback
 from imrag.errors import RunError, first_line
 from imrag.files import read_json, write_json, write_text
 
@@ -103,6 +104,11 @@ class Run:
             if foreign or "${" in str(value):
                 raise RunError(
                     f"{path}: {key} is '{value}', which is not part of imrag and could run code; "
+                    "if you trust this run, add trust_run=true"
+                )
+            if key.endswith(".url") and not is_loopback(host_of(str(value))):
+                raise RunError(
+                    f"{path}: {key} is '{value}', which would be sent your questions and your key; "
                     "if you trust this run, add trust_run=true"
                 )
         return config

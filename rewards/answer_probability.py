@@ -11,6 +11,8 @@ from imrag.types import Labels, Monologue, Payout
 class AnswerProbability:
     """The rounds add up to the probability with all the evidence, less that with none. It needs no gold passage."""
 
+    needs_internals = "answerer"
+
     def __init__(self, *, answerer: Answerer | None) -> None:
         if answerer is None:
             raise ConfigError("the answer-probability reward asks the Answerer, but answerer=none")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import NonNegativeFloat, PositiveInt
 
@@ -23,6 +23,8 @@ _DECISIONS: dict[str, Decision] = {RETRIEVAL: "retrieve", CONTINUE: "continue", 
 
 @dataclass(frozen=True, kw_only=True)
 class SelfRAG:
+    needs_internals: ClassVar[str] = "answerer"
+
     retriever: Retriever
     refiner: Refiner
     answerer: Generator

@@ -19,6 +19,15 @@ Built = TypeVar("Built")
 
 
 @dataclass(frozen=True, kw_only=True)
+class Elsewhere:
+    """What is known of a server's corpus."""
+
+    hash: str
+    size: int | None
+    has_sentences: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Corpus:
     name: str
     passages: Sequence[Passage]
@@ -26,18 +35,25 @@ class Corpus:
     """Where set, a question may search only its own passages."""
     index: Index | None = None
     """Where set, the passages are this index's."""
+    elsewhere: Elsewhere | None = None
+    """Where set, a server has the passages, and there are none here."""
+
+    @property
+    def size(self) -> int | None:
+        return len(self.passages) if self.elsewhere is None else self.elsewhere.size
 
     @cached_property
     def hash(self) -> str:
-        if self.index is not None:
-            return self.index.hash
+        if (stored := self.index or self.elsewhere) is not None:
+            return stored.hash
         scopes = sorted([q.id, [p.id for p in passages]] for q, passages in (self.scopes or {}).items())
         return digest([[passage.id for passage in self.passages], scopes])
 
     @property
     def has_sentences(self) -> bool:
         """Whether sentence numbers are the source's own, so that supporting facts can be scored."""
-        return self.index is None or self.index.has_sentences
+        stored = self.index or self.elsewhere
+        return stored is None or stored.has_sentences
 
     def per_question(
         self, in_memory: Callable[[Sequence[Passage]], Built], on_disk: Callable[[Index], Built] | None = None

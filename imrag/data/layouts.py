@@ -18,11 +18,11 @@ class Judged(dict[str, Passage | None]):
     """BEIR's relevant passages for one query, by id; None for one that the corpus lacks."""
 
 
-def question_row(row: Any) -> Row:
+def question_row(given: Any) -> Row:
     """Under our names, which the other functions here expect."""
-    if not isinstance(row, dict):
-        raise ValueError(f"expected an object with 'question', found {type(row).__name__}")
-    row = named(row)
+    if not isinstance(given, dict):
+        raise ValueError(f"expected an object with 'question', found {type(given).__name__}")
+    row = named(given)
     if "question" not in row and "text" in row:
         if "title" in row:
             raise ValueError("'question' is missing; with 'title' and 'text', this looks like a corpus")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from imrag.evaluation.auc import auc_with_interval
 from imrag.evaluation.intervals import interval
 from imrag.evaluation.official import KEYS
 from imrag.evaluation.records import Record
@@ -12,6 +13,7 @@ from imrag.text import repeats_a_pair
 from imrag.types import StopReason
 
 PER_QUESTION = (*KEYS, "passage_em", "passage_all", "passage_recall", "passages", "rounds", "searches")
+RIGHT_F1 = 0.5
 
 
 def passage_em(evidence: Sequence[str], gold: Sequence[str]) -> bool:
@@ -72,9 +74,23 @@ def summarise(records: Sequence[Record]) -> dict[str, Any]:
         "prompt_tokens": tokens["prompt_tokens"] / len(records),
         "generated_tokens": tokens["generated_tokens"] / len(records),
         "stops": dict(stops),
+        **({"check": _check(records)} if "support" in records[0] else {}),
         "intervals": {key: interval(column) for key, column in _columns(records).items() if column},
         "by_type": {type_: _means([record for record in records if record["type"] == type_]) for type_ in types},
     }
+
+
+def _check(records: Sequence[Record]) -> dict[str, Any]:
+    """How well the answer check tells right answers from wrong ones."""
+    scored = [record for record in records if "f1" in record.get("scores", ())]
+    right = [record["scores"]["f1"] >= RIGHT_F1 for record in scored]
+    auc = auc_with_interval(range(len(scored)), right, [record["support"] for record in scored])
+    flagged = {
+        name: [not record["supported"] for record, is_right in zip(scored, right, strict=True) if is_right == side]
+        for name, side in (("flagged_right", True), ("flagged_wrong", False))
+    }
+    shares = {name: fmean(flags) if flags else None for name, flags in flagged.items()}
+    return {"auc": auc and auc[0], "auc_interval": auc and auc[1:], "right": sum(right), "n": len(right), **shares}
 
 
 def predictions(records: Sequence[Record]) -> dict[str, Any]:

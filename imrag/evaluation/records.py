@@ -24,7 +24,7 @@ def to_records(
     """Unless the corpus's sentences are `numbered`, there are no supporting facts: numbers are never guessed."""
     records = []
     for monologue, example in zip(monologues, examples, strict=True):
-        cited = cite(monologue) if monologue.citations is None else monologue.citations
+        cited = cite(monologue)
         facts = _paragraphs(cited, monologue, example) if example.cites_paragraphs else cited if numbered else None
         record = _record(monologue) | {"sp": facts, "type": example.type}
         if (labels := example.labels) is not None:

@@ -144,13 +144,16 @@ class Models:
             encoder = SentenceTransformer(name, device=str(self.device), model_kwargs={"dtype": torch.float32})
         return self._tuned(encoder)
 
-    def cross_encoder(self, name: str, max_tokens: int) -> Any:
+    def cross_encoder(self, name: str, max_tokens: int, label: str | None = None) -> Any:
+        """A reranker or, with `label`, a classifier that has a class of that name."""
         from sentence_transformers import CrossEncoder
 
         with _loading(name):
             encoder = CrossEncoder(
                 name, device=str(self.device), max_length=max_tokens, model_kwargs={"dtype": torch.float32}
             )
-            if encoder.num_labels != 1:
+            if label is not None and label not in map(str.lower, encoder.model.config.id2label.values()):
+                raise ValueError(f"it has no class called '{label}'")
+            if label is None and encoder.num_labels != 1:
                 raise ValueError(f"it gives {encoder.num_labels} scores a pair, and a reranker gives one")
         return self._tuned(encoder)

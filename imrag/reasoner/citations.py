@@ -9,6 +9,21 @@ _ALWAYS_CITED = 2
 
 
 def cite(monologue: Monologue) -> list[tuple[str, int]]:
+    """As HotpotQA names them: by title and number."""
+    if monologue.citations is not None:
+        return monologue.citations
+    return list(dict.fromkeys((passage.title, number) for passage, number in _by_rule(monologue)))
+
+
+def cited_sentences(monologue: Monologue) -> list[tuple[Passage, int]]:
+    """With the passage as the corpus holds it, since a document's passages share a title."""
+    if monologue.citations is None:
+        return list(dict.fromkeys(_by_rule(monologue)))
+    titled = {passage.title: passage.whole for passage in reversed(monologue.evidence)}
+    return [(titled[t], n) for t, n in monologue.citations if t in titled and 0 <= n < len(titled[t].sentences)]
+
+
+def _by_rule(monologue: Monologue) -> list[tuple[Passage, int]]:
     """From each passage: where the answer stands, where another passage is named, and what best meets the question.
 
     Passages after the first two are mostly spares, and are cited only for the first two reasons.
@@ -16,7 +31,7 @@ def cite(monologue: Monologue) -> list[tuple[str, int]]:
     answer = monologue.answer or ""
     given = text_of("" if answer.strip(" .").lower() in ("yes", "no") else answer)
     question, evidence = text_of(monologue.question.text), monologue.evidence
-    cited: list[tuple[str, int]] = []
+    cited: list[tuple[Passage, int]] = []
     for place, passage in enumerate(evidence):
         name, sentences = profile_of(passage).name, _shown(passage)
         others = [profile_of(other).name for other in evidence if not name.holds(profile_of(other).name)]
@@ -25,8 +40,8 @@ def cite(monologue: Monologue) -> list[tuple[str, int]]:
             shares = {number: text.share_of(question.terms - name.terms) for number, text in sentences.items()}
             if not numbers or any(shares.values()):
                 numbers.add(max(shares, key=shares.__getitem__))
-        cited += [(passage.title, number) for number in sentences if number in numbers]
-    return list(dict.fromkeys(cited))
+        cited += [(passage.whole, number) for number in sentences if number in numbers]
+    return cited
 
 
 def _shown(passage: Passage) -> dict[int, Text]:

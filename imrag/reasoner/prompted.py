@@ -42,10 +42,14 @@ class PromptedQuestioner(Role):
     frozen = True
 
     def render(self, monologue: Monologue, show: Show) -> str:
-        return _INSTRUCTIONS + questioner_prompt(monologue, show, with_queries=True)
+        return instructed_prompt(monologue, show)
 
     def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
         return [parse(first_step(text), transition) for text, transition in self.write(monologues, temperature)]
+
+
+def instructed_prompt(monologue: Monologue, show: Show) -> str:
+    return _INSTRUCTIONS + questioner_prompt(monologue, show, with_queries=True)
 
 
 def first_step(text: str) -> str:

@@ -3,11 +3,14 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from imrag.models.tokenizer import Tokenizer
 from imrag.types import Monologue, Passage
 
 Show = Callable[[Passage], str]
+Task = tuple[Callable[[Show], str], Sequence[Passage]]
+"""How to render a prompt, and the passages in it, which are trimmed to fit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,11 +71,15 @@ def fit(render: Callable[[Show], str], passages: Sequence[Passage], tokenizer: T
     if len(ids) <= budget or not passages:
         return Prompt(text=text, ids=ids, trimmed=False, shown=tuple(map(str, passages)))
 
-    def within(letters: int) -> str:
-        return render(lambda passage: shorten(passage, letters))
+    show = trimming(render, passages, lambda text: len(tokenizer.prompt(text)), budget)
+    text = render(show)
+    return Prompt(text=text, ids=tokenizer.prompt(text), trimmed=True, shown=tuple(map(show, passages)))
 
+
+def trimming(
+    render: Callable[[Show], str], passages: Sequence[Passage], size: Callable[[str], int], budget: int
+) -> Show:
+    """Shows as much of each passage as keeps the prompt's `size` within the budget."""
     allowances = range(0, max(len(passage.text) for passage in passages) + 1, 16)
-    fitting = bisect_right(allowances, budget, key=lambda letters: len(tokenizer.prompt(within(letters))))
-    letters = allowances[max(0, fitting - 1)]
-    text, shown = within(letters), tuple(shorten(passage, letters) for passage in passages)
-    return Prompt(text=text, ids=tokenizer.prompt(text), trimmed=True, shown=shown)
+    fitting = bisect_right(allowances, budget, key=lambda letters: size(render(partial(shorten, letters=letters))))
+    return partial(shorten, letters=allowances[max(0, fitting - 1)])

@@ -1,16 +1,18 @@
 """Listwise reranking by a language model, in sliding windows, after RankVicuna (Pradeep et al., 2023)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
+from imrag.models.chat import Chat
 from imrag.models.pool import Models
 from imrag.protocols import Search
-from imrag.reasoner.prompts import Show
-from imrag.refiners.writer import Task, Writer
+from imrag.reasoner.prompts import Show, Task
+from imrag.refiners.writer import Writer
 from imrag.types import Hit
 
 _LABEL = re.compile(r"\[(\d+)\]")
@@ -35,16 +37,32 @@ class ListwiseRefiner:
         self._window = window
 
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
-        ranked = [list(hits) for hits in candidates]
-        ends = {row: len(hits) for row, hits in enumerate(ranked) if len(hits) > 1}
-        while ends:
-            spans = {row: slice(max(0, end - self._window), end) for row, end in ends.items()}
-            written = self._write([_task(searches[row], ranked[row][span]) for row, span in spans.items()])
-            for (row, span), text in zip(spans.items(), written, strict=True):
-                window = ranked[row][span]
-                ranked[row][span] = [window[place] for place in permutation(text, len(window))]
-            ends = {row: span.stop - (self._window + 1) // 2 for row, span in spans.items() if span.start}
-        return [[Hit(passage=hit.passage, score=-float(rank)) for rank, hit in enumerate(hits)] for hits in ranked]
+        return _slide(self._write, self._window, searches, candidates)
+
+
+@dataclass(kw_only=True)
+class ServedListwiseRefiner(Chat):
+    """The same, on an OpenAI-compatible server."""
+
+    window: Annotated[int, Field(ge=2)] = 10
+
+    def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
+        return _slide(lambda tasks: [r.text for r in self.replies(tasks)], self.window, searches, candidates)
+
+
+def _slide(
+    write: Callable[[list[Task]], list[str]], size: int, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]
+) -> list[list[Hit]]:
+    ranked = [list(hits) for hits in candidates]
+    ends = {row: len(hits) for row, hits in enumerate(ranked) if len(hits) > 1}
+    while ends:
+        spans = {row: slice(max(0, end - size), end) for row, end in ends.items()}
+        written = write([_task(searches[row], ranked[row][span]) for row, span in spans.items()])
+        for (row, span), text in zip(spans.items(), written, strict=True):
+            window = ranked[row][span]
+            ranked[row][span] = [window[place] for place in permutation(text, len(window))]
+        ends = {row: span.stop - (size + 1) // 2 for row, span in spans.items() if span.start}
+    return [[Hit(passage=hit.passage, score=-float(rank)) for rank, hit in enumerate(hits)] for hits in ranked]
 
 
 def permutation(text: str, size: int) -> list[int]:

@@ -1,15 +1,11 @@
 """A frozen language model, for the Refiners that prompt one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from imrag.errors import ConfigError, ModelError
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
-from imrag.reasoner.prompts import Show, fit
-from imrag.types import Passage
-
-Task = tuple[Callable[[Show], str], Sequence[Passage]]
-"""How to render a prompt, and the passages in it, which are trimmed to fit."""
+from imrag.reasoner.prompts import Task, fit
 
 
 class Writer:

@@ -1,0 +1,20 @@
+defaults:
+  - pretrained
+  - _self_
+
+hydra:
+  help:
+    template: |
+      imrag ask "QUESTION" [KEY=VALUE ...] [--json]
+
+      Shows the search as it unfolds, then the answer with the sentences that it rests on.
+
+        imrag ask "Who wrote the report?" index=notes-index
+        imrag ask "Who wrote the report?" index=notes-index run=runs/cpu --json
+
+      Keys:
+        index=DIR    what `imrag index` built; or retriever=remote retriever.url=URL
+        run=DIR      a trained agent (default: one of pretrained models)
+        check=none   do not check that the evidence supports the answer
+
+      The agent's groups and keys work as in `imrag eval`; --cfg job prints them.

@@ -1,0 +1,10 @@
+# On any OpenAI-compatible server. A key, if it needs one, goes in OPENAI_API_KEY.
+_target_: imrag.refiners.listwise.ServedListwiseRefiner
+url: http://127.0.0.1:8000/v1
+model: ???
+window: 10
+max_prompt_characters: 12000
+max_new_tokens: 64
+concurrency: 8
+timeout: 120.0
+retries: 3

@@ -1,0 +1,26 @@
+defaults:
+  - pretrained
+  - _self_
+
+host: 127.0.0.1
+port: 8000
+topk: 3
+max_topk: 1000
+max_body_bytes: 4000000
+
+hydra:
+  help:
+    template: |
+      imrag serve [KEY=VALUE ...]
+
+      Serves POST /retrieve in Search-R1's protocol, POST /ask and GET /health. If IMRAG_TOKEN is set, requests need it
+      as a bearer token.
+
+        imrag serve index=wiki
+        imrag serve index=notes-index run=runs/cpu port=8001
+
+      Keys:
+        index=DIR, run=DIR   as in `imrag ask`, whose other keys work too
+        host=, port=         default: 127.0.0.1 and 8000; port=0 takes a free one
+        topk=N               hits for a request that names no number
+        max_topk=N, max_body_bytes=N

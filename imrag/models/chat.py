@@ -1,0 +1,101 @@
+"""A model behind an OpenAI-compatible server, such as vLLM, llama.cpp or Ollama. It gives text, and nothing else."""
+
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from imrag.addresses import checked_url, excerpt, host_of, is_loopback, secret
+from imrag.data.records import as_text
+from imrag.errors import ServerError, first_line
+from imrag.extras import require
+from imrag.reasoner.prompts import Task, trimming
+
+KEY = "OPENAI_API_KEY"
+_THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    text: str
+    read: int
+    written: int
+    trimmed: bool
+
+
+@dataclass(kw_only=True)
+class Chat:
+    """The server's tokenizer is unknown, so a prompt's budget is in characters."""
+
+    url: str
+    model: str
+    max_prompt_characters: PositiveInt = 6000
+    max_new_tokens: PositiveInt = 64
+    concurrency: PositiveInt = 8
+    timeout: PositiveFloat = 120.0
+    retries: NonNegativeInt = 3
+
+    def __post_init__(self) -> None:
+        self._openai = require("openai", extra="openai")
+        self.url, self._key = checked_url(self.url, KEY), secret(KEY)
+        self._client = self._openai.OpenAI(
+            base_url=self.url,
+            # The client insists on a key, and a local server wants none.
+            api_key=self._key or "none",
+            timeout=self.timeout,
+            max_retries=self.retries,
+            http_client=self._openai.DefaultHttpxClient(trust_env=not is_loopback(host_of(self.url))),
+        )
+        # So that a wrong address does not surface after an hour of training. Not every server lists its models.
+        with self._worded(), suppress(self._openai.APIStatusError):
+            self._client.models.with_raw_response.list()
+
+    def replies(self, tasks: Sequence[Task], temperature: float = 0.0) -> list[Reply]:
+        pool = ThreadPoolExecutor(self.concurrency)
+        try:
+            return list(pool.map(lambda task: self._reply(task, temperature), tasks))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _reply(self, task: Task, temperature: float) -> Reply:
+        render, passages = task
+        trimmed = bool(passages) and len(render(str)) > self.max_prompt_characters
+        prompt = render(trimming(render, passages, len, self.max_prompt_characters) if trimmed else str)
+        with self._worded():
+            done = self._client.chat.completions.create(
+                model=self.model,
+                messages=[{"role": "user", "content": prompt}],
+                max_tokens=self.max_new_tokens,
+                temperature=temperature,
+            )
+            choice = done.choices[0]
+            content = as_text(choice.message.content or "", "content")
+            read, written = (getattr(done.usage, count, 0) or 0 for count in ("prompt_tokens", "completion_tokens"))
+        text = _THINKING.sub("", content).strip()
+        thought = content.lstrip().startswith("<think>") or any(
+            getattr(choice.message, name, None) for name in ("reasoning", "reasoning_content")
+        )
+        if thought and not text:
+            raise ServerError(f"{self.model} spent max_new_tokens={self.max_new_tokens} on thinking; raise that key")
+        return Reply(text=text, read=read, written=written, trimmed=trimmed)
+
+    @contextmanager
+    def _worded(self) -> Iterator[None]:
+        """The client's own errors are not chained, since they hold the request with its key."""
+        server = f"the model server at {self.url}"
+        try:
+            yield
+        except self._openai.APIStatusError as error:
+            hint = {401: f"; check {KEY}", 404: "; check `model`, and that `url` ends in /v1"}.get(
+                error.status_code, ""
+            )
+            reply = excerpt(error.response.text, self._key)
+            raise ServerError(f"{server} answers {error.status_code}: {reply}{hint}") from None
+        except self._openai.OpenAIError as error:
+            cause = excerpt(first_line(error), self._key).rstrip(".")
+            raise ServerError(f"{server} failed: {cause}. Once it is up, the same command resumes") from None
+        except (AttributeError, IndexError, TypeError, ValueError):
+            raise ServerError(f"{server} does not answer as OpenAI's chat completions do") from None

@@ -1,0 +1,85 @@
+"""Whether the evidence supports an answer, after Provenance (Sankararaman et al., 2024)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from pydantic import PositiveInt
+from scipy.special import expit
+
+from imrag.models.pool import Models
+from imrag.ranges import Fraction
+from imrag.reasoner.citations import cited_sentences
+from imrag.reasoner.claims import claim
+from imrag.refiners.cross_encoder import PairScorer
+from imrag.types import Monologue, Passage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    support: float
+    """From 0 to 1."""
+    supported: bool
+    relevance: dict[Passage, float]
+    """Of each cited passage to the question, from 0 to 1."""
+
+
+class Entailment:
+    def __init__(self, *, models: Models, model: str, max_tokens: PositiveInt = 512) -> None:
+        self._encoder = models.cross_encoder(model, max_tokens, label="entailment")
+        self._column = next(
+            n for n, name in self._encoder.model.config.id2label.items() if name.lower() == "entailment"
+        )
+
+    def __call__(self, pairs: list[tuple[str, str]]) -> list[float]:
+        """How likely each premise is to entail its claim."""
+        chances = (
+            self._encoder.predict(pairs, batch_size=8, apply_softmax=True, show_progress_bar=False) if pairs else []
+        )
+        return [float(row[self._column]) for row in chances]
+
+
+class Provenance:
+    """No passage alone entails a multi-hop answer, so the cited sentences of the most relevant ones are one premise."""
+
+    def __init__(
+        self,
+        *,
+        models: Models,
+        entailment: Entailment,
+        model: str,
+        passages: PositiveInt = 3,
+        threshold: Fraction = 0.1,
+    ) -> None:
+        self._relevance, self._entailment = PairScorer(models, model, 256), entailment
+        self._passages, self._threshold = passages, threshold
+
+    def __call__(self, monologues: Sequence[Monologue]) -> list[Verdict]:
+        quotes = [_quotes(monologue) for monologue in monologues]
+        pairs = [
+            (m.question.text, text) for m, cited in zip(monologues, quotes, strict=True) for text in cited.values()
+        ]
+        logits = iter(self._relevance(pairs))
+        weights = [dict(zip(cited, expit(list(islice(logits, len(cited)))).tolist(), strict=True)) for cited in quotes]
+        cases = {}
+        for row, (monologue, cited, weight) in enumerate(zip(monologues, quotes, weights, strict=True)):
+            best = sorted(cited, key=weight.__getitem__, reverse=True)[: self._passages]
+            if best and monologue.answer:
+                premise = " ".join(text for passage, text in cited.items() if passage in best)
+                cases[row] = premise, claim(monologue.question.text, monologue.answer)
+        entailed = dict(zip(cases, self._entailment(list(cases.values())), strict=True))
+        verdicts = []
+        for row, (monologue, weight) in enumerate(zip(monologues, weights, strict=True)):
+            chance = entailed.get(row, 0.0)
+            if row in entailed and (monologue.answer or "").strip(" .").lower() == "no":
+                chance = 1 - chance
+            support = chance * max(weight.values(), default=0.0)
+            verdicts.append(Verdict(support=support, supported=support >= self._threshold, relevance=weight))
+        return verdicts
+
+
+def _quotes(monologue: Monologue) -> dict[Passage, str]:
+    quotes: dict[Passage, str] = {}
+    for passage, number in cited_sentences(monologue):
+        quotes[passage] = f"{quotes.get(passage, f'{passage.heading}:')} {passage.sentences[number].strip()}"
+    return quotes
