@@ -4,7 +4,7 @@ defaults:
   - _self_
   - data: hotpotqa
   - corpus: pooled
-  - questioner: question_and_passage
+  - questioner: leads
   - answerer: flan_t5_base_lora
   - agent: im_rag
   - retriever: bm25
