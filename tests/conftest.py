@@ -20,7 +20,8 @@ torch.set_num_threads(1)
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    return {name: make_model(name, folder / name) for name in ("t5", "llama", "gpt2", "encoder", "reranker")}
+    names = ("t5", "llama", "gpt2", "encoder", "reranker", "entailment")
+    return {name: make_model(name, folder / name) for name in names}
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,12 @@
 """Tiny real models, small data and ways to run the command."""
 
 import json
+import os
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -65,6 +69,9 @@ def make_model(family, folder, layers=1):
         model = hf.MistralForCausalLM(hf.MistralConfig(**ids, **size, **window))
     elif family == "reranker":
         model = hf.BertForSequenceClassification(hf.BertConfig(**ids, **size, num_labels=1, initializer_range=0.5))
+    elif family == "entailment":
+        classes = dict(enumerate(["contradiction", "entailment", "neutral"]))
+        model = hf.BertForSequenceClassification(hf.BertConfig(**ids, **size, id2label=classes, initializer_range=0.5))
     else:
         model = hf.BertModel(hf.BertConfig(**ids, **size))
     if family == "llama":
@@ -110,6 +117,55 @@ def tiny_recipe(tiny, family, lora=False):
 
 def imrag(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def tiny_assistant(tiny):
+    """Overrides that give the untrained agent of `ask` and `serve` tiny models."""
+    return [
+        f"answerer.model={tiny['t5']}",
+        "answerer.max_new_tokens=4",
+        f"refiner.model={tiny['reranker']}",
+        f"check.model={tiny['reranker']}",
+        f"check.entailment.model={tiny['entailment']}",
+    ]
+
+
+@contextmanager
+def serving(*arguments, **variables):
+    """`imrag serve` in a process of its own, on a free port unless one is named. Yields its address and the process."""
+    command = [*COMMAND, "serve", "port=0", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | variables) as process:
+        try:
+            line = process.stdout.readline()
+            assert line.startswith("Serving on http://127.0.0.1:")
+            yield line.split()[-1], process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def answering(reply):
+    """A server on loopback that gives each request `reply(path, body, headers)`: a status, and JSON or bytes."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+            status, content = reply(self.path, body, self.headers)
+            with suppress(ConnectionError):
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 def load(path):

@@ -1,0 +1,110 @@
+"""`imrag ask`, the Python API, and training on a user's own pairs."""
+
+import csv
+import json
+import shutil
+
+import pytest
+
+import imrag
+from helpers import lines, load, pdf, tiny_assistant, tiny_recipe
+from imrag.data.encyclopedia import generate
+from imrag.errors import DataError
+
+QUESTION = "Where does the leader of Project Heron work?"
+
+
+@pytest.fixture
+def notes(succeeds, tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/heron.md").write_text("Project Heron counts birds. Its leader is Zogen Nibal.")
+    pdf(tmp_path / "notes/staff.pdf", "Lunch is served at noon.", "Zogen Nibal has a desk in Latar.")
+    succeeds("index", "notes", "out=index")
+
+
+@pytest.fixture
+def trained(tiny, succeeds, tmp_path):
+    shutil.copytree(tiny["t5"], tmp_path / "models/t5")
+    quick = ["stages.ppo.enabled=false", "stages.eval.enabled=false"]
+    succeeds("train", *tiny_recipe(tiny | {"t5": tmp_path / "models/t5"}, "t5", lora=True), *quick, "out=run")
+
+
+def test_the_untrained_agent_follows_a_name_into_a_second_file(tiny, notes, succeeds):
+    arguments = ["ask", QUESTION, "index=index", *tiny_assistant(tiny)]
+    answer = json.loads(succeeds(*arguments, "--json").out)
+    assert "Zogen Nibal" in answer["rounds"][1]["query"]
+    assert {(c["file"], c["page"]) for c in answer["citations"]} == {("heron.md", None), ("staff.pdf", 2)}
+    shown = succeeds(*arguments, "check.threshold=1").out
+    order = ["Round 1", "Round 2", "Answer:", "does NOT support", "[1] heron.md", "[2] staff.pdf", "a desk in Latar."]
+    assert [shown.rindex(text) for text in order] == sorted(shown.rindex(text) for text in order)
+
+
+@pytest.mark.parametrize(
+    "question", ['Who, or "what", is Heron\'s?', "苍鹭项目是谁领导的？", "E=mc2 is whose?", "[red]${oc.env:HOME}[/red]"]
+)
+def test_a_question_stays_as_it_was_typed(notes, succeeds, question):
+    bare = ["index=index", "answerer=none", "refiner=none", "check=none"]
+    assert json.loads(succeeds("ask", "--json", *bare, question).out)["question"] == question
+    assert f"Round 1 searches: {question}" in succeeds("ask", question, *bare).out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["index=index"], "ask something first"),
+        ([" ", "index=index"], "the question is empty"),
+        (["a" * 3000, "index=index"], "the limit is 2,000"),
+        (["Who", "leads?", "index=index"], "one question, in quotes"),
+        (["Who?"], "name what to search"),
+        (["Who?", "index=notes"], "notes"),
+        (["Who?", "index=index", "agent=oracle", "answerer=none", "refiner=none"], "searches by the labels"),
+    ],
+)
+def test_a_mistake_in_asking_gets_one_line(notes, fails, arguments, message):
+    assert message in fails("ask", *arguments)
+
+
+def test_python_gets_the_commands_answer_and_sees_each_round(tiny, notes, succeeds, tmp_path):
+    agent, seen = imrag.load(index=tmp_path / "index", overrides=tiny_assistant(tiny)), []
+    answer = agent.ask(QUESTION, on_round=lambda round_: seen.append(round_.query))
+    assert answer.to_dict() == json.loads(succeeds("ask", QUESTION, "index=index", *tiny_assistant(tiny), "--json").out)
+    assert seen == [round_.query for round_ in answer.monologue.rounds]
+    with pytest.raises(DataError, match="empty"):
+        agent.ask("")
+
+
+def test_a_run_works_after_a_move_without_its_cache_or_its_models_folder(notes, trained, tmp_path):
+    before = imrag.load("run", index="index", overrides=["check=none"]).ask(QUESTION)
+    untrained = imrag.load("run", index="index", overrides=["check=none", "checkpoint=untrained"]).ask(QUESTION)
+    (tmp_path / "other").mkdir()
+    for name in ("run", "index", "models"):
+        shutil.move(tmp_path / name, tmp_path / "other")
+    shutil.rmtree(tmp_path / "cache")
+    models = ["questioner.model=other/models/t5", "answerer.model=other/models/t5", "check=none"]
+    after = imrag.load("other/run", index="other/index", overrides=models).ask(QUESTION)
+    assert after.to_dict() == before.to_dict() != untrained.to_dict()
+
+
+@pytest.mark.parametrize("recipe", ["own_passages", "own_answers"])
+def test_training_goes_on_from_a_run_on_a_spreadsheet_of_pairs(trained, succeeds, fails, tmp_path, recipe):
+    examples = generate(train_size=30, world_seed=1).train
+    (tmp_path / "docs").mkdir()
+    for passage in {passage for example in examples for passage in example.paragraphs}:
+        (tmp_path / "docs" / f"{passage.title}.txt").write_text(passage.text)
+    succeeds("index", "docs", "out=index")
+    with (tmp_path / "pairs.csv").open("w", newline="") as file:
+        rows = [[e.question.text, e.labels.answer, *(p.sentences[-1] for p in e.labels.gold[:2])] for e in examples]
+        width = 4 if recipe == "own_passages" else 2
+        csv.writer(file).writerows(row[:width] for row in [["Question", "Answer", "Gold 1", "Gold 2"], *rows])
+    arguments = ["train", f"experiment={recipe}", "data.train=pairs.csv", "index=index", "algorithm.steps=2"]
+    if recipe == "own_answers":
+        assert "add run=DIR" in fails(*arguments)
+        assert "gold" in fails(*arguments[:1], "experiment=own_passages", *arguments[2:], "run=run")
+    succeeds(*arguments, "run=run", "algorithm.min_reward_spread=0", "out=mine")
+    assert lines(tmp_path / "mine/stages/ppo/log.jsonl")[-1]["step"] == 2
+    metrics = load(tmp_path / "mine/metrics.json")
+    assert metrics["n"] == 6
+    assert (metrics["passage_em"] is None) == (recipe == "own_answers")
+    shutil.rmtree(tmp_path / "run")
+    succeeds("eval", "run=mine", "checkpoint=untrained", "out=again")
+    assert load(tmp_path / "again/predictions.json") == load(tmp_path / "mine/stages/before_training/predictions.json")

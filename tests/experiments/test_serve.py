@@ -1,0 +1,123 @@
+"""`imrag serve`, and `retriever=remote` against it."""
+
+import json
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import pytest
+
+from helpers import COMMAND, lines, load, official, serving, tiny_assistant, tiny_recipe, write
+from imrag.data.encyclopedia import generate
+from imrag.experiments.cli import main
+
+EXAMPLES = generate(eval_size=60).eval
+QUESTIONS = [example.question.text for example in EXAMPLES]
+TOKEN = "s3cret-token"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    questions = write(folder / "questions.json", list(map(official, EXAMPLES)))
+    assert main(["index", str(questions), f"out={folder / 'index'}", f"cache={folder / 'cache'}"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def url(tiny, folder):
+    settings = [f"index={folder / 'index'}", f"cache={folder / 'cache'}", "max_topk=50", "max_body_bytes=10000"]
+    with serving(*settings, *tiny_assistant(tiny), IMRAG_TOKEN=TOKEN) as (url, _):
+        yield url
+
+
+def post(url, body, token=TOKEN):
+    content = body if isinstance(body, bytes) else json.dumps(body)
+    return httpx2.post(url, content=content, headers={"Authorization": f"Bearer {token}"}, timeout=120, trust_env=False)
+
+
+def test_retrieve_speaks_search_r1s_protocol(url):
+    gold = EXAMPLES[0].labels.gold[0]
+    plain = post(f"{url}/retrieve", {"queries": [gold.text, QUESTIONS[1]]}).json()["result"]
+    assert list(map(len, plain)) == [3, 3]
+    assert plain[0][0]["contents"] == f'"{gold.title}"\n{gold.text}'
+    (scored,) = post(f"{url}/retrieve", {"queries": [gold.text], "topk": 2, "return_scores": True}).json()["result"]
+    assert [hit["document"] for hit in scored] == plain[0][:2]
+    assert scored[0]["score"] > scored[1]["score"]
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "cause"),
+    [
+        ("retrieve", b"{", 400, "JSON"),
+        ("retrieve", b"[" * 5000, 400, "JSON"),
+        ("retrieve", {}, 422, "queries"),
+        ("retrieve", {"queries": "one"}, 422, "queries"),
+        ("retrieve", {"queries": ["a"], "topk": -1}, 422, "topk"),
+        ("retrieve", {"queries": ["a"], "topk": 51}, 422, "max_topk"),
+        ("retrieve", {"queries": ["a" * 10000]}, 413, "limit"),
+        ("retrieve", {"queries": ["a"], "corpus": "other"}, 409, "now holds"),
+        ("ask", {"question": " "}, 422, "empty"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_request_is_told_why(url, route, body, status, cause):
+    response = post(f"{url}/{route}", body)
+    assert response.status_code == status
+    assert cause in response.json()["detail"]
+
+
+def test_without_the_token_only_health_answers(url):
+    assert post(f"{url}/retrieve", {"queries": ["a"]}, "wrong").status_code == 401
+    assert post(f"{url}/ask", {"question": "a"}, "wrong").status_code == 401
+    assert httpx2.get(f"{url}/health", trust_env=False).json() == {"status": "ok"}
+
+
+def test_eight_clients_get_what_one_gets(url):
+    def client(question):
+        found = post(f"{url}/retrieve", {"queries": [question], "return_scores": True}).json()
+        return found["result"], post(f"{url}/ask", {"question": question}).json()
+
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(client, QUESTIONS[:16]))
+    assert together == list(map(client, QUESTIONS[:16]))
+    assert [answer["question"] for _, answer in together] == QUESTIONS[:16]
+
+
+def test_training_through_the_server_is_training_on_its_index(
+    tiny, url, folder, succeeds, fails, tmp_path, monkeypatch
+):
+    recipe = [o for o in tiny_recipe(tiny, "t5") if not o.startswith("data.")]
+    questions = folder / "questions.json"
+    arguments = ["train", *recipe, "data=own", f"data.train={questions}", "data.validation=4"]
+    remote = ["retriever=remote", f"retriever.url={url}"]
+    assert "set IMRAG_TOKEN" in fails("ask", "Who?", *remote, "answerer=none", "refiner=none", "check=none")
+    monkeypatch.setenv("IMRAG_TOKEN", TOKEN)
+    succeeds(*arguments, *remote, "out=remote")
+    succeeds(*arguments, f"index={folder / 'index'}", "out=local")
+    for name in ("stages/ppo/log.jsonl", "monologues.jsonl"):
+        assert lines(tmp_path / "remote" / name) == lines(tmp_path / "local" / name)
+    assert not any(TOKEN.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_an_evaluation_outlives_its_server(folder, succeeds, tmp_path):
+    data = ["data.train=null", f"data.eval={folder / 'questions.json'}", "stages.eval.chunk_size=1"]
+    agent = ["eval", *data, "questioner=leads", "answerer=none", "reward=none"]
+    index = f"index={folder / 'index'}"
+    with serving(index) as (url, server):
+        assert httpx2.get(f"{url}/health", headers={"Host": "example.com"}, trust_env=False).json() == {"status": "ok"}
+        arguments = [*agent, "retriever=remote", f"retriever.url={url}", "retriever.retries=1", "out=run"]
+        with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as client:
+            while client.poll() is None and not (tmp_path / "run/stages/eval.unfinished/work/2.json").exists():
+                time.sleep(0.001)
+            server.kill()
+            complaint = client.stderr.read()
+    assert client.returncode == 1
+    assert f"error: the retrieval server at {url} failed 2 time(s)" in complaint
+    assert "Traceback" not in complaint
+    assert not (tmp_path / "run/predictions.json").exists()
+    with serving(index, f"port={url.rpartition(':')[2]}"):
+        assert "eval: resuming" in succeeds(*arguments).err
+    succeeds(*agent, index, "out=local")
+    assert load(tmp_path / "run/predictions.json") == load(tmp_path / "local/predictions.json")
