@@ -41,10 +41,10 @@ def parts_for_questions(config: Config) -> Parts:
 
 
 def assistant_of(parts: Parts) -> Assistant:
+    if "data" in parts.takes("agent"):
+        raise ConfigError("this agent searches by the labels, which a new question does not have")
     weights = trained_weights(parts.config)
     agent = parts.agent()
-    if getattr(agent, "ceiling", False):
-        raise ConfigError("this agent searches by the labels, which a new question does not have")
     load_weights(parts, weights)
     return Assistant(agent, parts.get("check"))
 

@@ -26,7 +26,7 @@ def notes(succeeds, tmp_path):
 def trained(tiny, succeeds, tmp_path):
     shutil.copytree(tiny["t5"], tmp_path / "models/t5")
     quick = ["stages.ppo.enabled=false", "stages.eval.enabled=false"]
-    succeeds("train", *tiny_recipe(tiny | {"t5": tmp_path / "models/t5"}, "t5", lora=True), *quick, "out=run")
+    succeeds("train", *tiny_recipe(tiny | {"t5": tmp_path / "models/t5"}, "t5"), *quick, "out=run")
 
 
 def test_the_untrained_agent_follows_a_name_into_a_second_file(tiny, notes, succeeds):
@@ -103,7 +103,7 @@ def test_training_goes_on_from_a_run_on_a_spreadsheet_of_pairs(trained, succeeds
     succeeds(*arguments, "run=run", "algorithm.min_reward_spread=0", "out=mine")
     assert lines(tmp_path / "mine/stages/ppo/log.jsonl")[-1]["step"] == 2
     metrics = load(tmp_path / "mine/metrics.json")
-    assert metrics["n"] == 6
+    assert metrics["n"] == round(0.2 * len(examples))
     assert (metrics["passage_em"] is None) == (recipe == "own_answers")
     shutil.rmtree(tmp_path / "run")
     succeeds("eval", "run=mine", "checkpoint=untrained", "out=again")

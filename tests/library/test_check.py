@@ -10,7 +10,7 @@ from imrag.reasoner.claims import claim
     ("question", "answer", "expected"),
     [
         ("Who leads Heron?", "Zogen Nibal", "Zogen Nibal leads Heron."),
-        ("The man who leads Heron plays what?", "violin", "The man who leads Heron plays violin."),
+        ("The young man who leads plays what?", "violin", "The young man who leads plays violin."),
         ("Which is older, Heron or Latar?", "Latar", "Latar is older."),
         ("Is Heron a bird?", "no", "Is Heron a bird."),
     ],

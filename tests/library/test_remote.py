@@ -18,7 +18,9 @@ def retrieval(reply):
 @pytest.mark.parametrize("hits", [DOCUMENTS, [{"document": d, "score": 2.0 - n} for n, d in enumerate(DOCUMENTS)]])
 def test_both_shapes_give_the_same_passages_less_the_evidence(hits):
     with retrieval(lambda body: (200, {"result": [hits[: body["topk"]] for _ in body["queries"]]})) as url:
-        first, second = Remote(url=f"{url}/retrieve").retrieve([search("a"), search("a", passage("Heron", "A bird."))], 1)
+        first, second = Remote(url=f"{url}/retrieve").retrieve(
+            [search("a"), search("a", passage("Heron", "A bird."))], 1
+        )
     assert [hit.passage for hit in first + second] == [passage("Heron", "A bird."), passage("Latar", "A river.")]
 
 
