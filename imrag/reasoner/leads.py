@@ -15,24 +15,29 @@ _SENTENCES = 2
 class Leads:
     """The second query is the new names in the first passage, and what of the question that passage leaves open.
 
-    Later rounds ask the question again, in case the first passage was the wrong one.
+    While words of the question stay open, later rounds ask it again, in case the first passage was the wrong one.
     """
 
     def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
-        return [Action(query=(len(m.rounds) == 1 and _lead(m)) or m.question.text) for m in monologues]
+        return [Action(query=_query(monologue)) for monologue in monologues]
 
 
-def _lead(monologue: Monologue) -> str:
-    question = monologue.question.text
-    asked, names = frozenset(terms(question)), []
-    covered: set[str] = set()
+def _query(monologue: Monologue) -> str | None:
+    covered = {term for passage in monologue.evidence for term in profile_of(passage).body.terms}
+    still_open = [word for word in _WORD.findall(monologue.question.text) if not covered.issuperset(terms(word))]
+    if len(monologue.rounds) == 1 and (words := [*_new_names(monologue), *still_open]):
+        return " ".join(dict.fromkeys(words))
+    # With nothing left open, one more passage could only mislead the Answerer.
+    return monologue.question.text if still_open or not monologue.rounds else None
+
+
+def _new_names(monologue: Monologue) -> list[str]:
+    asked, names = frozenset(terms(monologue.question.text)), []
     for passage in monologue.evidence:
         profile = profile_of(passage)
-        covered |= profile.body.terms
         wanted, known = asked - profile.name.terms, asked | profile.name.terms
         shares = [sentence.share_of(wanted) for sentence in profile.sentences]
         for number in sorted(range(len(shares)), key=lambda n: -shares[n])[:_SENTENCES]:
             words = _WORD.findall(passage.sentences[number])
             names += [word for word in words if word[0].isupper() and not known.issuperset(terms(word))]
-    still_open = [word for word in _WORD.findall(question) if not covered.issuperset(terms(word))]
-    return " ".join(dict.fromkeys([*names, *still_open]))
+    return names

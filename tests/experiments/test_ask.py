@@ -39,6 +39,12 @@ def test_the_untrained_agent_follows_a_name_into_a_second_file(tiny, notes, succ
     assert [shown.rindex(text) for text in order] == sorted(shown.rindex(text) for text in order)
 
 
+@pytest.mark.parametrize(("ending", "rounds"), [("have a desk?", 2), ("have a garden?", 3)])
+def test_the_untrained_agent_stops_once_no_word_of_the_question_is_open(notes, ending, rounds):
+    agent = imrag.load(index="index", overrides=["answerer=none", "refiner=none", "check=none"])
+    assert len(agent.ask(f"Where does the leader of Project Heron {ending}").monologue.rounds) == rounds
+
+
 @pytest.mark.parametrize(
     "question", ['Who, or "what", is Heron\'s?', "苍鹭项目是谁领导的？", "E=mc2 is whose?", "[red]${oc.env:HOME}[/red]"]
 )
