@@ -2,6 +2,9 @@ out: null
 cache: ${oc.env:IMRAG_CACHE,'~/.cache/imrag'}
 seed: 0
 device: auto
+dtype: auto
+gradient_checkpointing: auto
+fsdp: false
 
 hydra:
   # A run writes its own config and log lines, so Hydra is told to write nothing.

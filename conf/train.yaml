@@ -38,6 +38,7 @@ stages:
     epochs: 1.0
     learning_rate: 5.0e-4
     batch_size: 8
+    micro_batch_size: null
     save_every: 50
   after_warmup:
     _target_: imrag.experiments.evaluation_stage.Evaluate
@@ -60,6 +61,7 @@ stages:
     epochs: 1.0
     learning_rate: 5.0e-5
     batch_size: 4
+    micro_batch_size: null
     save_every: 50
   answerer:
     _target_: imrag.experiments.training_stages.TuneAnswerer
@@ -69,6 +71,7 @@ stages:
     epochs: 1.0
     learning_rate: 3.0e-4
     batch_size: 8
+    micro_batch_size: null
     save_every: 50
   eval:
     _target_: imrag.experiments.evaluation_stage.Evaluate

@@ -18,12 +18,12 @@ from imrag.types import Origin, Round
 
 from .launch import composed_for, resolved
 from .overrides import takes_a_value
-from .parts import GROUPS, Parts
+from .parts import GROUPS, HARDWARE, Parts
 from .saved_runs import load_weights, trained_weights
 from .summary import plain_console
 
 _OVERRIDE = re.compile(r"[+~]*([A-Za-z_]\w*)[\w.@/]*=|~\w\S*$")
-_KEYS = (*GROUPS, "check", "run", "index", "checkpoint", "trust_run", "cache", "seed", "device")
+_KEYS = (*GROUPS, "check", "run", "index", "checkpoint", "trust_run", "cache", "seed", *HARDWARE)
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import PositiveInt
 
-from imrag import __version__, progress
-from imrag.chunks import in_chunks
+from imrag import __version__, progress, ranks
+from imrag.chunks import stored_chunks
 from imrag.data.splits import fingerprint
 from imrag.errors import ConfigError, RunError
 from imrag.evaluation.records import Record, to_records
@@ -65,7 +65,7 @@ class Evaluate:
                 r | {"support": v.support, "supported": v.supported} for r, v in zip(records, verdicts, strict=True)
             ]
 
-        records = in_chunks(examples, records_for, size=self.chunk_size, folder=work, label="Evaluation")
+        records = stored_chunks(examples, records_for, size=self.chunk_size, folder=work, label="Evaluation")
         used = {group: parts.config[group] for group in ("agent", *parts.takes("agent"), *self._checks(parts))}
         versions = {key: identity(name) for key, name in local_models(used).items()}
         models = {
@@ -87,5 +87,6 @@ class Evaluate:
             "versions": {"imrag": __version__} | {name: version(name) for name in ("torch", "transformers", "bm25s")},
             "question_ids": [example.question.id for example in examples],
         }
-        write_results(out, records, {"gold_coverage": fmean(covered) if covered else None, "setting": setting})
-        return {"questions": len(records)}
+        if ranks.is_first():
+            write_results(out, records, {"gold_coverage": fmean(covered) if covered else None, "setting": setting})
+        return {"questions": len(examples)}

@@ -19,13 +19,14 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
+from imrag import ranks
 from imrag.errors import ConfigError, ImragError, first_line
 from imrag.runs import Config, Job, Run
 
 from .overrides import folder_name, quote_paths, separate, values_of
 
 # A run is made of these; any other key at the top is a mistake that would otherwise be ignored.
-_OWN_KEYS = ("out", "cache", "seed", "device", "stages", "index", "run", "checkpoint", "trust_run", "check")
+_OWN_KEYS = ("out", "cache", "seed", "stages", "index", "run", "checkpoint", "trust_run", "check")
 
 Task = Callable[[DictConfig], Run | None]
 
@@ -37,6 +38,8 @@ def launch(command: str, arguments: Sequence[str]) -> None:
     sweep = "--multirun" in flags or "-m" in flags
     if sweep and command in ("ask", "serve"):
         raise ConfigError(f"imrag {command} has no --multirun")
+    if ranks.launched() and (sweep or command not in ("train", "eval")):
+        raise ConfigError("accelerate launch runs one imrag train or eval; a sweep takes hydra/launcher=ray or slurm")
     argv, full_errors = sys.argv, os.environ.get("HYDRA_FULL_ERROR")
     sys.argv = [f"imrag {command}", *flags, *_for_hydra(command, overrides, sweep=sweep)]
     # Hydra would print a traceback and exit; this makes it raise, and the command words the error.
@@ -106,7 +109,9 @@ def _run_app(config_name: str, job: Task, *, sweep: bool) -> None:
     def alone(composed: DictConfig) -> None:
         # Hydra adds a line that names a failed job, which only a sweep needs.
         try:
-            if run := job(composed):
+            with ranks.together(composed.device):
+                run = job(composed)
+            if run and ranks.is_first():
                 from .summary import show_run
 
                 show_run(run)
@@ -167,10 +172,10 @@ def _explain(error: BaseException) -> str:
 
 
 def resolved(composed: DictConfig, also: Sequence[str] = ()) -> Config:
-    from .parts import GROUPS, resolve_paths
+    from .parts import GROUPS, HARDWARE, resolve_paths
 
     config = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
-    if unknown := [key for key in config if key not in (*GROUPS, *_OWN_KEYS, *also)]:
+    if unknown := [key for key in config if key not in (*GROUPS, *HARDWARE, *_OWN_KEYS, *also)]:
         raise ConfigError(f"unknown key {unknown[0]}")
     resolve_paths(config)
     return config

@@ -6,7 +6,7 @@ A component gets another by naming it as an argument: an agent with no `question
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from imrag.addresses import is_served
 from imrag.data import beir
@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 
 SHARED = ("data", "corpus", "retriever", "refiner", "questioner", "answerer")
 GROUPS = (*SHARED, "agent", "reward", "algorithm")
+HARDWARE: dict[str, Any] = {
+    "device": str,
+    "dtype": Literal["auto", "float32", "bfloat16"],
+    "gradient_checkpointing": bool | Literal["auto"],
+    "fsdp": bool,
+}
 _SUPPLIED = frozenset({*SHARED, "models", "cache", "index"})
 # These weigh the Refiner's scores. So they are off in a stage without it, which a change to them then leaves reusable.
 _NEED_A_REFINER = ("beam", "beam_margin", "read")
@@ -46,7 +52,10 @@ class Parts:
     def models(self) -> "Models":
         from imrag.models.pool import Models
 
-        return Models(cache=self.cache, seed=self.seed, device=self.config["device"])
+        return Models(cache=self.cache, seed=self.seed, **self.hardware())
+
+    def hardware(self) -> dict[str, Any]:
+        return {key: checked(key, self.config[key], kind) for key, kind in HARDWARE.items()}
 
     @property
     def data(self) -> Splits:
@@ -133,6 +142,7 @@ class Parts:
 
     def check(self) -> None:
         """Find every bad key and value without building anything."""
+        self.hardware()
         nodes = {group: self.config[group] for group in GROUPS if group != "reward"}
         nodes |= {f"reward.{name}": node for name, (_, node) in self.reward_terms().items()}
         for key, node in nodes.items():

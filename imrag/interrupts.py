@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from imrag import ranks
+
 
 class Interrupted(KeyboardInterrupt):
     """A signal ended the run. Not an Exception, so that a sweep stops too."""
@@ -19,9 +21,11 @@ class StopRequest:
     def __init__(self) -> None:
         self._number: int | None = None
 
-    @property
-    def pending(self) -> bool:
-        return self._number is not None
+    def agreed(self) -> bool:
+        """Whether any rank has been asked to stop. They all save, or none does."""
+        asked = next(filter(None, ranks.gather(self._number)), None)
+        self._number = self._number or asked
+        return asked is not None
 
     def honour(self) -> None:
         """Call where everything is saved."""

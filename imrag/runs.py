@@ -17,7 +17,7 @@ from imrag.files import read_json, write_json, write_text
 
 FORMAT = 1
 # Where things are kept, and on what they run, is not part of an experiment.
-INCIDENTAL_KEYS = ("out", "cache", "device", "trust_run")
+INCIDENTAL_KEYS = ("out", "cache", "device", "gradient_checkpointing", "fsdp", "trust_run")
 
 Config = dict[str, Any]
 

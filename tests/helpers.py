@@ -13,6 +13,7 @@ import pytest
 import torch
 import transformers as hf
 from fpdf import FPDF
+from safetensors.torch import load_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from imrag.data.corpus import Corpus
@@ -174,6 +175,16 @@ def load(path):
 
 def lines(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def assert_same_run(one, other):
+    for name in ("warmup/questioner", "ppo/questioner", "answerer/answerer"):
+        weights = [load_file(run / "stages" / f"{name}.safetensors") for run in (one, other)]
+        torch.testing.assert_close(*weights, rtol=0, atol=0)
+    # The log covers the last step's policy, value head and optimiser, whichever checkpoint was best.
+    assert any(row.get("grad_norm") for row in lines(one / "stages/ppo/log.jsonl")[-3:])
+    for name in ("stages/ppo/log.jsonl", "monologues.jsonl", "predictions.json", "metrics.json"):
+        assert (one / name).read_text() == (other / name).read_text()
 
 
 def official(example):

@@ -17,6 +17,7 @@ critic:
   epochs: 1.0
   learning_rate: 5.0e-4
   batch_size: 16
+  micro_batch_size: null
   save_every: 50
 critic_test:
   _target_: imrag.agents.self_rag.stages.TestCritic
@@ -34,4 +35,5 @@ generator:
   epochs: 1.0
   learning_rate: 5.0e-4
   batch_size: 8
+  micro_batch_size: null
   save_every: 50

@@ -1,6 +1,6 @@
 """The files of an evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from imrag.evaluation.shapes import Metrics, MonologueLine
 from imrag.files import read_json, write_json, write_jsonl
 
 FILES = ("predictions.json", "monologues.jsonl", "metrics.json")
+_COUNTED = ("query", "generated", "valid")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,10 +25,19 @@ class Results:
     records: list[Record]
 
 
-def write_results(folder: Path, records: Sequence[Record], extra: dict[str, Any]) -> None:
-    write_json(folder / "predictions.json", predictions(records))
-    write_jsonl(folder / "monologues.jsonl", records)
-    write_json(folder / "metrics.json", summarise(records) | extra)
+def write_results(folder: Path, records: Iterable[Record], extra: dict[str, Any]) -> None:
+    """Candidates and passages are most of a record, and no figure needs them, so they pass straight to the file."""
+    light: list[Record] = []
+
+    def noted() -> Iterator[Record]:
+        for record in records:
+            rounds = {key: [{k: r[k] for k in _COUNTED} for r in record[key]] for key in ("rounds", "abandoned")}
+            light.append(record | rounds)
+            yield record
+
+    write_jsonl(folder / "monologues.jsonl", noted())
+    write_json(folder / "predictions.json", predictions(light))
+    write_json(folder / "metrics.json", summarise(light) | extra)
 
 
 def read_results(folder: Path, name: str) -> Results:

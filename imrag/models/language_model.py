@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from imrag.models.hardware import Hardware
+from imrag.models.packing import lay_out, pad
 from imrag.models.tokenizer import Tokenizer
 from imrag.models.weights import Trainable
 from imrag.types import Transition
@@ -25,9 +27,10 @@ class Scored:
 
 
 class LanguageModel(Trainable):
-    def __init__(self, module: Any, tokenizer: Tokenizer, adapter: str | None = None) -> None:
+    def __init__(self, module: Any, tokenizer: Tokenizer, hardware: Hardware, adapter: str | None = None) -> None:
         self.module = module
         self.tokenizer = tokenizer
+        self.hardware = hardware
         self.adapter = adapter
         self.value_head: nn.Linear | None = None
         self.added_ids: list[int] = []
@@ -69,8 +72,8 @@ class LanguageModel(Trainable):
     def frozen_copy(self) -> "LanguageModel":
         """The model as it is now. Under LoRA that costs one more adapter, not another base."""
         if self.adapter is None:
-            return LanguageModel(copy.deepcopy(self.module).requires_grad_(False), self.tokenizer)
-        frozen = LanguageModel(self.module, self.tokenizer, f"{self.adapter}_frozen")
+            return LanguageModel(copy.deepcopy(self.module).requires_grad_(False), self.tokenizer, self.hardware)
+        frozen = LanguageModel(self.module, self.tokenizer, self.hardware, f"{self.adapter}_frozen")
         if frozen.adapter not in self.module.peft_config:
             self.module.add_adapter(frozen.adapter, self.module.peft_config[self.adapter])
         frozen.assign(self.weights())
@@ -83,38 +86,33 @@ class LanguageModel(Trainable):
         nn.init.zeros_(self.value_head.bias)
         return self.value_head
 
-    def forward(self, **inputs: Any) -> tuple[Tensor, Tensor, Any]:
-        """Logits and values at the positions that reach the output head, and the key-value cache."""
+    def forward(self, *, places: Tensor | None = None, **inputs: Any) -> tuple[Tensor, Tensor, Any]:
+        """Logits, values and the key-value cache. With `places`, only those reach the output head, as one row."""
         self.activate()
         states: list[Tensor] = []
+
         # The head's input is the last hidden state, whatever the architecture calls it.
-        hook = self.module.get_output_embeddings().register_forward_pre_hook(lambda _, args: states.append(args[0]))
-        try:
+        def before_head(_: nn.Module, args: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+            states.append(args[0] if places is None else args[0].flatten(0, 1).index_select(0, places)[None])
+            return states[-1], *args[1:]
+
+        with self.module.get_output_embeddings().register_forward_pre_hook(before_head), self.hardware.arithmetic():
             output = self.module(**inputs)
-        finally:
-            hook.remove()
         logits = output.logits.float()
         if self.value_head is None:
             return logits, logits.new_zeros(logits.shape[:2]), output.cache
         return logits, self.value_head(states[0].float()).squeeze(-1), output.cache
 
     def pad(self, rows: Sequence[Sequence[int]], *, left: bool = False) -> tuple[Tensor, Tensor]:
-        """Ids and their mask. The padding id is arbitrary, since it is masked."""
-        width = max(map(len, rows))
-        ids = torch.zeros((len(rows), width), dtype=torch.long)
-        mask = torch.zeros_like(ids)
-        for index, row in enumerate(rows):
-            span = slice(width - len(row), width) if left else slice(0, len(row))
-            ids[index, span] = torch.tensor(row)
-            mask[index, span] = 1
-        return ids.to(self.device), mask.to(self.device)
+        return pad(rows, self.device, left=left)
 
     def encode(self, prompts: Sequence[Ids]) -> tuple[Tensor, Tensor]:
         """An encoder's states and mask for each prompt. Samples of one prompt share one pass."""
         self.activate()
         distinct, places = distinct_rows(prompts)
         ids, mask = self.pad(distinct)
-        states = self.module.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
+        with self.hardware.arithmetic():
+            states = self.module.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
         rows = torch.tensor(places, device=self.device)
         return states.index_select(0, rows), mask[rows]
 
@@ -124,28 +122,19 @@ class LanguageModel(Trainable):
 
     def score(self, transitions: Sequence[Transition], temperature: float = 1.0) -> Scored:
         """The log-probability of each action token, under the distribution that `decode` samples from."""
-        pairs = [(transition.prompt_ids, transition.action_ids) for transition in transitions]
         # Samples of one prompt often agree, and are then scored once.
-        distinct, rows = distinct_rows(pairs)
-        prompts, actions = zip(*distinct, strict=True)
-        targets, _ = self.pad(actions, left=not self.encoder_decoder)
-        width = targets.shape[1]
-        if self.encoder_decoder:
-            states, mask = self.encode(prompts)
-            shifted, _ = self.pad([(self.decoder_start, *action[:-1]) for action in actions])
-            inputs = {"encoder_outputs": (states,), "decoder_input_ids": shifted}
-            spans = [slice(0, len(action)) for action in actions]
-        else:
-            ids, mask = self.pad([(*p, *a[:-1]) for p, a in zip(prompts, actions, strict=True)], left=True)
-            inputs = {"input_ids": ids, "position_ids": positions(mask), "logits_to_keep": width}
-            spans = [slice(width - len(action), width) for action in actions]
-        logits, values, _ = self.forward(**inputs, attention_mask=mask, use_cache=False)
-        scaled = (logits[:, -width:] / temperature).flatten(0, 1)
-        log_probs = -nn.functional.cross_entropy(scaled, targets.flatten(), reduction="none").view_as(targets)
-        return Scored(
-            log_probs=[log_probs[row, spans[row]] for row in rows],
-            values=[values[row, -width:][spans[row]] for row in rows],
-        )
+        pairs, rows = distinct_rows([(transition.prompt_ids, transition.action_ids) for transition in transitions])
+        if self.module.is_activation_checkpointing:
+            # Layers recompute only in training mode, which changes nothing else, as dropout is off.
+            self.module.train()
+        layout = lay_out(pairs, self.module)
+        logits, values, _ = self.forward(**layout.inputs, places=layout.places, use_cache=False)
+        targets = torch.tensor([token for _, action in pairs for token in action], device=self.device)
+        scaled = logits.squeeze(0) if temperature == 1 else logits.squeeze(0) / temperature
+        sizes = [len(action) for _, action in pairs]
+        log_probs = (-nn.functional.cross_entropy(scaled, targets, reduction="none")).split(sizes)
+        worths = values[0].split(sizes)
+        return Scored(log_probs=[log_probs[row] for row in rows], values=[worths[row] for row in rows])
 
 
 def distinct_rows(rows: Sequence[Row]) -> tuple[list[Row], list[int]]:

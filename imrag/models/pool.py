@@ -4,13 +4,14 @@ import random
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from imrag.errors import ConfigError, ModelError, first_line
+from imrag.errors import ModelError, first_line
 from imrag.models.cpu_kernels import speed_up
+from imrag.models.hardware import Hardware, Precision, choose_device, choose_dtype
 from imrag.models.language_model import LanguageModel
 from imrag.models.tokenizer import Tokenizer
 from imrag.models.vocabulary import extend, token_layers
@@ -26,20 +27,6 @@ def _loading(name: str) -> Iterator[None]:
         raise ModelError(f"cannot load model '{name}': {first_line(error)}") from error
 
 
-def _choose(device: str) -> torch.device:
-    present = ["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]
-    if device not in ("auto", *present):
-        raise ConfigError(f"device={device}: this machine offers auto, {', '.join(present)}")
-    return torch.device(present[0] if device == "auto" else device)
-
-
-def _with_tokenizer(name: str, module: Any, adapter: str | None, inner: Any = None) -> LanguageModel:
-    inner = AutoTokenizer.from_pretrained(name) if inner is None else inner
-    if inner.eos_token_id is None:
-        raise ValueError("its tokenizer has no end-of-text token, so it cannot write")
-    return LanguageModel(module.eval(), Tokenizer(inner, encoder_decoder=module.config.is_encoder_decoder), adapter)
-
-
 def _lora(rank: int, targets: Any, rows: dict[str, list[int]] | None = None) -> Any:
     from peft import LoraConfig
 
@@ -49,9 +36,26 @@ def _lora(rank: int, targets: Any, rows: dict[str, list[int]] | None = None) -> 
 
 
 class Models:
-    def __init__(self, *, cache: Path, seed: int = 0, device: str = "auto") -> None:
+    def __init__(
+        self,
+        *,
+        cache: Path,
+        seed: int = 0,
+        device: str = "auto",
+        dtype: Precision = "auto",
+        gradient_checkpointing: bool | Literal["auto"] = "auto",
+        fsdp: bool = False,
+        stock_kernels: bool = False,
+    ) -> None:
         self.cache = cache
-        self.device = _choose(device)
+        self.device = choose_device(device)
+        self.hardware = Hardware(
+            device=self.device,
+            dtype=choose_dtype(dtype, self.device),
+            gradient_checkpointing=gradient_checkpointing,
+            fsdp=fsdp,
+        )
+        self._stock_kernels = stock_kernels
         self._seed = seed
         self._bases: dict[str, Any] = {}
         self._frozen: dict[str, LanguageModel] = {}
@@ -63,17 +67,17 @@ class Models:
                 module, adapter = self._load(name, torch.float32), None
             else:
                 module, adapter = self._add_adapter(name, role, lora_rank), role
-            return _with_tokenizer(name, module, adapter)
+            return self._with_tokenizer(name, module, adapter)
 
     def extended_language_model(self, name: str, lora_rank: int | None, words: Mapping[str, str]) -> LanguageModel:
         """A copy of its own, with a control token for each key of `words`. An adapter trains the new tokens too."""
         with _loading(name):
-            module = self._load(name, torch.float32 if lora_rank is None else self._frozen_dtype())
+            module = self._load(name, torch.float32 if lora_rank is None else self.hardware.dtype)
             inner = AutoTokenizer.from_pretrained(name)
             new = extend(module, inner, words)
             if lora_rank is not None:
                 module = self._adapter_with_tokens(module, lora_rank, new)
-            model = _with_tokenizer(name, module, None if lora_rank is None else _EXTENDED, inner)
+            model = self._with_tokenizer(name, module, None if lora_rank is None else _EXTENDED, inner)
         model.added_ids = new
         return model
 
@@ -91,19 +95,22 @@ class Models:
     def frozen_language_model(self, name: str) -> LanguageModel:
         if name not in self._frozen:
             with _loading(name):
-                self._frozen[name] = _with_tokenizer(name, self._load(name, self._frozen_dtype()), None)
+                self._frozen[name] = self._with_tokenizer(name, self._load(name, self.hardware.dtype), None)
         return self._frozen[name]
 
-    def _frozen_dtype(self) -> torch.dtype:
-        # On a CPU, bf16 can be hundreds of times slower than fp32.
-        return torch.bfloat16 if self.device.type == "cuda" and torch.cuda.is_bf16_supported() else torch.float32
+    def _with_tokenizer(self, name: str, module: Any, adapter: str | None, inner: Any = None) -> LanguageModel:
+        inner = AutoTokenizer.from_pretrained(name) if inner is None else inner
+        if inner.eos_token_id is None:
+            raise ValueError("its tokenizer has no end-of-text token, so it cannot write")
+        tokenizer = Tokenizer(inner, encoder_decoder=module.config.is_encoder_decoder)
+        return LanguageModel(module.eval(), tokenizer, self.hardware, adapter)
 
     def _add_adapter(self, name: str, role: str, rank: int) -> Any:
         from peft import get_peft_model
 
         shared = self._bases.get(name)
         if shared is None:
-            base = self._load(name, self._frozen_dtype())
+            base = self._load(name, self.hardware.dtype)
             targets = "all-linear"
         else:
             targets = next(iter(shared.peft_config.values())).target_modules
@@ -130,10 +137,13 @@ class Models:
             if isinstance(value, float) and ("dropout" in key or key.endswith(("pdrop", "layerdrop"))):
                 setattr(config, key, 0.0)
         family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        return self._tuned(family.from_pretrained(name, config=config, dtype=dtype).to(self.device))
+        module = family.from_pretrained(name, config=config, dtype=dtype).to(self.device)
+        if module.supports_gradient_checkpointing and self.hardware.recomputes(module.num_parameters()):
+            module.activation_checkpointing_enable()
+        return self._tuned(module)
 
     def _tuned(self, module: Any) -> Any:
-        if self.device.type == "cpu":
+        if self.device.type == "cpu" and not self._stock_kernels:
             speed_up(module)
         return module
 

@@ -1,9 +1,10 @@
 """The clipped policy update that PPO and GRPO share. They differ in their advantages and in one term of the loss."""
 
+import math
 import random
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar
@@ -13,10 +14,12 @@ from accelerate import Accelerator
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from imrag import ranks
 from imrag.errors import TrainingError
 from imrag.models.decoding import batches_by_prompt
 from imrag.models.language_model import LanguageModel, Scored
 from imrag.ranges import Fraction
+from imrag.training import sharding
 from imrag.training.rollouts import Episode
 from imrag.types import Transition
 
@@ -66,11 +69,13 @@ class Learner(ABC):
         """Without a `value_rate` there is no value head."""
         self.settings = settings
         self.policy = policy
-        self.reference = policy.frozen_copy()
+        self.reference = sharding.sharded(policy.frozen_copy())
+        self.trained = sharding.learning_copy(policy)
         self.value_head: nn.Module = nn.Identity() if value_rate is None else policy.add_value_head()
+        self.trained.value_head = policy.value_head
         self.accelerator = accelerator
         self._rates = (settings.learning_rate, value_rate or 0.0)
-        groups = [{"params": list(policy.weights().values())}, {"params": list(self.value_head.parameters())}]
+        groups = [{"params": list(self.trained.weights().values())}, {"params": list(self.value_head.parameters())}]
         self.optimizer = accelerator.prepare(torch.optim.AdamW(groups, weight_decay=0.0, fused=True))
         self.skipped = 0
         self.skipped_in_a_row = 0
@@ -88,7 +93,7 @@ class Learner(ABC):
         """The algorithm's own term: its name, its weight and its value per token."""
 
     def learn(self, episodes: Sequence[Episode], step: int, rng: random.Random) -> dict[str, float]:
-        """`episodes` holds each question's samples side by side."""
+        """`episodes` holds each question's samples side by side. Every rank is given all, and takes a share."""
         settings = self.settings
         for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * (1 - step / settings.steps if settings.anneal else 1)
@@ -98,6 +103,7 @@ class Learner(ABC):
             rng.shuffle(groups)
             for start in range(min(settings.minibatches, len(groups))):
                 updates.append(self._update([s for group in groups[start :: settings.minibatches] for s in group]))
+        sharding.copy_weights(self.trained, self.policy)
         means = {name: fmean(update[name] for update in updates) for name in updates[0]} if updates else {}
         return {**stats, **means, "skipped_updates": self.skipped}
 
@@ -105,11 +111,23 @@ class Learner(ABC):
     def log_ratios(self, transitions: list[Transition]) -> list[Tensor]:
         """Per token, the log-probability at sampling less the warmed-up Questioner's: an estimate of their KL."""
         ratios = {}
-        for batch in batches_by_prompt([t.prompt_ids for t in transitions], self.settings.micro_batch_size):
+        for batch, _ in self._micro_batches(transitions):
             scored = self.reference.score([transitions[index] for index in batch], self.settings.temperature)
             for index, log_probs in zip(batch, scored.log_probs, strict=True):
                 ratios[index] = torch.tensor(transitions[index].log_probs) - log_probs.cpu()
+        ratios = {index: ratio for share in ranks.gather(ratios) for index, ratio in share.items()}
         return [ratios[index] for index in range(len(transitions))]
+
+    def _micro_batches(self, transitions: Sequence[Transition]) -> Iterator[tuple[list[int], bool]]:
+        """This rank's, and whether each counts: under FSDP, a rank with fewer must still make every pass."""
+        prompts, size = [transition.prompt_ids for transition in transitions], self.settings.micro_batch_size
+        size = min(size, max(1, math.ceil(len(prompts) / ranks.count())))
+        batches = list(batches_by_prompt(prompts, size))
+        for place in range(ranks.number(), len(batches) + -len(batches) % ranks.count(), ranks.count()):
+            if place < len(batches):
+                yield batches[place], True
+            elif self.trained is not self.policy:
+                yield batches[0][:1], False
 
     def _update(self, samples: list[Sample]) -> dict[str, float]:
         """One optimiser step on the clipped objective, averaged over action tokens."""
@@ -117,9 +135,9 @@ class Learner(ABC):
         every = torch.cat([sample.advantages for sample in samples])
         scale = self.scale(every)
         totals: dict[str, float] = defaultdict(float)
-        for indices in batches_by_prompt([s.transition.prompt_ids for s in samples], settings.micro_batch_size):
+        for indices, counts in self._micro_batches([sample.transition for sample in samples]):
             batch = [samples[index] for index in indices]
-            scored = self.policy.score([sample.transition for sample in batch], settings.temperature)
+            scored = self.trained.score([sample.transition for sample in batch], settings.temperature)
             old_log_probs = torch.tensor([p for sample in batch for p in sample.transition.log_probs], device=device)
             advantages = torch.cat([sample.advantages for sample in batch]).to(device) / scale
             targets = torch.cat([sample.targets for sample in batch]).to(device)
@@ -127,7 +145,8 @@ class Learner(ABC):
             ratio = (torch.cat(scored.log_probs) - old_log_probs).exp()
             policy_loss = clipped_loss(ratio, advantages, settings.clip)
             own_name, weight, own_loss = self.own_loss(scored, targets)
-            self.accelerator.backward((policy_loss + weight * own_loss).sum() / len(every))
+            # The ranks' gradients are averaged, and each has only its share of the tokens.
+            self.accelerator.backward((policy_loss + weight * own_loss).sum() / len(every) * counts * ranks.count())
 
             drift = (ratio - 1).abs()
             for name, per_token in [
@@ -136,12 +155,14 @@ class Learner(ABC):
                 ("ratio_drift", drift),
                 ("clip_fraction", drift > settings.clip),
             ]:
-                totals[name] += per_token.detach().sum().item() / len(every)
-        return {**totals, "grad_norm": self._step()}
+                totals[name] += per_token.detach().sum().item() / len(every) * counts
+        shares = ranks.gather(totals)
+        return {name: sum(share[name] for share in shares) for name in shares[0]} | {"grad_norm": self._step()}
 
     def _step(self) -> float:
         weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
-        norm = self.accelerator.clip_grad_norm_(weights, self.settings.max_grad_norm)
+        sharding.average_gradients(weights)
+        norm = sharding.clip_gradients(weights, self.settings.max_grad_norm)
         if torch.isfinite(norm):
             self.optimizer.step()
             self.skipped_in_a_row = 0

@@ -4,15 +4,17 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import Accelerator
 
-from imrag import interrupts, progress
+from imrag import interrupts, progress, ranks
 from imrag.files import write_jsonl
 from imrag.models.language_model import LanguageModel
-from imrag.training import checkpoints
+from imrag.training import checkpoints, sharding
 from imrag.training.health import collapses
 from imrag.training.learner import Algorithm, Learner
 from imrag.training.rollouts import Environment, Episode, describe
@@ -29,13 +31,13 @@ class Progress:
 
 def questions_for_step(examples: Sequence[Example], step: int, size: int, seed: int) -> list[Example]:
     """Shuffled epochs, as a function of the step, so that there is no data order to save."""
-    places = range(step * size, (step + 1) * size)
-    count = len(examples)
-    orders = {
-        epoch: random.Random(f"{seed} epoch {epoch}").sample(range(count), count)
-        for epoch in {place // count for place in places}
-    }
-    return [examples[orders[place // count][place % count]] for place in places]
+    places, count = range(step * size, (step + 1) * size), len(examples)
+    return [examples[_order(count, place // count, seed)[place % count]] for place in places]
+
+
+@lru_cache(maxsize=2)
+def _order(count: int, epoch: int, seed: int) -> list[int]:
+    return random.Random(f"{seed} epoch {epoch}").sample(range(count), count)
 
 
 def reinforce(
@@ -58,7 +60,7 @@ def reinforce(
     warned: set[str] = set()
 
     def validate() -> dict[str, float]:
-        figures = describe(environment.play(validation, 0.0), settings.discount)
+        figures = describe(ranks.spread(validation, lambda own: environment.play(own, 0.0)), settings.discount)
         found = f"passage_em {figures['passage_em']:.1%}, " if "passage_em" in figures else ""
         progress.note(
             f"{settings.name} step {state.step}: validation return {figures['return']:.3f}, "
@@ -66,7 +68,7 @@ def reinforce(
         )
         if figures["return"] > state.best_return:
             state.best_step, state.best_return = state.step, figures["return"]
-            policy.save(work / f"best-{state.step}.safetensors")
+            ranks.on_first(lambda: policy.save(work / f"best-{state.step}.safetensors"))
         return {f"validation/{name}": value for name, value in figures.items()}
 
     def record(figures: dict[str, float]) -> None:
@@ -84,7 +86,7 @@ def reinforce(
             while state.step < settings.steps:
                 # Each step has a seed of its own, so there is no random state to save.
                 rng = random.Random(f"{seed} step {state.step}")
-                torch.manual_seed(rng.getrandbits(63))
+                torch.manual_seed(rng.getrandbits(63) + ranks.number())
                 examples = questions_for_step(train, state.step, settings.questions_per_step, seed)
                 episodes = _roll_out(environment, examples, settings)
                 figures = describe(episodes, settings.discount) | learner.learn(episodes, state.step, rng)
@@ -94,15 +96,17 @@ def reinforce(
                     figures |= validate()
                 record(figures)
                 show(state.step, f"return {figures['return']:.2f}  KL {figures['kl']:.2f}")
-                stopping = stop.pending
+                stopping = stop.agreed()
                 if last or stopping or state.step % settings.save_every == 0:
                     _save(learner, state, work)
                 if stopping:
                     stop.honour()
     finally:
-        accelerator.end_training()
+        # `end_training` would also part the ranks.
+        for tracker in accelerator.trackers:
+            tracker.finish()
         policy.value_head = None
-    write_jsonl(out / "log.jsonl", state.history)
+    ranks.on_first(lambda: write_jsonl(out / "log.jsonl", state.history))
     if state.best_step is not None:
         policy.load(work / f"best-{state.best_step}.safetensors")
     return state
@@ -111,20 +115,29 @@ def reinforce(
 def _roll_out(environment: Environment, examples: Sequence[Example], settings: Algorithm) -> list[Episode]:
     """Late prompts are long and differ between samples, so only `late_share` of the questions go past round 2."""
     late = math.ceil(settings.late_share * len(examples))
-    episodes: list[Episode] = []
-    for part, cap in ((examples[:late], None), (examples[late:], 2)):
-        if part:
-            repeated = [example for example in part for _ in range(settings.samples_per_question)]
-            episodes += environment.play(repeated, settings.temperature, cap)
-    return episodes
+    plays: dict[int, list[Episode]] = {}
+    # Dealt in turn, so that the late questions do not all fall to one rank.
+    own = range(ranks.number(), len(examples), ranks.count())
+    for places, cap in (([p for p in own if p < late], None), ([p for p in own if p >= late], 2)):
+        repeated = [place for place in places for _ in range(settings.samples_per_question)]
+        played = environment.play([examples[p] for p in repeated], settings.temperature, cap) if places else []
+        for place, episode in zip(repeated, played, strict=True):
+            plays.setdefault(place, []).append(episode)
+    plays = {place: episodes for share in ranks.gather(plays) for place, episodes in share.items()}
+    return [episode for place in sorted(plays) for episode in plays[place]]
 
 
 def _save(learner: Learner, state: Progress, work: Path) -> None:
+    optimizer = sharding.optimizer_state(learner.optimizer)
+    ranks.on_first(lambda: _write(learner, optimizer, state, work))
+
+
+def _write(learner: Learner, optimizer: dict[str, Any], state: Progress, work: Path) -> None:
     checkpoint = checkpoints.path_for(work, state.step)
     learner.policy.save(checkpoint / "weights.safetensors")
     rest = {
         "value_head": learner.value_head.state_dict(),
-        "optimizer": learner.optimizer.state_dict(),
+        "optimizer": optimizer,
         "skipped": (learner.skipped, learner.skipped_in_a_row),
         "progress": asdict(state),
     }
@@ -140,8 +153,9 @@ def _restore(learner: Learner, work: Path) -> Progress:
     if checkpoint is None:
         return Progress()
     learner.policy.load(checkpoint / "weights.safetensors")
+    sharding.copy_weights(learner.policy, learner.trained)
     rest = torch.load(checkpoint / "state.pt", map_location="cpu", weights_only=True)
     learner.value_head.load_state_dict(rest["value_head"])
-    learner.optimizer.load_state_dict(rest["optimizer"])
+    sharding.load_optimizer_state(learner.optimizer, rest["optimizer"])
     learner.skipped, learner.skipped_in_a_row = rest["skipped"]
     return Progress(**rest["progress"])

@@ -3,21 +3,20 @@
 import math
 import random
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset
 from pydantic import PositiveFloat, PositiveInt
-from torch.utils.tensorboard import SummaryWriter
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import Trainer, TrainingArguments
 
-from imrag import interrupts, progress
 from imrag.errors import TrainingError
 from imrag.models.language_model import LanguageModel
 from imrag.models.weights import Trainable
-from imrag.training import checkpoints
+from imrag.training import sharding
+from imrag.training.trainer import Collate, Pieces, adapted, train
 
 Pair = Sequence[Sequence[int]]
 """Prompt ids and target ids, already trimmed, so that no trainer's own truncation can cut off a target.
@@ -34,6 +33,8 @@ class Schedule:
     epochs: PositiveFloat = 1.0
     learning_rate: PositiveFloat = 5e-4
     batch_size: PositiveInt = 8
+    """Over all ranks."""
+    micro_batch_size: PositiveInt | None = None
     save_every: PositiveInt = 50
 
 
@@ -71,15 +72,20 @@ def fine_tune(
         raise TrainingError(f"{label}: there is nothing to train on; the agent must take at least one action")
     lengths = [sum(map(len, pair[:-1])) for pair in pairs]
     order = training_order(list(zip(kinds, lengths, strict=True)) if kinds else lengths, schedule, seed)
-    rows = Dataset.from_list([_row(model, pairs[index]) for index in order])
 
-    def collate(batch: list[dict[str, list[int]]]) -> dict[str, Any]:
-        ids, mask = model.pad([row["input_ids"] for row in batch])
-        labels, real = model.pad([row["labels"] for row in batch])
+    def collate(batch: list[Pair]) -> dict[str, Any]:
+        rows = [_row(model, pair) for pair in batch]
+        ids, mask = model.pad([row["input_ids"] for row in rows])
+        labels, real = model.pad([row["labels"] for row in rows])
         return {"input_ids": ids, "attention_mask": mask, "labels": labels.masked_fill(real == 0, _IGNORED)}
 
     model.activate()
-    settings = _settings(schedule, model.device, seed, work)
+    trained = sharding.learning_copy(model)
+    pieces = _pieces([pairs[index] for index in order], schedule, collate, lambda pair: sum(map(len, pair[1::2])))
+    settings = _settings(schedule, pieces, model.device, seed, work)
+    if trained is not model:
+        # Gradients that wait for the last piece are held whole.
+        settings["accelerator_config"] = {"gradient_accumulation_kwargs": {"sync_each_batch": True}}
     base: Any
     if model.encoder_decoder:
         base, extra = Trainer, {"args": TrainingArguments(**settings)}
@@ -89,8 +95,16 @@ def fine_tune(
 
         args = SFTConfig(**settings, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
         base, extra = SFTTrainer, {"args": args, "processing_class": model.tokenizer.inner}
-    trainer = _saving(base, model)(model=model.module, train_dataset=rows, data_collator=collate, **extra)
-    return _train(trainer, work, curves, label)
+    trainer = adapted(base, model, trained, model.hardware.arithmetic)(
+        model=trained.module, **pieces.arguments, **extra
+    )
+    # With this the trainer leaves a sharded model as it is, and does not wrap it for DDP.
+    trainer.is_distributed_loading_by_transformers = trained is not model
+    loss = train(trainer, work, curves, label)
+    # TRL leaves a `forward` that is bound to this very model, so that a frozen copy would run the live weights.
+    vars(trained.module if trained.adapter is None else trained.module.get_base_model()).pop("forward", None)
+    sharding.copy_weights(trained, model)
+    return loss
 
 
 def fit(
@@ -105,30 +119,16 @@ def fit(
     curves: Path,
     label: str,
 ) -> float:
-    """As `fine_tune`, for a module that turns a batch of `rows`, already in their order, into a loss."""
-    args = TrainingArguments(**_settings(schedule, next(learner.parameters()).device, seed, work))
-    trainer = _saving(Trainer, saved)(
-        model=learner,
-        args=args,
-        optimizers=(optimizer, None),
-        train_dataset=rows,
-        data_collator=lambda batch: {"rows": batch},
-    )
-    return _train(trainer, work, curves, label)
+    """As `fine_tune`, for a module that turns a batch of `rows`, already in their order, into their mean loss."""
+    pieces = _pieces(rows, schedule, lambda batch: {"rows": batch}, lambda _: 1)
+    settings = _settings(schedule, pieces, next(learner.parameters()).device, seed, work)
+    args = TrainingArguments(**settings | {"ddp_find_unused_parameters": True})
+    ours = adapted(Trainer, saved, saved, nullcontext)
+    return train(ours(model=learner, args=args, optimizers=(optimizer, None), **pieces.arguments), work, curves, label)
 
 
-def _train(trainer: Any, work: Path, curves: Path, label: str) -> float:
-    # With several GPUs in one process the trainer would multiply the batch, and break up its order.
-    trainer.args._n_gpu = min(1, trainer.args.n_gpu)
-    steps = math.ceil(len(trainer.train_dataset) / trainer.args.per_device_train_batch_size)
-    resume = checkpoints.latest(work)
-    trainer.remove_callback(PrinterCallback)
-    with interrupts.deferred() as stop, progress.bar(label, steps) as show, SummaryWriter(str(curves)) as writer:
-        trainer.add_callback(_Watcher(stop, show, writer, work))
-        trainer.train(resume_from_checkpoint=resume and str(resume))
-    trainer.model.eval().zero_grad()
-    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry][-max(1, steps // 10) :]
-    return float(sum(losses) / len(losses))
+def _pieces(rows: Sequence[Any], schedule: Schedule, collate: Collate, size: Callable[[Any], int]) -> Pieces:
+    return Pieces(rows, schedule.batch_size, schedule.micro_batch_size or schedule.batch_size, collate, size)
 
 
 def _row(model: LanguageModel, pair: Pair) -> dict[str, list[int]]:
@@ -139,12 +139,13 @@ def _row(model: LanguageModel, pair: Pair) -> dict[str, list[int]]:
     return {"input_ids": [id_ for ids in pair for id_ in ids], "labels": labels}
 
 
-def _settings(schedule: Schedule, device: torch.device, seed: int, work: Path) -> dict[str, Any]:
+def _settings(schedule: Schedule, pieces: Pieces, device: torch.device, seed: int, work: Path) -> dict[str, Any]:
     return {
         "output_dir": str(work),
         "num_train_epochs": 1,
         "train_sampling_strategy": "sequential",
-        "per_device_train_batch_size": schedule.batch_size,
+        "per_device_train_batch_size": 1,
+        "gradient_accumulation_steps": pieces.passes,
         "learning_rate": schedule.learning_rate,
         "warmup_steps": 0.05,
         "save_steps": schedule.save_every,
@@ -152,50 +153,12 @@ def _settings(schedule: Schedule, device: torch.device, seed: int, work: Path) -
         "logging_nan_inf_filter": False,
         "seed": seed,
         "use_cpu": device.type == "cpu",
-        # TRL turns both on by default. The model's own dtype was chosen for its device.
+        # TRL turns both on by default. They were chosen when the model was loaded.
         "bf16": False,
         "activation_checkpointing": False,
+        "ddp_find_unused_parameters": False,
         "dataloader_pin_memory": False,
         "remove_unused_columns": False,
         "disable_tqdm": True,
         "report_to": "none",
     }
-
-
-def _saving(base: Any, saved: Trainable) -> Any:
-    class OwnWeights(base):  # type: ignore[misc]
-        """Checkpoints hold this role's weights alone, not every adapter on the base."""
-
-        def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
-            saved.save(Path(output_dir) / "weights.safetensors")
-
-        def _load_from_checkpoint(self, resume_from_checkpoint: str, *_: Any) -> None:
-            saved.load(Path(resume_from_checkpoint) / "weights.safetensors")
-
-        def create_model_card(self, *_: Any, **__: Any) -> None:
-            """TRL writes one at every checkpoint."""
-
-    return OwnWeights
-
-
-class _Watcher(TrainerCallback):
-    def __init__(
-        self, stop: interrupts.StopRequest, show: Callable[[int, str], None], writer: SummaryWriter, work: Path
-    ) -> None:
-        self._stop, self._show, self._writer, self._work = stop, show, writer, work
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        control.should_save |= self._stop.pending
-
-    def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        logs = kwargs["logs"]
-        if "loss" not in logs:
-            return
-        if not (math.isfinite(logs["loss"]) and math.isfinite(logs.get("grad_norm", 0.0))):
-            raise TrainingError(f"the loss is not finite at step {state.global_step}; lower the stage's learning_rate")
-        self._writer.add_scalar("loss", logs["loss"], state.global_step)
-        self._show(state.global_step, f"loss {logs['loss']:.3f}")
-
-    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        checkpoints.commit(checkpoints.path_for(self._work, state.global_step))
-        self._stop.honour()

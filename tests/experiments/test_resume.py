@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from helpers import COMMAND, lines, tiny_recipe
+from helpers import COMMAND, assert_same_run, tiny_recipe
 from imrag.training import checkpoints
 
 
@@ -30,16 +30,6 @@ def interrupt(arguments, folder, sign_of_life, number):
 def recipe(tiny, family, lora):
     longer = ["algorithm.steps=8", "stages.answerer.epochs=12", "data.eval_size=40", "stages.eval.chunk_size=1"]
     return ["train", *tiny_recipe(tiny, family, lora), *longer]
-
-
-def assert_same_run(one, other):
-    for name in ("warmup/questioner", "ppo/questioner", "answerer/answerer"):
-        weights = [load_file(run / "stages" / f"{name}.safetensors") for run in (one, other)]
-        torch.testing.assert_close(*weights, rtol=0, atol=0)
-    # The log covers the last step's policy, value head and optimiser, whichever checkpoint was best.
-    assert any(row.get("grad_norm") for row in lines(one / "stages/ppo/log.jsonl")[-3:])
-    for name in ("stages/ppo/log.jsonl", "monologues.jsonl", "predictions.json", "metrics.json"):
-        assert (one / name).read_text() == (other / name).read_text()
 
 
 @pytest.mark.parametrize(("family", "lora"), [("t5", False), ("llama", True)])
