@@ -2,16 +2,12 @@
 
 import argparse
 import json
-import resource
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from itertools import chain
-from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 import bm25s
 import numpy as np
@@ -27,29 +23,17 @@ from imrag.retrieval.rank_bm25 import RankBM25
 from imrag.text import terms
 from imrag.types import Passage, Question
 
+from .benchmark.meter import apart, peak_gb, seconds
+
 _K = 10
 _ROUNDS = 3
 _SLOW_QUERIES = 20
 
 
-def _peak_gb() -> float:
-    # Linux hands a parent's `ru_maxrss` on to its child, and keeps the child's own peak in /proc.
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
-
-
 def _build(source: Path, folder: Path) -> dict[str, float]:
     started = time.perf_counter()
     BM25(corpus=from_index("index", index_of(source, folder.parent, folder)))
-    return {"build_seconds": time.perf_counter() - started, "build_gb": _peak_gb()}
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+    return {"build_seconds": time.perf_counter() - started, "build_gb": peak_gb()}
 
 
 def _search(folder: Path, questions: Sequence[Question], with_rank_bm25: bool) -> dict[str, float]:
@@ -57,7 +41,7 @@ def _search(folder: Path, questions: Sequence[Question], with_rank_bm25: bool) -
     ours, searches = BM25(corpus=corpus), [Search(query=question.text, question=question) for question in questions]
     ours.retrieve(searches, _K)
     matrix = ours.matrix_for(questions[0])
-    figures = {"terms": len(matrix.vocabulary), "search_gb": _peak_gb()}
+    figures = {"terms": len(matrix.vocabulary), "search_gb": peak_gb()}
     # The same matrix and query terms, held in memory. It returns row numbers, where ours also reads the passages.
     bare = bm25s.BM25()
     bare.scores = {key: np.array(v) if isinstance(v, np.ndarray) else v for key, v in matrix.engine.scores.items()}
@@ -66,20 +50,14 @@ def _search(folder: Path, questions: Sequence[Question], with_rank_bm25: bool) -
         "queries_a_second": lambda: ours.retrieve(searches, _K),
         "bm25s": lambda: bare.retrieve([list(set(terms(q.text))) for q in questions], k=_K, show_progress=False),
     }
-    rounds = [{name: _seconds(work) for name, work in sides.items()} for _ in range(_ROUNDS)]
+    rounds = [{name: seconds(work) for name, work in sides.items()} for _ in range(_ROUNDS)]
     figures |= {name: len(questions) / min(timed[name] for timed in rounds) for name in sides}
     if with_rank_bm25:
         slow, few = RankBM25(corpus=corpus), searches[:_SLOW_QUERIES]
-        figures["rank_bm25"] = len(few) / _seconds(lambda: slow.retrieve(few, _K))
+        figures["rank_bm25"] = len(few) / seconds(lambda: slow.retrieve(few, _K))
     return figures | {
         f"times_{n}": figures["queries_a_second"] / figures[n] for n in ("bm25s", "rank_bm25") if n in figures
     }
-
-
-def _apart(work: Callable[..., dict[str, float]], *arguments: Any) -> dict[str, float]:
-    """In a new process, so that its peak memory is its own."""
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
 
 
 def measure(real: Sequence[Passage], size: int, questions: Sequence[Question], *, smallest: bool) -> dict[str, float]:
@@ -89,7 +67,7 @@ def measure(real: Sequence[Passage], size: int, questions: Sequence[Question], *
         with source.open("w", encoding="utf-8") as file:
             for passage in chain(real[:size], filler(real, generated)):
                 file.write(json.dumps({"title": passage.title, "text": passage.sentences}) + "\n")
-        figures = _apart(_build, source, folder) | _apart(_search, folder, questions, smallest)
+        figures = apart(_build, source, folder) | apart(_search, folder, questions, smallest)
     return {"passages": size, "generated": generated} | {name: round(value, 2) for name, value in figures.items()}
 
 

@@ -41,6 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("index", help="index documents or a corpus; the same command again resumes or updates")
     commands.add_parser("ask", help="answer a question from an index, citing sentences")
     commands.add_parser("serve", help="serve retrieval and answers over HTTP")
+    commands.add_parser("prefetch", help="download a recipe's models and data, for machines without a network")
     text = "print the official figures for a file of predictions, as JSON"
     score = commands.add_parser("score", help=text, description=text)
     score.add_argument("predictions", type=Path, help='{"answer": {id: text}, "sp": {id: [[title, sentence]]}}')
@@ -59,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
-    if arguments and arguments[0] in ("train", "eval", "index", "ask", "serve"):
+    if arguments and arguments[0] in ("train", "eval", "index", "ask", "serve", "prefetch"):
         from .launch import launch
 
         launch(arguments[0], arguments[1:])
@@ -84,7 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as interrupt:
-        resumes = arguments[0] in ("train", "eval", "index")
+        resumes = arguments[0] in ("train", "eval", "index", "prefetch")
         print("stopped" + "; run the same command again to resume" * resumes, file=sys.stderr)
         return 128 + int(getattr(interrupt, "number", signal.SIGINT))
     return 0

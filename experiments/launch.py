@@ -27,16 +27,17 @@ from .overrides import folder_name, quote_paths, separate, values_of
 
 # A run is made of these; any other key at the top is a mistake that would otherwise be ignored.
 _OWN_KEYS = ("out", "cache", "seed", "stages", "index", "run", "checkpoint", "trust_run", "check")
+_PLUGIN = re.compile(r"hydra/launcher/(ray|submitit_slurm|submitit_local)")
 
 Task = Callable[[DictConfig], Run | None]
 
 
 def launch(command: str, arguments: Sequence[str]) -> None:
-    _quieten_libraries()
+    quieten_libraries()
     job, arguments = _job_of(command, arguments)
     flags, overrides = separate(arguments)
     sweep = "--multirun" in flags or "-m" in flags
-    if sweep and command in ("ask", "serve"):
+    if sweep and command in ("ask", "serve", "prefetch"):
         raise ConfigError(f"imrag {command} has no --multirun")
     if ranks.launched() and (sweep or command not in ("train", "eval")):
         raise ConfigError("accelerate launch runs one imrag train or eval; a sweep takes hydra/launcher=ray or slurm")
@@ -83,6 +84,10 @@ def _job_of(command: str, arguments: Sequence[str]) -> tuple[Task, Sequence[str]
         from .asking import ask_job
 
         return ask_job(arguments)
+    if command == "prefetch":
+        from .prefetch import prefetch
+
+        return prefetch, arguments
     if command == "serve":
         from .serving import serve
 
@@ -99,8 +104,9 @@ def _for_hydra(command: str, overrides: Sequence[str], *, sweep: bool) -> list[s
 def _run_app(config_name: str, job: Task, *, sweep: bool) -> None:
     app = hydra.main("pkg://imrag.conf", config_name, version_base="1.3")
     if sweep:
-        from .sweep import run_sweep
+        from .sweep import CALLBACK, run_sweep
 
+        sys.argv.append(CALLBACK)
         run_sweep(app, job)
         return
     failures: list[Exception] = []
@@ -135,7 +141,7 @@ def _choose_saved_run(override: str, command: str, overrides: Sequence[str], swe
     )
 
 
-def _quieten_libraries() -> None:
+def quieten_libraries() -> None:
     """Their advice is about models, not about the run, and it would bury our own lines. The user's settings win."""
     for name, value in [
         ("TRANSFORMERS_VERBOSITY", "error"),
@@ -154,6 +160,8 @@ def _explain(error: BaseException) -> str:
     if not str(error) and error.__cause__ is not None:
         return _explain(error.__cause__)
     message = first_line(error)
+    if isinstance(error, MissingConfigException) and (plugin := _PLUGIN.fullmatch(error.missing_cfg_file or "")):
+        return f"this launcher is an extra: pip install 'imrag[{'ray' if plugin[1] == 'ray' else 'slurm'}]'"
     if isinstance(error, MissingConfigException) and error.options:
         group, _, choice = (error.missing_cfg_file or "").rpartition("/")
         return f"unknown {group} '{choice}'; choose from: {', '.join(error.options)}"

@@ -20,6 +20,7 @@ from imrag.data.charsets import pieces
 from imrag.data.json_rows import json_document, json_rows
 from imrag.data.table_rows import table_rows
 from imrag.errors import DataError, first_line
+from imrag.hub import notice_offline
 
 Located = tuple[str, Any]
 
@@ -157,6 +158,7 @@ def read_hub(
 ) -> Iterator[Located]:
     import datasets
 
+    notice_offline()
     try:
         rows = datasets.load_dataset(name, config, split=split)
     except Exception as error:  # `datasets` and its HTTP client share no base class

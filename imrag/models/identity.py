@@ -8,6 +8,7 @@ from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 
 from imrag.errors import ModelError, first_line
 from imrag.files import digest
+from imrag.hub import notice_offline
 
 
 def identity(name: str) -> str:
@@ -23,6 +24,7 @@ def identity(name: str) -> str:
 
 @cache
 def _commit(name: str) -> str:
+    notice_offline()
     try:
         return Path(hf_hub_download(name, "config.json")).parent.name
     except HFValidationError as error:

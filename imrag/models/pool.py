@@ -10,6 +10,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from imrag.errors import ModelError, first_line
+from imrag.hub import notice_offline
 from imrag.models.cpu_kernels import speed_up
 from imrag.models.hardware import Hardware, Precision, choose_device, choose_dtype
 from imrag.models.language_model import LanguageModel
@@ -21,6 +22,8 @@ _EXTENDED = "extended"
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
+    if not Path(name).is_dir():
+        notice_offline()
     try:
         yield
     except Exception as error:  # the Hub's client, `transformers` and `safetensors` share no base class

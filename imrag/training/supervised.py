@@ -122,7 +122,8 @@ def fit(
     """As `fine_tune`, for a module that turns a batch of `rows`, already in their order, into their mean loss."""
     pieces = _pieces(rows, schedule, lambda batch: {"rows": batch}, lambda _: 1)
     settings = _settings(schedule, pieces, next(learner.parameters()).device, seed, work)
-    args = TrainingArguments(**settings | {"ddp_find_unused_parameters": True})
+    settings["ddp_find_unused_parameters"] = True
+    args = TrainingArguments(**settings)
     ours = adapted(Trainer, saved, saved, nullcontext)
     return train(ours(model=learner, args=args, optimizers=(optimizer, None), **pieces.arguments), work, curves, label)
 

@@ -1,0 +1,89 @@
+"""Evaluation beside a plain loop, and as the questions grow. Each side starts with an empty cache of scores."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from imrag.evaluation.records import to_records
+from imrag.models.pool import Models
+from imrag.reasoner.role import Role
+from imrag.runs import Config
+from imrag.types import Monologue, Transition
+
+from ..evaluation_stage import Evaluate
+from ..parts import Parts
+from ..saved_runs import load_weights, trained_weights
+from .meter import apart, peak_gb, seconds
+
+_COMPARED = ("answer", "evidence_ids", "sp")
+
+
+def loaded(config: Config, scratch: Path, *, stock_kernels: bool = False) -> Parts:
+    parts = Parts(config | {"reward": {}})
+    parts.models = Models(cache=scratch, seed=parts.seed, **parts.hardware(), stock_kernels=stock_kernels)
+    parts.agent()
+    load_weights(parts, trained_weights(config))
+    return parts
+
+
+def _generate(role: Role, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[tuple[str, Transition]]:
+    """`Role.write`, as one would first write it."""
+    model, written = role.model, []
+    model.activate()
+    for prompt in map(role.prompt, monologues):
+        ids = torch.tensor([prompt.ids], device=model.device)
+        greedy = {"do_sample": False, "repetition_penalty": 1.0, "max_new_tokens": role.max_new_tokens}
+        output = model.module.generate(input_ids=ids, attention_mask=torch.ones_like(ids), **greedy)[0].tolist()
+        action = tuple(output[1 if model.encoder_decoder else len(prompt.ids) :])
+        transition = Transition(prompt_ids=prompt.ids, action_ids=action, log_probs=(), entropies=(), values=())
+        written.append((model.tokenizer.decode(action, prompt.text), transition))
+    return written
+
+
+def side(config: Config, count: int, loop: bool, stock_kernels: bool) -> tuple[float, float, list[Any]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        parts = loaded(config, Path(scratch), stock_kernels=stock_kernels)
+        for role in map(parts.get, parts.takes("agent")) if loop else ():
+            if isinstance(role, Role):
+                vars(role)["write"] = partial(_generate, role)
+        agent, examples = parts.agent(), parts.data.eval[:count]
+        size, monologues = 1 if loop else config["stages"]["eval"]["chunk_size"], []
+
+        def run() -> None:
+            for start in range(0, len(examples), size):
+                monologues.extend(agent.run([example.question for example in examples[start : start + size]]))
+
+        spent = seconds(run)
+        records = to_records(monologues, examples, parts.rewards)
+    return len(examples) / spent, peak_gb(), [[record[key] for key in _COMPARED] for record in records]
+
+
+def compare(config: Config, count: int) -> Iterator[dict[str, Any]]:
+    sides = {"loop": (True, True), "imrag": (False, False), "imrag, stock kernels": (False, True)}
+    results = {name: apart(side, config, count, *flags) for name, flags in sides.items()}
+    plain_rate, _, expected = results["loop"]
+    for name, (rate, gb, predictions) in results.items():
+        same = sum(one == other for one, other in zip(predictions, expected, strict=True))
+        figures = {"questions/s": rate, "ratio": rate / plain_rate, "peak GB": gb}
+        yield {"evaluation": name, **figures, "same predictions": f"{same}/{len(expected)}"}
+
+
+def _stage(config: Config, count: int) -> tuple[int, float, float]:
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        parts = loaded(config | {"data": config["data"] | {"limit": count}}, scratch)
+        stage = Evaluate(chunk_size=config["stages"]["eval"]["chunk_size"])
+        spent = seconds(lambda: stage.run(parts, scratch / "out", scratch / "work"))
+    return len(parts.data.eval), spent, peak_gb()
+
+
+def growth(config: Config) -> Iterator[dict[str, Any]]:
+    """From one chunk to ten: below a chunk, batches are not yet full."""
+    size = config["stages"]["eval"]["chunk_size"]
+    results = [apart(_stage, config, count) for count in (size, 10 * size)]
+    for count, spent, gb in results:
+        yield {"questions": count, "seconds": spent, "ratio": spent / results[0][1], "peak GB": gb}

@@ -1,0 +1,114 @@
+"""Each stage's useful arithmetic a second, as a share of what this machine can do on large matrices.
+
+Useful: two operations a weight for each real token, with a prompt counted once. Padding, attention and all that is
+no product with weights count as time only. A backward pass costs two forward passes, or one under an adapter.
+"""
+
+import random
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from torch import nn
+
+from imrag.models.cpu_kernels import speed_up
+from imrag.models.decoding import decode
+from imrag.models.language_model import LanguageModel
+from imrag.reasoner.role import Role
+from imrag.refiners.trained import TrainedRefiner, pair
+from imrag.retrieval.rounds import next_search
+from imrag.runs import Config
+from imrag.training.ppo import PPO
+from imrag.training.supervised import Schedule, fine_tune
+from imrag.types import Monologue, Transition
+
+from ..parts import Parts
+from .evaluation import loaded
+from .meter import seconds
+from .training import episode
+
+_SIDE = 2048
+_SAMPLES = 4
+
+Timing = tuple[str, float, float]
+
+
+def matrix_rate() -> float:
+    """Operations a second, by the better of torch's kernel and ours."""
+    stock, ours = (nn.Sequential(nn.Linear(_SIDE, _SIDE, bias=False)).requires_grad_(False) for _ in range(2))
+    speed_up(ours)
+    rows = torch.randn(_SIDE, _SIDE)
+    return 2 * _SIDE**3 / min(seconds(partial(layer, rows)) for layer in (stock, ours) for _ in range(8))
+
+
+def operations(model: LanguageModel, transitions: Sequence[Transition]) -> float:
+    """Of one forward pass."""
+    head, reading, writing = model.module.get_output_embeddings(), 0, 0
+    for name, layer in model.module.named_modules():
+        if isinstance(layer, nn.Linear) and "lora_" not in name:
+            reads = any(part in name for part in ("encoder.", "EncDecAttention.k", "EncDecAttention.v"))
+            reading += layer.weight.numel() * (reads if model.encoder_decoder else layer is not head)
+            writing += layer.weight.numel() * (not reads)
+    read = sum(map(len, {transition.prompt_ids for transition in transitions}))
+    written = sum(len(action) for _, action in {(t.prompt_ids, t.action_ids) for t in transitions})
+    return 2.0 * (reading * read + writing * written)
+
+
+def _written(role: Role, monologues: Sequence[Monologue], temperature: float) -> tuple[list[Transition], float]:
+    prompts, written = [role.prompt(monologue).ids for monologue in monologues], []
+    settings: dict[str, Any] = {"max_new_tokens": role.max_new_tokens, "batch_size": role.batch_size}
+    return written, seconds(lambda: written.extend(decode(role.model, prompts, **settings, temperature=temperature)))
+
+
+def _role(name: str, role: Role, monologues: Sequence[Monologue], scratch: Path) -> Iterator[Timing]:
+    model = role.model
+    passes = 3 if model.adapter is None else 2
+    actions, spent = _written(role, monologues, 0.0)
+    yield f"{name} writes", operations(model, actions), spent
+    if name == "Questioner":
+        sampled, spent = _written(role, [m for m in monologues[:16] for _ in range(_SAMPLES)], 1.0)
+        yield "PPO samples", operations(model, sampled), spent
+        learner = PPO(samples_per_question=_SAMPLES, min_reward_spread=0).learner(model, Accelerator(cpu=True))
+        episodes = [episode(action, number % 3) for number, action in enumerate(sampled)]
+        spent = seconds(lambda: learner.learn(episodes, 0, random.Random(0)))
+        yield "PPO updates", (1 + passes) * operations(model, sampled), spent
+        model.value_head = None
+    few = actions if name == "Questioner" else actions[:16]
+    schedule = Schedule(batch_size=8 if name == "Questioner" else 2)
+    pairs, work = [(action.prompt_ids, action.action_ids) for action in few], scratch / name
+    spent = seconds(lambda: fine_tune(model, pairs, schedule, seed=0, work=work, curves=work, label=name))
+    yield f"{name} is fine-tuned", passes * operations(model, few), spent
+
+
+def _refiner(refiner: TrainedRefiner, monologues: Sequence[Monologue]) -> Timing:
+    pairs = [
+        pair(next_search(m.question, "", ()), hit.passage) for m in monologues for hit in m.rounds[0].candidates[:4]
+    ]
+    weights = sum(layer.weight.numel() for layer in refiner.model.encoder.modules() if isinstance(layer, nn.Linear))
+    tokens = int(refiner.model.tokenise(pairs)["attention_mask"].sum())
+    return "Refiner scores", 2.0 * weights * tokens, seconds(lambda: refiner.model.score(pairs))
+
+
+def _timings(parts: Parts, count: int, scratch: Path) -> Iterator[Timing]:
+    questions = [example.question for example in parts.data.eval[:count]]
+    search: Callable[..., list[Monologue]] = parts.agent(refined=False, answering=False).search
+    after = {rounds: search(questions, cap=rounds) for rounds in (1, 2)}
+    if isinstance(refiner := parts.trained_part("refiner"), TrainedRefiner):
+        yield _refiner(refiner, after[1])
+    for name, rounds in (("Questioner", 1), ("Answerer", 2)):
+        if isinstance(role := parts.get(name.lower()), Role):
+            yield from _role(name, role, after[rounds], scratch)
+
+
+def shares(config: Config, count: int) -> list[dict[str, Any]]:
+    rate = matrix_rate()
+    with tempfile.TemporaryDirectory() as scratch:
+        timings = list(_timings(loaded(config, Path(scratch)), count, Path(scratch)))
+    return [
+        {"stage": name, "GFLOP/s": work / spent / 1e9, "share": f"{work / spent / rate:.0%}"}
+        for name, work, spent in [("Matrix products alone", rate, 1.0), *timings]
+    ]

@@ -1,0 +1,44 @@
+"""The peer's environment, made once under the cache."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from imrag import progress
+from imrag.errors import RunError
+from imrag.files import digest, read_json, write_json
+
+REQUIREMENTS = ("trl==0.11.4", "transformers==4.45.2", "peft==0.13.2", "accelerate<1.2", "rich")
+
+
+def environment(cache: Path) -> Path:
+    """Its Python, with the same torch as ours."""
+    wanted = [f"torch=={version('torch').partition('+')[0]}", *REQUIREMENTS]
+    folder = cache / f"peer-{digest(wanted)}"
+    python = folder / "bin" / "python"
+    if not (folder / "installed").exists():
+        progress.note(f"Installing the peer into {folder}")
+        _run(sys.executable, "-m", "venv", folder)
+        _run(python, "-m", "pip", "install", *wanted)
+        (folder / "installed").touch()
+    return python
+
+
+def measure(python: Path, job: dict[str, Any]) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        shutil.copytree(Path(__file__).parent, scratch / "benchmark")
+        write_json(scratch / "job.json", job)
+        _run(python.absolute(), "-m", "benchmark.peer_ppo", "job.json", "result.json", cwd=scratch)
+        return dict(read_json(scratch / "result.json"))
+
+
+def _run(*command: str | Path, cwd: Path | None = None) -> None:
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    if result.returncode:
+        last = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
+        raise RunError(f"the peer failed in `{' '.join(map(str, command[1:4]))}`: {last}")

@@ -1,0 +1,103 @@
+"""PPO beside the peer. Both sides get the same prompt ids and rewards, and write the same number of tokens."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+
+from imrag.models.decoding import decode
+from imrag.models.pool import Models
+from imrag.reasoner.questioner import Questioner
+from imrag.training.ppo import PPO
+from imrag.training.rollouts import Episode
+from imrag.types import Labels, Monologue, Payout, Question, Round, Transition
+
+from . import peer
+from .meter import apart, count_tokens, peak_gb, seconds
+
+NEW_TOKENS = 16
+PROMPT_TOKENS = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    model: str
+    lora_rank: int | None
+    samples: int
+    transitions: int
+    micro_batch_size: int
+    minibatches: int = 2
+    new_tokens: int = NEW_TOKENS
+
+
+_T5 = Case(model="google/flan-t5-small", lora_rank=None, samples=4, transitions=64, micro_batch_size=16)
+_SMOL = Case(model="HuggingFaceTB/SmolLM2-135M-Instruct", lora_rank=16, samples=4, transitions=32, micro_batch_size=8)
+CASES = (_T5, replace(_T5, samples=1), _SMOL, replace(_SMOL, samples=1))
+
+
+def job_for(case: Case, monologues: Sequence[Monologue], models: Models, steps: int) -> dict[str, Any]:
+    """The prompts are the Questioner's after one round of search."""
+    questioner = Questioner(models=models, model=case.model, max_prompt_tokens=PROMPT_TOKENS)
+    rng, size = random.Random(0), case.transitions
+    prompts = [questioner.prompt(monologues[n // case.samples % len(monologues)]).ids for n in range(steps * size)]
+    batches = [prompts[start : start + size] for start in range(0, len(prompts), size)]
+    return asdict(case) | {"steps": [{"prompts": batch, "rewards": [rng.random() for _ in batch]} for batch in batches]}
+
+
+def episode(transition: Transition, reward: float) -> Episode:
+    round_ = Round(query="", candidates=(), kept=(), transition=transition)
+    return Episode(
+        monologue=Monologue(question=Question(id="", text=""), rounds=[round_]),
+        labels=Labels(answer="", supporting_facts=(), gold=()),
+        payouts={"reward": Payout(rounds=(reward,))},
+    )
+
+
+def ours(job: dict[str, Any], stock_kernels: bool, flat_groups: bool = False) -> dict[str, float]:
+    """With `flat_groups`, every second question's samples earn the same, and are skipped."""
+    torch.manual_seed(0)
+    models = Models(cache=Path(), device="cpu", stock_kernels=stock_kernels)
+    model = models.language_model(job["model"], "questioner", job["lora_rank"])
+    model.end_ids = set()
+    tokens = count_tokens(model.module)
+    settings = PPO(
+        samples_per_question=job["samples"],
+        minibatches=job["minibatches"],
+        micro_batch_size=job["micro_batch_size"],
+        min_reward_spread=1e-9 * flat_groups,
+    )
+    learner = settings.learner(model, Accelerator(cpu=True))
+
+    def train() -> None:
+        for number, step in enumerate(job["steps"]):
+            rewards = [0.0 if flat_groups and n // job["samples"] % 2 else r for n, r in enumerate(step["rewards"])]
+            actions = decode(model, step["prompts"], max_new_tokens=job["new_tokens"], batch_size=64, temperature=1.0)
+            learner.learn(list(map(episode, actions, rewards)), number, random.Random(number))
+
+    spent = seconds(train)
+    trained = sum(weight.numel() for group in learner.optimizer.param_groups for weight in group["params"])
+    return {"seconds": spent, "gb": peak_gb(), "tokens": sum(tokens), "trained": trained}
+
+
+def compare(jobs: Sequence[dict[str, Any]], python: Path) -> Iterator[dict[str, Any]]:
+    for job in jobs:
+        count = job["transitions"] * len(job["steps"])
+        name = f"{job['model'].rpartition('/')[2]}, {job['transitions'] // job['samples']} x {job['samples']}"
+        theirs = peer.measure(python, job)
+        sides = {"peer": theirs, "imrag": apart(ours, job, False), "imrag, stock kernels": apart(ours, job, True)}
+        if job["samples"] > 1:
+            sides["imrag, half the groups skipped"] = apart(ours, job, False, True)
+        for side, figures in sides.items():
+            yield {
+                "PPO, questions x samples": name,
+                "side": side,
+                "transitions/s": count / figures["seconds"],
+                "ratio": theirs["seconds"] / figures["seconds"],
+                "peak GB": figures["gb"],
+                "tokens": figures["tokens"],
+                "trained weights": figures["trained"],
+            }
