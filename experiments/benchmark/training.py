@@ -75,7 +75,8 @@ def ours(job: dict[str, Any], stock_kernels: bool, flat_groups: bool = False) ->
     def train() -> None:
         for number, step in enumerate(job["steps"]):
             rewards = [0.0 if flat_groups and n // job["samples"] % 2 else r for n, r in enumerate(step["rewards"])]
-            actions = decode(model, step["prompts"], max_new_tokens=job["new_tokens"], batch_size=64, temperature=1.0)
+            prompts = list(map(tuple, step["prompts"]))
+            actions = decode(model, prompts, max_new_tokens=job["new_tokens"], batch_size=64, temperature=1.0)
             learner.learn(list(map(episode, actions, rewards)), number, random.Random(number))
 
     spent = seconds(train)
