@@ -20,9 +20,9 @@ from imrag.index.folder import Index
 from imrag.runs import Config, own_targets
 
 from .components import checked
-from .parts import Parts, components_in, resolve_paths
+from .parts import HARDWARE, Parts, components_in, resolve_paths
 
-_KEYS = ("out", "cache", "seed", "device", "shard_size", "passage_length", "retriever")
+_KEYS = ("out", "cache", "seed", *HARDWARE, "shard_size", "passage_length", "retriever")
 _CHANGES = ("added", "changed", "unchanged", "removed", "skipped")
 
 
