@@ -43,15 +43,16 @@ class Probe(Stream):
 
     def glance(self) -> Glance:
         """In place of `step`, and within `showing_attention`."""
-        output = self.model.module(
-            input_ids=self.ids,
-            attention_mask=self.mask,
-            position_ids=positions(self.mask)[:, -1:],
-            cache=self.cache,
-            use_cache=True,
-            output_hidden_states=True,
-            output_attentions=True,
-        )
+        with self.model.hardware.arithmetic():
+            output = self.model.module(
+                input_ids=self.ids,
+                attention_mask=self.mask,
+                position_ids=positions(self.mask)[:, -1:],
+                cache=self.cache,
+                use_cache=True,
+                output_hidden_states=True,
+                output_attentions=True,
+            )
         layers = [weights for weights in getattr(output, "attentions", None) or () if weights is not None]
         if len(layers) != len(output.hidden_states) - 1:
             raise ModelError(f"Tok-RAG reads the attention of every layer, and {self.model.name} does not give it")

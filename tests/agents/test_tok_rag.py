@@ -155,3 +155,12 @@ def test_the_study_reads_each_question_at_each_share_of_hard_negatives(deep, suc
         assert answers["rag", share] == answers["plain RAG", share]
         assert answers["llm", share] == answers["closed book", None]
     assert len({json.dumps(answers["plain RAG", share]) for share in (0.0, 0.5, 1.0)}) == 3
+
+
+@pytest.mark.parametrize("rank", ["null", 4])
+def test_both_streams_run_in_bf16(deep, succeeds, tmp_path, rank):
+    model = [f"answerer.model={deep['llama']}", f"answerer.lora_rank={rank}"]
+    succeeds("eval", *SMALL, "agent=tok_rag", *model, "dtype=bfloat16", "out=run")
+    disputes = [dispute for record in lines(tmp_path / "run/monologues.jsonl") for dispute in record["disputes"]]
+    assert disputes
+    assert all(-1.01 < dispute["cos_retrieved"] < 1.01 for dispute in disputes)

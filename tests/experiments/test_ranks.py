@@ -73,3 +73,8 @@ def test_a_run_resumes_after_a_rank_is_killed_and_scores_each_question_once(tiny
 def test_a_sweep_under_the_launcher_is_refused(fails, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     assert "hydra/launcher=ray" in fails("train", "seed=0,1", "--multirun")
+
+
+def test_accelerates_own_sharding_is_refused_in_favour_of_the_key(fails, monkeypatch):
+    monkeypatch.setenv("ACCELERATE_USE_FSDP", "true")
+    assert "add fsdp=true" in fails("train", "experiment=demo")

@@ -70,10 +70,15 @@ def test_score_matches_the_official_script(succeeds):
     assert {key: json.loads(printed.out)[key] for key in expected} == pytest.approx(expected, abs=1e-9, rel=0)
 
 
-def test_score_does_not_import_torch(tmp_path):
-    files = [write(tmp_path / "p.json", {"answer": {}}), write(tmp_path / "gold.json", GOLD)]
-    code = "import sys; from imrag.experiments.cli import main; sys.exit(main() or 'torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code, "score", *files], capture_output=True).returncode == 0
+@pytest.mark.parametrize("arguments", [["score", "p.json", "gold.json"], ["--help"], ["train", "--help"]], ids=" ".join)
+def test_score_and_help_do_not_import_torch(tmp_path, arguments):
+    write(tmp_path / "p.json", {"answer": {}})
+    write(tmp_path / "gold.json", GOLD)
+    command = [sys.executable, "-X", "importtime", "-m", "imrag", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "imrag.errors" in imported
+    assert "torch" not in imported
 
 
 def test_passage_em_wants_the_gold_passages_first():

@@ -1,0 +1,45 @@
+"""The benchmark's own sides, on tiny models. Counts are checked here, and never a time."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from helpers import FAMILIES, monologue, passage, tiny_recipe
+from imrag.experiments.benchmark import __main__ as command
+from imrag.experiments.benchmark import evaluation, limit, training
+from imrag.models.decoding import decode
+from imrag.models.pool import Models
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds, family):
+    shorter = ["stages.warmup.epochs=6", "stages.ppo.enabled=false", "stages.eval.enabled=false"]
+    succeeds("train", *tiny_recipe(tiny, family), *shorter, "out=run")
+    config = command._config(["run=run"])
+    plain, batched = (evaluation.side(config, 12, loop, stock_kernels=loop)[2] for loop in (True, False))
+    assert batched == plain
+    assert any(len(evidence) > 1 for _, evidence, _ in plain)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_shared_prompts_and_skipped_groups_show_in_the_tokens_counted(tiny, models, family):
+    monologues = [monologue([passage("Sky", "The sky is blue. " * 9)], question=f"which {n}?") for n in range(8)]
+    case = replace(training.CASES[0], model=tiny[family], transitions=8, new_tokens=3)
+    alone, shared = (training.job_for(replace(case, samples=count), monologues, models, 1) for count in (1, 4))
+    sides = [(alone, False), (shared, False), (shared, True)]
+    each, once, skipping = (training.ours(job, False, flat)["tokens"] for job, flat in sides)
+    # Sampling, the reference and the update each read a prompt.
+    assert each > 3 * sum(map(len, alone["steps"][0]["prompts"]))
+    assert skipping < once < each / 2
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_useful_work_is_what_torch_counts_in_products_with_weights(tiny, tmp_path, family):
+    model = Models(cache=tmp_path, device="cpu", stock_kernels=True).language_model(tiny[family], "questioner", None)
+    written = decode(model, [tuple(range(4, 104))], max_new_tokens=6, batch_size=1)
+    with FlopCounterMode(display=False) as counter:
+        model.score(written)
+    counted = counter.get_flop_counts()["Global"][torch.ops.aten.mm]
+    assert limit.operations(model, written) == pytest.approx(counted, rel=0.02)

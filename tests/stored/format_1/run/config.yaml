@@ -1,0 +1,152 @@
+out: run
+cache: c
+seed: 0
+device: auto
+dtype: auto
+gradient_checkpointing: auto
+fsdp: false
+index: null
+run: null
+checkpoint: null
+trust_run: false
+stages:
+  before_training:
+    _target_: imrag.experiments.evaluation_stage.Evaluate
+    enabled: false
+  warmup:
+    _target_: imrag.experiments.training_stages.Warmup
+    enabled: true
+    use_refiner: true
+    late_share: 1.0
+    variation: 0.25
+    epochs: 6
+    learning_rate: 0.01
+    batch_size: 8
+    micro_batch_size: null
+    save_every: 10
+  after_warmup:
+    _target_: imrag.experiments.evaluation_stage.Evaluate
+    enabled: false
+  ppo:
+    _target_: imrag.experiments.training_stages.Reinforce
+    enabled: true
+    use_refiner: true
+    stop_at_progress: null
+    pay_at_end: false
+    validate: true
+    seed: null
+  refiner:
+    _target_: imrag.experiments.refiner_stage.TrainRefiner
+    enabled: true
+    monologues: null
+    rounds: 2
+    shortlists: 8
+    link_dropout: 0.25
+    epochs: 1.0
+    learning_rate: 5.0e-05
+    batch_size: 4
+    micro_batch_size: null
+    save_every: 50
+  answerer:
+    _target_: imrag.experiments.training_stages.TuneAnswerer
+    enabled: true
+    use_refiner: true
+    monologues: null
+    epochs: 4
+    learning_rate: 0.001
+    batch_size: 8
+    micro_batch_size: null
+    save_every: 4
+  eval:
+    _target_: imrag.experiments.evaluation_stage.Evaluate
+    enabled: true
+    split: eval
+    chunk_size: 128
+data:
+  _target_: imrag.data.encyclopedia.generate
+  train_size: 40
+  eval_size: 2
+  world_seed: 0
+  limit: null
+  train_limit: null
+  validation: 48
+corpus:
+  _target_: imrag.data.corpus.pooled
+questioner:
+  _target_: imrag.reasoner.questioner.Questioner
+  model: /models/t5
+  lora_rank: null
+  max_prompt_tokens: 256
+  max_new_tokens: 10
+  batch_size: 64
+  show_queries: false
+answerer:
+  _target_: imrag.reasoner.answerer.Answerer
+  model: /models/t5
+  lora_rank: 4
+  max_prompt_tokens: 512
+  max_new_tokens: 6
+  batch_size: 16
+agent:
+  _target_: imrag.agents.im_rag.IMRAG
+  max_rounds: 3
+  candidates: 2
+  keep: 1
+  learned_stopping: true
+  writes_first_query: false
+  beam: 1
+  beam_margin: 3.0
+  read: null
+retriever:
+  _target_: imrag.retrieval.bm25.BM25
+  k1: 1.2
+  b: 0.75
+  title_weight: 3
+refiner:
+  _target_: imrag.refiners.trained.TrainedRefiner
+  model: /models/reranker
+  max_tokens: 160
+  shortlist: 4
+  links: 10
+reward:
+  progress:
+    _target_: imrag.rewards.progress_tracker.ProgressTracker
+    weight: 1.0
+    model: /models/encoder
+    floor: 0.999
+  gold_rank:
+    _target_: imrag.rewards.gold_rank.GoldRank
+    weight: 2.0
+    softness: 2.0
+  round_cost:
+    _target_: imrag.rewards.round_cost.RoundCost
+    weight: 0.25
+  repetition:
+    _target_: imrag.rewards.repetition.Repetition
+    weight: 0.1
+  invalid_action:
+    _target_: imrag.rewards.invalid_action.InvalidAction
+    weight: 0.5
+algorithm:
+  _target_: imrag.training.ppo.PPO
+  steps: 2
+  questions_per_step: 4
+  samples_per_question: 4
+  late_share: 1.0
+  temperature: 1.0
+  discount: 0.5
+  lam: 0.95
+  kl_coef: 0.01
+  clip: 0.2
+  value_coef: 0.1
+  epochs: 1
+  minibatches: 2
+  micro_batch_size: 16
+  learning_rate: 0.0003
+  value_learning_rate: 0.001
+  anneal: true
+  max_grad_norm: 1.0
+  centre_groups: true
+  min_reward_spread: 0.1
+  validate_every: 2
+  save_every: 2
