@@ -19,7 +19,8 @@ OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in (ROOT / "conf").g
 
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_option_composes_and_fits_its_component(succeeds, option):
-    config = yaml.safe_load(succeeds("train", option, "--cfg", "job", "--resolve").out)
+    command = "eval" if option.startswith("check=") or option.endswith("er=openai") else "train"
+    config = yaml.safe_load(succeeds(command, option, "--cfg", "job", "--resolve").out)
     parts = Parts(config)
     parts.check()
     for name, node in config["stages"].items():
@@ -78,15 +79,16 @@ def test_a_missing_or_malformed_file_gets_one_line(fails, tmp_path):
     ],
     ids=["data", "model"],
 )
-def test_an_unreachable_hub_gets_one_line(tmp_path, arguments, message):
+def test_an_unreachable_hub_gets_a_warning_and_one_line(tmp_path, arguments, message):
     # A port of our own that nothing listens on.
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HOME": str(tmp_path / "hf")}
         result = imrag("train", *arguments, env=os.environ | hub)
     assert result.returncode == 1
-    assert len(result.stderr.splitlines()) == 1
-    assert message in result.stderr
+    warning, error = result.stderr.splitlines()
+    assert "Hub cannot be reached" in warning
+    assert message in error
 
 
 def test_a_folder_of_other_files_is_not_overwritten(fails, tmp_path):

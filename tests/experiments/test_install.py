@@ -37,7 +37,8 @@ def test_the_demo_runs_from_an_install(tiny, tmp_path, source):
     # -S skips the editable install's hook, so nothing can come from the checkout.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *site.getsitepackages()])}
     script = tmp_path / "site/bin/imrag"
-    run(sys.executable, "-S", script, "train", *tiny_recipe(tiny, "t5"), "out=run", env=environment)
+    brief = ["stages.warmup.epochs=1", "stages.answerer.epochs=1", "algorithm.steps=1"]
+    run(sys.executable, "-S", script, "train", *tiny_recipe(tiny, "t5"), *brief, "out=run", env=environment)
     assert load(tmp_path / "run/metrics.json")["n"] == 12
     run(sys.executable, "-S", script, "report", "run", "--out", "report.html", env=environment)
     assert "function filter" in (tmp_path / "report.html").read_text()

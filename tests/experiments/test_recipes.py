@@ -105,10 +105,8 @@ def test_a_run_that_differs_only_later_reuses_the_stages_before(trained, succeed
 
 @pytest.mark.parametrize("change", ["seed=1", "retriever.title_weight=1", "data.world_seed=1"])
 def test_a_change_before_a_stage_reruns_it(trained, succeeds, change):
-    assert (
-        "warmup: starting"
-        in succeeds(*trained[1], change, "stages.ppo.enabled=false", "stages.answerer.enabled=false").err
-    )
+    later = [f"stages.{name}.enabled=false" for name in ("ppo", "answerer", "eval")]
+    assert "warmup: starting" in succeeds(*trained[1], change, *later).err
 
 
 @pytest.mark.parametrize("name", ["warmup", "ppo", "answerer", "eval"])

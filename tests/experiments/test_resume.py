@@ -1,30 +1,31 @@
 """Real processes and real signals."""
 
+import os
 import signal
-import subprocess
 import time
 
 import pytest
 import torch
 from safetensors.torch import load_file
 
-from helpers import COMMAND, assert_same_run, tiny_recipe
+from helpers import assert_same_run, tiny_recipe
 from imrag.training import checkpoints
+from processes import forked
 
 
 def interrupt(arguments, folder, sign_of_life, number):
     """Start the command, and signal it as soon as a file shows that it is inside a stage."""
     log = folder.parent / "log"
-    with log.open("w") as output, subprocess.Popen([*COMMAND, *arguments], stdout=output, stderr=output) as process:
+    with forked(arguments, log) as process:
         deadline = time.monotonic() + 240
         while not any(folder.glob(sign_of_life)):
-            if process.poll() is not None or time.monotonic() > deadline:
-                process.kill()
+            if not process.is_alive() or time.monotonic() > deadline:
                 pytest.fail(f"never saw {sign_of_life}:\n{log.read_text()}")
             time.sleep(0.002)
-        process.send_signal(number)
+        os.kill(process.pid, number)
+        process.join()
     assert "Traceback" not in log.read_text()
-    return process.returncode
+    return process.exitcode
 
 
 def recipe(tiny, family, lora):

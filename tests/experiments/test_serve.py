@@ -1,16 +1,16 @@
 """`imrag serve`, and `retriever=remote` against it."""
 
 import json
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
 
-from helpers import COMMAND, lines, load, official, serving, tiny_assistant, tiny_recipe, write
+from helpers import lines, load, official, serving, tiny_assistant, tiny_recipe, write
 from imrag.data.encyclopedia import generate
 from imrag.experiments.cli import main
+from processes import forked
 
 EXAMPLES = generate(eval_size=60).eval
 QUESTIONS = [example.question.text for example in EXAMPLES]
@@ -108,12 +108,13 @@ def test_an_evaluation_outlives_its_server(folder, succeeds, tmp_path):
     with serving(index) as (url, server):
         assert httpx2.get(f"{url}/health", headers={"Host": "example.com"}, trust_env=False).json() == {"status": "ok"}
         arguments = [*agent, "retriever=remote", f"retriever.url={url}", "retriever.retries=1", "out=run"]
-        with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as client:
-            while client.poll() is None and not (tmp_path / "run/stages/eval.unfinished/work/2.json").exists():
+        with forked(arguments, tmp_path / "log") as client:
+            while client.is_alive() and not (tmp_path / "run/stages/eval.unfinished/work/2.json").exists():
                 time.sleep(0.001)
             server.kill()
-            complaint = client.stderr.read()
-    assert client.returncode == 1
+            client.join()
+    complaint = (tmp_path / "log").read_text()
+    assert client.exitcode == 1
     assert f"error: the retrieval server at {url} failed 2 time(s)" in complaint
     assert "Traceback" not in complaint
     assert not (tmp_path / "run/predictions.json").exists()
