@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -28,6 +29,13 @@ def tiny(tmp_path_factory):
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IMRAG_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """Each trainer collects garbage several times, and would walk all that the libraries hold."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

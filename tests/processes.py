@@ -1,5 +1,6 @@
 """The command in a real process that starts at once: a fork of one that has only imported the libraries."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -12,6 +13,7 @@ _CONTEXT.set_forkserver_preload(["transformers.trainer", "trl.trainer.sft_traine
 
 
 def _run(arguments, log, environment):
+    gc.freeze()
     os.environ.update(environment)
     with log.open("w") as output:
         os.dup2(output.fileno(), 1)

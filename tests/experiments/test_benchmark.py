@@ -15,8 +15,7 @@ from imrag.models.pool import Models
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds, family):
-    shorter = ["stages.ppo.enabled=false", "stages.eval.enabled=false"]
-    succeeds("train", *tiny_recipe(tiny, family), *shorter, "out=run")
+    succeeds("train", *tiny_recipe(tiny, family), "stages.eval.enabled=false", "out=run")
     config = command._config(["run=run"])
     plain, batched = (evaluation.side(config, 12, loop, stock_kernels=loop)[2] for loop in (True, False))
     assert batched == plain
