@@ -11,8 +11,11 @@ import torch
 from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 
+# For so few weights, setting up a kernel costs more than the product.
+_TINY = 2048
 
-def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
+
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
@@ -23,7 +26,7 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
         # A frozen layer needs no copy of its inputs.
         ctx.save_for_backward(inputs if weight.requires_grad else None, weight)
-        return _product(inputs, weight, bias)
+        return product(inputs, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
@@ -31,16 +34,19 @@ class _Product(torch.autograd.Function):
         of_inputs, of_weight, of_bias = ctx.needs_input_grad
         rows = grads[0].reshape(-1, weight.shape[0])
         return (
-            _product(grads[0], weight.t()) if of_inputs else None,
-            _product(rows.t(), inputs.reshape(-1, weight.shape[1]).t()) if of_weight else None,
+            product(grads[0], weight.t()) if of_inputs else None,
+            product(rows.t(), inputs.reshape(-1, weight.shape[1]).t()) if of_weight else None,
             rows.sum(0) if of_bias else None,
         )
 
 
 class OneDNNLinear(nn.Linear):
-    def forward(self, input: Tensor) -> Any:
+    def takes(self, input: Tensor) -> bool:
         plain_fp32 = input.is_cpu and input.dtype == self.weight.dtype == torch.float32
-        if plain_fp32 and input.numel() and not torch.is_autocast_enabled("cpu"):
+        return plain_fp32 and input.numel() > 0 and not torch.is_autocast_enabled("cpu")
+
+    def forward(self, input: Tensor) -> Any:
+        if self.takes(input):
             return _Product.apply(input, self.weight, self.bias)  # type: ignore[no-untyped-call]
         return super().forward(input)
 
@@ -58,7 +64,7 @@ def speed_up(model: nn.Module) -> None:
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "32")
     for module in list(model.modules()):
-        if type(module) is nn.Linear:
+        if type(module) is nn.Linear and module.weight.numel() > _TINY:
             module.__class__ = OneDNNLinear
         for name, child in module.named_children():
             if isinstance(child, NewGELUActivation):

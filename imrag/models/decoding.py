@@ -55,9 +55,8 @@ def _decode(model: LanguageModel, prompts: list[Ids], max_new_tokens: int, tempe
         going = [place for place, index in enumerate(live) if written[index][-1][0] not in model.end_ids]
         if not going:
             break
-        stream.advance(rows[going], tokens[going])
+        rows = _advance(stream, rows[going], tokens[going])
         live = [live[place] for place in going]
-        rows = torch.arange(len(live), device=model.device)
     transitions = []
     for prompt, action in zip(prompts, written, strict=True):
         ids, logs, spreads, worths = zip(*action, strict=True)
@@ -65,6 +64,16 @@ def _decode(model: LanguageModel, prompts: list[Ids], max_new_tokens: int, tempe
             Transition(prompt_ids=prompt, action_ids=ids, log_probs=logs, entropies=spreads, values=worths)
         )
     return transitions
+
+
+def _advance(stream: Stream, rows: Tensor, tokens: Tensor) -> Tensor:
+    """Returns the rows' new places. Dropping a row copies the whole cache, so finished ones idle until half are."""
+    size = len(stream.mask)
+    if len(rows.unique()) == len(rows) > size / 2:
+        stream.advance(torch.arange(size, device=rows.device), tokens.new_zeros(size).scatter(0, rows, tokens))
+        return rows
+    stream.advance(rows, tokens)
+    return torch.arange(len(rows), device=rows.device)
 
 
 def _sample(probs: Tensor) -> Tensor:

@@ -17,6 +17,9 @@ from imrag.types import Transition
 Ids = tuple[int, ...]
 Row = TypeVar("Row")
 
+# This many tokens keep a CPU busy. More at once would only add padding, and outgrow its caches.
+_CPU_TOKENS = 1536
+
 
 @dataclass(frozen=True, kw_only=True)
 class Scored:
@@ -111,10 +114,15 @@ class LanguageModel(Trainable):
         self.activate()
         distinct, places = distinct_rows(prompts)
         ids, mask = self.pad(distinct)
-        with self.hardware.arithmetic():
-            states = self.module.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
+        size = max(1, _CPU_TOKENS // ids.shape[1]) if self.device.type == "cpu" else len(ids)
+        pieces = []
+        for some, real in zip(ids.split(size), mask.split(size), strict=True):
+            width = int(real.sum(1).max())
+            with self.hardware.arithmetic():
+                read = self.module.get_encoder()(input_ids=some[:, :width], attention_mask=real[:, :width])
+            pieces.append(nn.functional.pad(read.last_hidden_state, (0, 0, 0, ids.shape[1] - width)))
         rows = torch.tensor(places, device=self.device)
-        return states.index_select(0, rows), mask[rows]
+        return torch.cat(pieces).index_select(0, rows), mask[rows]
 
     @property
     def decoder_start(self) -> int:

@@ -111,6 +111,8 @@ class Models:
     def _add_adapter(self, name: str, role: str, rank: int) -> Any:
         from peft import get_peft_model
 
+        from imrag.models.folding import fold_adapters
+
         shared = self._bases.get(name)
         if shared is None:
             base = self._load(name, self.hardware.dtype)
@@ -120,6 +122,7 @@ class Models:
         config = _lora(rank, targets)
         if shared is None:
             shared = self._bases[name] = get_peft_model(base, config, adapter_name=role)
+            fold_adapters(shared)
         else:
             shared.add_adapter(role, config)
         self._initialise(shared, role)

@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from imrag.models import cpu_kernels
+from imrag.models import cpu_kernels, folding
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 
@@ -28,6 +28,7 @@ def test_a_layer_gives_torchs_values_and_gradients(shape, frozen):
 @pytest.mark.parametrize(("family", "loader"), [("t5", AutoModelForSeq2SeqLM), ("llama", AutoModelForCausalLM)])
 def test_a_model_keeps_its_logits_and_gradients(tiny, monkeypatch, family, loader):
     monkeypatch.setattr(cpu_kernels, "available", lambda: True)
+    monkeypatch.setattr(cpu_kernels, "_TINY", 0)
     plain = loader.from_pretrained(tiny[family]).eval()
     fast = copy.deepcopy(plain)
     cpu_kernels.speed_up(fast)
@@ -39,3 +40,21 @@ def test_a_model_keeps_its_logits_and_gradients(tiny, monkeypatch, family, loade
         output.loss.backward()
         results.append({"logits": output.logits} | {name: weight.grad for name, weight in model.named_parameters()})
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["t5", "llama"])
+def test_folding_gives_each_adapters_own_logits(tiny, models, monkeypatch, family):
+    monkeypatch.setattr(cpu_kernels, "available", lambda: True)
+    monkeypatch.setattr(cpu_kernels, "_TINY", 0)
+    torch.manual_seed(0)
+    roles = [models.language_model(tiny[family], role, rank) for role, rank in [("questioner", 4), ("answerer", 2)]]
+    assert any(isinstance(layer, folding.FoldingLinear) for layer in roles[0].module.modules())
+    ids = torch.randint(4, 500, (6, 100))
+    for weight in (weight for role in roles for weight in role.weights().values()):
+        weight.data += 0.1 * torch.randn_like(weight)
+    for role in roles:
+        plain = role.forward(input_ids=ids, labels=ids)[0]
+        with torch.no_grad():
+            folded = role.forward(input_ids=ids, labels=ids)[0]
+        assert not torch.equal(folded, plain)
+        torch.testing.assert_close(folded, plain, rtol=1e-3, atol=1e-3)

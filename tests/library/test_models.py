@@ -51,7 +51,9 @@ def test_sampling_follows_the_model_and_not_the_checkpoints_top_k(tiny, models, 
 
 
 @every_family
-def test_greedy_output_is_generates_whatever_the_batch(tiny, models, family):
+@pytest.mark.parametrize("budget", [40, 1000])
+def test_greedy_output_is_generates_whatever_the_batch(tiny, models, family, budget, monkeypatch):
+    monkeypatch.setattr("imrag.models.language_model._CPU_TOKENS", budget)
     torch.manual_seed(0)
     model = models.language_model(tiny[family], "questioner", None)
     nudge(model)
