@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from helpers import FAMILIES, monologue, passage, tiny_recipe
+from helpers import FAMILIES, lines, monologue, passage, tiny_recipe
 from imrag.experiments.benchmark import __main__ as command
 from imrag.experiments.benchmark import evaluation, limit, training
 from imrag.models.decoding import decode
@@ -14,11 +14,14 @@ from imrag.models.pool import Models
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds, family):
-    succeeds("train", *tiny_recipe(tiny, family), "stages.eval.enabled=false", "out=run")
+def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds, tmp_path, family):
+    # Long enough for a tiny T5 to write queries.
+    succeeds("train", *tiny_recipe(tiny, family), "stages.warmup.epochs=30", "stages.ppo.enabled=false", "out=run")
     config = command._config(["run=run"])
     plain, batched = (evaluation.side(config, 12, loop, stock_kernels=loop)[2] for loop in (True, False))
     assert batched == plain
+    evaluated = lines(tmp_path / "run/monologues.jsonl")
+    assert [row[:2] for row in plain] == [[record["answer"], record["evidence_ids"]] for record in evaluated]
     assert any(len(evidence) > 1 for _, evidence, _ in plain)
 
 
