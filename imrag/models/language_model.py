@@ -17,7 +17,7 @@ from imrag.types import Transition
 Ids = tuple[int, ...]
 Row = TypeVar("Row")
 
-# This many tokens keep a CPU busy. More at once would only add padding, and outgrow its caches.
+# This many tokens keep a CPU busy. More at once would only add padding.
 _CPU_TOKENS = 1536
 
 
