@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-from imrag.data.corpus import Corpus
 from imrag.data.splits import Splits
+from imrag.index.corpus import Corpus
 from imrag.reasoner.answerer import Answerer
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.oracle import GoldRetriever

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import PositiveInt
 
-from imrag.data.corpus import Corpus
+from imrag.index.corpus import Corpus
 from imrag.protocols import Retriever, Search
 from imrag.reasoner.answerer import Answerer
 from imrag.retrieval.links import linked

@@ -26,7 +26,7 @@ trust_run: false
 
 stages:
   eval:
-    _target_: imrag.experiments.evaluation_stage.Evaluate
+    _target_: imrag.experiments.stages.evaluate.Evaluate
     split: eval
     chunk_size: 128
 

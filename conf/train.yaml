@@ -24,13 +24,14 @@ run: null
 checkpoint: null
 trust_run: false
 
-# In the order in which they run.
+# Each runs directly after the last of the stages that it names, and `eval` at the end.
 stages:
   before_training:
-    _target_: imrag.experiments.evaluation_stage.Evaluate
+    _target_: imrag.experiments.stages.evaluate.Evaluate
     enabled: false
   warmup:
-    _target_: imrag.experiments.training_stages.Warmup
+    _target_: imrag.experiments.stages.warmup.Warmup
+    after: [before_training]
     enabled: true
     use_refiner: true
     late_share: 1.0
@@ -41,10 +42,12 @@ stages:
     micro_batch_size: null
     save_every: 50
   after_warmup:
-    _target_: imrag.experiments.evaluation_stage.Evaluate
+    _target_: imrag.experiments.stages.evaluate.Evaluate
+    after: [warmup]
     enabled: false
   ppo:
-    _target_: imrag.experiments.training_stages.Reinforce
+    _target_: imrag.experiments.stages.reinforce.Reinforce
+    after: [warmup, after_warmup]
     enabled: true
     use_refiner: true
     stop_at_progress: null
@@ -52,7 +55,8 @@ stages:
     validate: true
     seed: null
   refiner:
-    _target_: imrag.experiments.refiner_stage.TrainRefiner
+    _target_: imrag.experiments.stages.refiner.TrainRefiner
+    after: [ppo]
     enabled: true
     monologues: null
     rounds: 2
@@ -64,7 +68,8 @@ stages:
     micro_batch_size: null
     save_every: 50
   answerer:
-    _target_: imrag.experiments.training_stages.TuneAnswerer
+    _target_: imrag.experiments.stages.answerer.TuneAnswerer
+    after: [ppo, refiner]
     enabled: true
     use_refiner: true
     monologues: null
@@ -74,7 +79,7 @@ stages:
     micro_batch_size: null
     save_every: 50
   eval:
-    _target_: imrag.experiments.evaluation_stage.Evaluate
+    _target_: imrag.experiments.stages.evaluate.Evaluate
     enabled: true
     split: eval
     chunk_size: 128

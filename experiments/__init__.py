@@ -1,1 +1,1 @@
-"""The `imrag` command and the runner of recipes."""
+"""The `imrag` command and its runner live here. No other package knows Hydra."""

@@ -1,15 +1,25 @@
-"""The `imrag` command. Imports are late, so that `--help` and `score` start at once."""
+"""The `imrag` command. Only the chosen command is imported, so that `--help` and `score` start at once."""
 
 import argparse
-import json
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from importlib import import_module
 
-from imrag import __version__
 from imrag.errors import ImragError
+from imrag.runtime.progress import quieten_libraries
+from imrag.runtime.version import __version__
 
+_COMMANDS = {
+    "train": "run a recipe's stages; the same command again resumes",
+    "eval": "evaluate a trained run, or a baseline",
+    "index": "index documents or a corpus; the same command again resumes or updates",
+    "ask": "answer a question from an index, citing sentences",
+    "serve": "serve retrieval and answers over HTTP",
+    "prefetch": "download a recipe's models and data, for machines without a network",
+    "score": "print the official figures for a file of predictions, as JSON",
+    "report": "compare evaluations in one table, with paired tests, and write it out",
+}
 _EXAMPLES = """\
 examples:
   imrag train experiment=demo
@@ -27,7 +37,7 @@ examples:
 """
 
 
-def _parser() -> argparse.ArgumentParser:
+def _dispatch(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="imrag",
         description="Train and benchmark agents that answer multi-hop questions by searching in several rounds.",
@@ -36,45 +46,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"imrag {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    commands.add_parser("train", help="run a recipe's stages; the same command again resumes")
-    commands.add_parser("eval", help="evaluate a trained run, or a baseline")
-    commands.add_parser("index", help="index documents or a corpus; the same command again resumes or updates")
-    commands.add_parser("ask", help="answer a question from an index, citing sentences")
-    commands.add_parser("serve", help="serve retrieval and answers over HTTP")
-    commands.add_parser("prefetch", help="download a recipe's models and data, for machines without a network")
-    text = "print the official figures for a file of predictions, as JSON"
-    score = commands.add_parser("score", help=text, description=text)
-    score.add_argument("predictions", type=Path, help='{"answer": {id: text}, "sp": {id: [[title, sentence]]}}')
-    score.add_argument("gold", type=Path, help="labelled questions, in any layout that `data.eval` takes")
-    score.add_argument("--aliases", type=Path, metavar="FILE", help="2WikiMultihopQA's id_aliases.json")
-    text = "compare evaluations in one table, with paired tests, and write it out"
-    report = commands.add_parser("report", help=text, description=text)
-    report.add_argument(
-        "folders", type=Path, nargs="+", metavar="DIR", help="the `out` of a run, an evaluation or a sweep"
-    )
-    text = "write an .html page, or the table as .md, .csv or .tex; may be repeated"
-    report.add_argument("--out", type=Path, action="append", default=[], metavar="FILE", help=text)
-    report.add_argument("--baseline", metavar="NAME", help="a row's name, folder or override (default: the first row)")
-    report.add_argument("--metrics", metavar="A,B", help="which to show and test (default: passage_em,f1,em,sp_f1)")
-    return parser
-
-
-def _dispatch(arguments: Sequence[str]) -> None:
-    if arguments and arguments[0] in ("train", "eval", "index", "ask", "serve", "prefetch"):
-        from .launch import launch
-
-        launch(arguments[0], arguments[1:])
-        return
-    parsed = _parser().parse_args(arguments or ["--help"])
-    if parsed.command == "score":
-        from imrag.evaluation.score_files import score_files
-
-        print(json.dumps(score_files(parsed.predictions, parsed.gold, parsed.aliases), indent=1))
-    else:
-        from .report import report
-
-        metrics = parsed.metrics and parsed.metrics.replace(",", " ").split()
-        report(parsed.folders, outs=parsed.out, baseline=parsed.baseline, metrics=metrics)
+    for name, text in _COMMANDS.items():
+        commands.add_parser(name, help=text)
+    command = parser.parse_args(arguments[:1] or ["--help"]).command
+    quieten_libraries()
+    import_module(f"imrag.experiments.commands.{command}").main(arguments[1:])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -5,10 +5,11 @@ from importlib import import_module
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
+from imrag import moved as moved
+from imrag.runtime.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from imrag.assistant import Assistant
-
-__version__ = "0.1.0"
 
 
 def load(
@@ -21,5 +22,5 @@ def load(
     paths = [f"{key}={fspath(path)}" for key, path in (("run", run), ("index", index)) if path is not None]
     settings = [overrides] if isinstance(overrides, str) else overrides
     # Late, so that importing the package stays quick.
-    assistant: Assistant = import_module("imrag.experiments.asking").load([*paths, *settings])
+    assistant: Assistant = import_module("imrag.experiments.runner.assistants").load([*paths, *settings])
     return assistant

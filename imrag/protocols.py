@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from imrag.types import Hit, Labels, Monologue, Passage, Payout, Question
-
-if TYPE_CHECKING:
-    from imrag.data.corpus import Corpus
-    from imrag.data.splits import Splits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,23 +56,3 @@ class SearchingAgent(Agent, Protocol):
 
 class Reward(Protocol):
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]: ...
-
-
-class Workbench(Protocol):
-    """A run's components, as a method's own training stages see them."""
-
-    config: dict[str, Any]
-    seed: int
-
-    @property
-    def data(self) -> "Splits": ...
-
-    @property
-    def corpus(self) -> "Corpus": ...
-
-    def get(self, group: str) -> Any: ...
-
-    def provide(self, group: str, component: Any) -> None: ...
-
-    def has(self, group: str) -> bool:
-        """Whether an earlier stage provides it."""

@@ -4,8 +4,12 @@ import hashlib
 import html
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
+from typing import Any
+
+from imrag.moved import forward
+
+__getattr__ = partial(forward, __name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,48 +143,6 @@ class Round:
     valid: bool = True
 
 
-@dataclass(frozen=True, kw_only=True)
-class Dispute:
-    """A token of Tok-RAG's answer on which the stream with passages (RAG) and the one without (LLM) differed."""
-
-    position: int
-    rag: str
-    llm: str
-    p_rag: float
-    p_llm: float
-    layer: int
-    cos_retrieved: float
-    """Between the RAG stream's prediction and the passages'."""
-    cos_llm: float
-    """Between the two streams' predictions."""
-    chosen: Literal["rag", "llm"] = "rag"
-
-
-Decision = Literal["retrieve", "continue", "no_retrieval"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Segment:
-    """A sentence of Self-RAG's output, with its reflections. A score is None where its token does not occur."""
-
-    text: str
-    decision: Decision
-    p_retrieve: float
-    title: str | None
-    passage_id: str | None
-    """The passage that it cites."""
-    fluency: float
-    """The geometric mean of its tokens' probabilities."""
-    relevance: float | None
-    support: float | None
-    utility: float | None
-    score: float
-    tokens: tuple[str, ...]
-    """The reflection tokens that were written."""
-    rivals: "tuple[Segment, ...]" = ()
-    """The candidates from the same search's other passages."""
-
-
 class StopReason(StrEnum):
     ANSWERED = "answered"
     MAX_ROUNDS = "max_rounds"
@@ -221,8 +183,9 @@ class Monologue:
     answer: str | None = None
     citations: list[tuple[str, int]] | None = None
     """The supporting sentences, each as a title and a number from 0."""
-    segments: list[Segment] = field(default_factory=list)
-    disputes: list[Dispute] = field(default_factory=list)
+    segments: list[Any] = field(default_factory=list)
+    disputes: list[Any] = field(default_factory=list)
+    """These two hold dataclasses that a method defines for itself, and are saved field by field."""
     usage: Usage = field(default_factory=Usage)
 
     @property

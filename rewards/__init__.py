@@ -1,1 +1,1 @@
-"""One reward a file."""
+"""Each reward is one file."""

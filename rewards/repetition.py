@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from imrag.text import repeated_terms, repeats_a_pair
+from imrag.data.text import repeated_terms, repeats_a_pair
 from imrag.types import Labels, Monologue, Payout
 
 

@@ -16,8 +16,8 @@ from fpdf import FPDF
 from safetensors.torch import load_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from imrag.data.corpus import Corpus
 from imrag.data.encyclopedia import generate
+from imrag.index.corpus import Corpus
 from imrag.protocols import Search
 from imrag.types import Hit, Labels, Monologue, Passage, Question, Round
 

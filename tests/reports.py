@@ -5,9 +5,9 @@ from dataclasses import replace
 from helpers import labels, monologue, passage
 from imrag.evaluation.records import to_records
 from imrag.evaluation.results import write_results
-from imrag.files import write_json, write_jsonl
 from imrag.rewards.coverage_gain import CoverageGain
-from imrag.runs import Run
+from imrag.runtime.files import write_json, write_jsonl
+from imrag.runtime.runs import Run
 from imrag.training.reward_mix import RewardMix
 from imrag.types import Example, Hit, Question, StopReason
 

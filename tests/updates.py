@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator
 
-from imrag import ranks
-from imrag.files import write_json
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
+from imrag.runtime import ranks
+from imrag.runtime.files import write_json
 from imrag.training import checkpoints, reinforcement
 from imrag.training.grpo import GRPO
 from imrag.training.ppo import PPO

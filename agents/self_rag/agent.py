@@ -8,13 +8,13 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from imrag.errors import ConfigError
 from imrag.protocols import Refiner, Retriever
-from imrag.ranges import Fraction
 from imrag.retrieval.rounds import search_round
-from imrag.types import Decision, Monologue, Question, Round, Segment, StopReason
+from imrag.runtime.ranges import Fraction
+from imrag.types import Monologue, Question, Round, StopReason
 
 from .decoding import Candidate
 from .generator import Generator, Request
-from .paths import Path, search_after
+from .paths import Decision, Path, Segment, search_after
 from .tokens import CONTINUE, ISREL, ISSUP, ISUSE, NO_RETRIEVAL, RETRIEVAL, RETRIEVE, UNSUPPORTED, wish_to_retrieve
 from .transcript import Turn
 

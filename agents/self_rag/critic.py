@@ -9,8 +9,8 @@ import torch
 from imrag.errors import ModelError
 from imrag.models.decoding import batches_by_prompt
 from imrag.models.language_model import Ids, LanguageModel
+from imrag.models.prompts import Show, fit, shorten
 from imrag.models.stream import Stream
-from imrag.reasoner.prompts import Show, fit, shorten
 from imrag.types import Passage, Transition
 
 from .tokens import ISREL, ISSUP, ISUSE, RETRIEVE, Group

@@ -5,14 +5,15 @@ from dataclasses import asdict, dataclass
 
 from pydantic import PositiveInt
 
-from imrag import __version__, progress
 from imrag.errors import ConfigError, ModelError
-from imrag.files import digest
-from imrag.memo import remembered
 from imrag.models.decoding import batches_by_prompt
 from imrag.models.identity import identity
 from imrag.models.language_model import Ids
 from imrag.models.pool import Models
+from imrag.runtime import progress
+from imrag.runtime.files import digest
+from imrag.runtime.memo import remembered
+from imrag.runtime.version import __version__
 from imrag.types import Monologue
 
 from .decoding import Candidate, Kind, SegmentDecoder

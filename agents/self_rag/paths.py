@@ -3,12 +3,37 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Literal
 
 from imrag.protocols import Search
 from imrag.retrieval.rounds import next_search
-from imrag.types import Monologue, Passage, Question, Round, Segment, StopReason
+from imrag.types import Monologue, Passage, Question, Round, StopReason
 
 from .transcript import Turn
+
+Decision = Literal["retrieve", "continue", "no_retrieval"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment:
+    """A sentence of Self-RAG's output, with its reflections. A score is None where its token does not occur."""
+
+    text: str
+    decision: Decision
+    p_retrieve: float
+    title: str | None
+    passage_id: str | None
+    """The passage that it cites."""
+    fluency: float
+    """The geometric mean of its tokens' probabilities."""
+    relevance: float | None
+    support: float | None
+    utility: float | None
+    score: float
+    tokens: tuple[str, ...]
+    """The reflection tokens that were written."""
+    rivals: "tuple[Segment, ...]" = ()
+    """The candidates from the same search's other passages."""
 
 
 def search_after(question: Question, turns: Sequence[Turn]) -> Search:

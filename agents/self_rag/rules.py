@@ -3,8 +3,8 @@
 import random
 from collections.abc import Iterator, Sequence
 
+from imrag.data.profiles import holds
 from imrag.evaluation.official import best_answer_scores
-from imrag.profiles import holds
 from imrag.protocols import Retriever
 from imrag.types import Labels, Passage
 

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 from pydantic import PositiveInt, RootModel
 
-from imrag.chunks import in_chunks
-from imrag.data.splits import fingerprint, training_examples
+from imrag.data.labels import training_examples
+from imrag.data.splits import fingerprint
 from imrag.errors import ConfigError, ModelError
 from imrag.evaluation.results import read_lines
-from imrag.files import write_jsonl
-from imrag.protocols import Workbench
+from imrag.runtime.chunks import in_chunks
+from imrag.runtime.files import write_jsonl
+from imrag.stage import Parts
 from imrag.training.supervised import Schedule, fine_tune
 from imrag.types import Example
 
@@ -37,18 +38,18 @@ class _Line(RootModel[Output]):
     """Of the annotations."""
 
 
-def _search_inputs(parts: Workbench, examples: Sequence[Example]) -> dict[str, Any]:
+def _search_inputs(parts: Parts, examples: Sequence[Example]) -> dict[str, Any]:
     return {"retriever": parts.config["retriever"], "corpus": parts.corpus.hash, "examples": fingerprint(examples)}
 
 
-def _critic_inputs(parts: Workbench, stage: str) -> dict[str, Any]:
-    if not parts.has("critic"):
+def _critic_inputs(parts: Parts, stage: str) -> dict[str, Any]:
+    if "critic" not in parts.products:
         raise ConfigError(f"stages.{stage} needs the critic; enable stages.critic, or disable stages.{stage}")
     return {"critic": {key: parts.config["stages"]["critic"][key] for key in ("model", "lora_rank")}}
 
 
-def _cases(parts: Workbench, examples: Sequence[Example]) -> list[Labelled]:
-    retriever = parts.get("retriever")
+def _cases(parts: Parts, examples: Sequence[Example]) -> list[Labelled]:
+    retriever = parts.retriever
     planned = outlines(examples, retriever, depth=_DEPTH, seed=parts.seed)
     return labelled_cases(planned, retriever, depth=_DEPTH, seed=parts.seed)
 
@@ -63,16 +64,15 @@ class TrainCritic(Schedule):
     teacher: str | None = None
     cases: dict[Literal["retrieve", "isrel", "issup", "isuse"], PositiveInt | None] | None = None
 
-    def prepare(self, parts: Workbench) -> dict[str, Any] | None:
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
         examples = training_examples(parts.data, with_gold_text=True)
-        model = parts.get("models").extended_language_model(self.model, self.lora_rank, VOCABULARY)
-        parts.provide(
-            "critic", Critic(model=model, max_prompt_tokens=self.max_prompt_tokens, batch_size=_JUDGED_AT_ONCE)
-        )
+        model = parts.models.extended_language_model(self.model, self.lora_rank, VOCABULARY)
+        critic = Critic(model=model, max_prompt_tokens=self.max_prompt_tokens, batch_size=_JUDGED_AT_ONCE)
+        parts.products["critic"] = critic
         return _search_inputs(parts, examples) | {"critic": {"model": self.model}, "teacher": {"model": self.teacher}}
 
-    def run(self, parts: Workbench, out: Path, work: Path) -> dict[str, Any]:
-        critic, everything = parts.get("critic"), _cases(parts, parts.data.train)
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
+        critic, everything = parts.products["critic"], _cases(parts, parts.data.train)
         limits: dict[Any, int | None] = self.cases or {}
         taught = [
             pair
@@ -81,7 +81,7 @@ class TrainCritic(Schedule):
         ]
         cases, tokens = [case for case, _ in taught], [token for _, token in taught]
         if self.teacher is not None:
-            model = parts.get("models").frozen_language_model(self.teacher)
+            model = parts.models.frozen_language_model(self.teacher)
             teacher = Teacher(model=model, max_prompt_tokens=self.max_prompt_tokens, batch_size=_JUDGED_AT_ONCE // 4)
             tokens = in_chunks(cases, teacher.judge, size=_CHUNK, folder=work / "labels", label="Teacher")
         pairs = [(critic.prompt(case), critic.token_ids([token])) for case, token in zip(cases, tokens, strict=True)]
@@ -98,18 +98,18 @@ class TestCritic:
 
     split: Literal["eval", "validation"] = "eval"
 
-    def _examples(self, parts: Workbench) -> list[Example]:
+    def _examples(self, parts: Parts) -> list[Example]:
         examples = parts.data.eval if self.split == "eval" else parts.data.validation
         return [e for e in examples if e.labels and e.labels.gold and len(e.labels.gold) == len(e.labels.keys)]
 
-    def prepare(self, parts: Workbench) -> dict[str, Any] | None:
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
         examples = self._examples(parts)
         return _search_inputs(parts, examples) | _critic_inputs(parts, "critic_test") if examples else None
 
-    def run(self, parts: Workbench, out: Path, work: Path) -> dict[str, Any]:
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         labelled = _cases(parts, self._examples(parts))
         cases = [case for case, _ in labelled]
-        judged = in_chunks(cases, parts.get("critic").probabilities, size=256, folder=work, label="Critic's test")
+        judged = in_chunks(cases, parts.products["critic"].probabilities, size=256, folder=work, label="Critic's test")
         figures = agreement(labelled, judged)
         return {"groups": figures, "tables": [asdict(agreement_table(figures))]}
 
@@ -122,14 +122,18 @@ class Annotate:
     questions: PositiveInt | None = None
     passages: PositiveInt = 3
 
-    def prepare(self, parts: Workbench) -> dict[str, Any] | None:
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
         examples = training_examples(parts.data, with_gold_text=True)[: self.questions]
         return _search_inputs(parts, examples) | _critic_inputs(parts, "annotation")
 
-    def run(self, parts: Workbench, out: Path, work: Path) -> dict[str, Any]:
-        retriever = parts.get("retriever")
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
+        retriever = parts.retriever
         annotator = Annotator(
-            critic=parts.get("critic"), retriever=retriever, depth=self.passages, variant_depth=_DEPTH, seed=parts.seed
+            critic=parts.products["critic"],
+            retriever=retriever,
+            depth=self.passages,
+            variant_depth=_DEPTH,
+            seed=parts.seed,
         )
 
         def annotate(chunk: Sequence[Example]) -> list[Any]:
@@ -148,10 +152,10 @@ class TrainGenerator(Schedule):
 
     from_critic: bool = True
 
-    def prepare(self, parts: Workbench) -> dict[str, Any] | None:
-        if not isinstance(parts.get("answerer"), Generator):
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
+        if not isinstance(parts.answerer, Generator):
             raise ConfigError("stages.generator needs a generator with reflection tokens: answerer=self_rag")
-        if not parts.has("annotations"):
+        if "annotations" not in parts.products:
             raise ConfigError("stages.generator needs annotations; enable stages.annotation")
         inputs = {"annotations": True, "answerer": parts.config["answerer"]}
         if not self.from_critic:
@@ -164,11 +168,13 @@ class TrainGenerator(Schedule):
             )
         return inputs | critic
 
-    def run(self, parts: Workbench, out: Path, work: Path) -> dict[str, Any]:
-        generator = parts.get("answerer")
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
+        generator = cast(Generator, parts.answerer)
         if self.from_critic:
-            generator.model.assign(parts.get("critic").model.weights())
-        outputs = [_Line.model_validate(row).root for row in read_lines(parts.get("annotations") / _ANNOTATIONS, _Line)]
+            generator.model.assign(parts.products["critic"].model.weights())
+        outputs = [
+            _Line.model_validate(row).root for row in read_lines(parts.products["annotations"] / _ANNOTATIONS, _Line)
+        ]
         lessons = [lesson for output in outputs for lesson in generator.transcript.lessons(output)]
         sizes = [sum(map(len, lesson)) for lesson in lessons]
         if not generator.model.can_read(max(sizes), 0):

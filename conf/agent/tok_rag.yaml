@@ -3,7 +3,7 @@ defaults:
   - override /answerer: smollm2
 
 agent:
-  _target_: imrag.agents.tok_rag.TokRAG
+  _target_: imrag.agents.tok_rag.agent.TokRAG
   top_k: 3
   candidates: 10
   rule: similarity

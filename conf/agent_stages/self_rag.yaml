@@ -21,15 +21,18 @@ critic:
   save_every: 50
 critic_test:
   _target_: imrag.agents.self_rag.stages.TestCritic
+  after: [critic]
   enabled: true
   split: eval
 annotation:
   _target_: imrag.agents.self_rag.stages.Annotate
+  after: [critic, critic_test]
   enabled: true
   questions: 1300
   passages: 3
 generator:
   _target_: imrag.agents.self_rag.stages.TrainGenerator
+  after: [annotation]
   enabled: true
   from_critic: true
   epochs: 1.0

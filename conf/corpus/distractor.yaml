@@ -1,1 +1,1 @@
-_target_: imrag.data.corpus.distractor
+_target_: imrag.index.corpus.distractor

@@ -1,3 +1,3 @@
-_target_: imrag.data.corpus.fullwiki
+_target_: imrag.index.corpus.fullwiki
 path: null
 hub: BeIR/hotpotqa

@@ -1,1 +1,1 @@
-_target_: imrag.data.corpus.pooled
+_target_: imrag.index.corpus.pooled

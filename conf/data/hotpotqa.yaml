@@ -1,4 +1,4 @@
-_target_: imrag.data.hotpotqa.load
+_target_: imrag.index.questions.load
 train: train
 eval: validation
 hub: hotpotqa/hotpot_qa

@@ -12,7 +12,7 @@ stages:
   answerer:
     enabled: false
   study:
-    _target_: imrag.experiments.tok_rag_study.Study
+    _target_: imrag.agents.tok_rag.study.Study
     negatives: [0.0, 0.5, 1.0]
     rules: [similarity, confidence]
     split: eval

@@ -1,4 +1,4 @@
-"""The command."""
+"""Runs any of the benchmarks."""
 
 import argparse
 import sys
@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from imrag.errors import ConfigError, ImragError
-from imrag.runs import Config
+from imrag.protocols import SearchingAgent
+from imrag.runtime.progress import quieten_libraries
+from imrag.runtime.runs import Config
 
-from ..launch import composed_for, quieten_libraries, resolved
-from ..parts import Parts
+from ..runner.compose import composed_for, resolved
+from ..runner.parts import Parts
+from . import bm25
 from .meter import apart
 
 _PARTS = ("training", "evaluation", "limit", "growth")
@@ -21,6 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m imrag.experiments.benchmark",
         description="Runs each side in turn on the CPU, and prints Markdown tables. Leave the machine idle meanwhile.",
+        epilog="With `bm25` as its first argument it measures BM25 instead; see `bm25 --help`.",
     )
     text = "as for `imrag eval`: the agent and its data (default: experiment=hotpotqa_cpu, untrained; give run=DIR)"
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=text)
@@ -49,13 +53,15 @@ def _config(overrides: Sequence[str]) -> Config:
         config = resolved(composed)
     config["device"] = "cpu"
     config["stages"] = {"eval": config["stages"]["eval"]}
-    Parts(config).check()
+    Parts(config).validate()
     return config
 
 
-def _run(parsed: argparse.Namespace) -> None:
-    from imrag.protocols import SearchingAgent
-
+def _run(arguments: Sequence[str]) -> None:
+    parser = _parser()
+    parsed = parser.parse_intermixed_args(arguments)
+    if min(parsed.steps, parsed.questions) < 1:
+        parser.error("it takes at least one step and one question")
     from . import evaluation, limit, peer, training
 
     config, chosen = _config(parsed.overrides), parsed.only or _PARTS
@@ -78,13 +84,13 @@ def _run(parsed: argparse.Namespace) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = _parser()
-    parsed = parser.parse_intermixed_args(arguments)
-    if min(parsed.steps, parsed.questions) < 1:
-        parser.error("it takes at least one step and one question")
+    arguments = sys.argv[1:] if arguments is None else arguments
     quieten_libraries()
     try:
-        _run(parsed)
+        if "bm25" in arguments[:1]:
+            bm25.main(arguments[1:])
+        else:
+            _run(arguments)
     except (ImragError, OSError) as error:
         sys.exit(f"error: {error}")
 

@@ -11,12 +11,12 @@ import torch
 from imrag.evaluation.records import to_records
 from imrag.models.pool import Models
 from imrag.reasoner.role import Role
-from imrag.runs import Config
+from imrag.runtime.runs import Config
 from imrag.types import Monologue, Transition
 
-from ..evaluation_stage import Evaluate
-from ..parts import Parts
-from ..saved_runs import load_weights, trained_weights
+from ..runner.parts import Parts
+from ..runner.saved_runs import load_weights, trained_weights
+from ..stages.evaluate import Evaluate
 from .meter import apart, peak_gb, seconds
 
 _COMPARED = ("answer", "evidence_ids", "sp")
@@ -47,7 +47,7 @@ def _generate(role: Role, monologues: Sequence[Monologue], temperature: float = 
 def side(config: Config, count: int, loop: bool, stock_kernels: bool) -> tuple[float, float, list[Any]]:
     with tempfile.TemporaryDirectory() as scratch:
         parts = loaded(config, Path(scratch), stock_kernels=stock_kernels)
-        for role in map(parts.get, parts.takes("agent")) if loop else ():
+        for role in [getattr(parts, group) for group in parts.takes("agent")] if loop else ():
             if isinstance(role, Role):
                 vars(role)["write"] = partial(_generate, role)
         agent, examples = parts.agent(), parts.data.eval[:count]

@@ -6,7 +6,7 @@ no product with weights count as time only. A backward pass costs two forward pa
 
 import random
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,13 @@ from imrag.models.language_model import LanguageModel
 from imrag.reasoner.role import Role
 from imrag.refiners.trained import TrainedRefiner, pair
 from imrag.retrieval.rounds import next_search
-from imrag.runs import Config
+from imrag.runtime.runs import Config
 from imrag.training.ppo import PPO
 from imrag.training.supervised import Schedule, fine_tune
 from imrag.types import Monologue, Transition
 
-from ..parts import Parts
+from ..runner.parts import Parts
+from ..stages.inputs import searching_agent
 from .evaluation import loaded
 from .meter import seconds
 from .training import episode
@@ -95,12 +96,11 @@ def _refiner(refiner: TrainedRefiner, monologues: Sequence[Monologue]) -> Timing
 
 def _timings(parts: Parts, count: int, scratch: Path) -> Iterator[Timing]:
     questions = [example.question for example in parts.data.eval[:count]]
-    search: Callable[..., list[Monologue]] = parts.agent(refined=False, answering=False).search
-    after = {rounds: search(questions, cap=rounds) for rounds in (1, 2)}
+    after = {rounds: searching_agent(parts, refined=False).search(questions, cap=rounds) for rounds in (1, 2)}
     if isinstance(refiner := parts.trained_part("refiner"), TrainedRefiner):
         yield _refiner(refiner, after[1])
     for name, rounds in (("Questioner", 1), ("Answerer", 2)):
-        if isinstance(role := parts.get(name.lower()), Role):
+        if isinstance(role := getattr(parts, name.lower()), Role):
             yield from _role(name, role, after[rounds], scratch)
 
 

@@ -8,9 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from imrag import progress
 from imrag.errors import RunError
-from imrag.files import digest, read_json, write_json
+from imrag.runtime import progress
+from imrag.runtime.files import digest, read_json, write_json
 
 REQUIREMENTS = ("trl==0.11.4", "transformers==4.45.2", "peft==0.13.2", "accelerate<1.2", "rich")
 

@@ -1,1 +1,1 @@
-"""Questions, labels and corpora."""
+"""Turns rows into questions, labels and passages, and documents into passages."""

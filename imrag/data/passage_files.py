@@ -12,8 +12,7 @@ from imrag.data.columns import Row, named
 from imrag.data.layouts import paragraphs_of
 from imrag.data.records import Located, as_text, is_hidden, is_missing, read_file
 from imrag.errors import DataError
-from imrag.files import digest
-from imrag.index.manifest import checksum
+from imrag.runtime.files import checksum, digest
 from imrag.types import Passage
 
 Record = tuple[str, Any]

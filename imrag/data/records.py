@@ -15,12 +15,12 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from imrag.data import limits
-from imrag.data.charsets import pieces
-from imrag.data.json_rows import json_document, json_rows
 from imrag.data.table_rows import table_rows
 from imrag.errors import DataError, first_line
-from imrag.hub import notice_offline
+from imrag.formats import limits
+from imrag.formats.charsets import pieces
+from imrag.formats.json_rows import json_document, json_rows
+from imrag.runtime.hub import notice_offline
 
 Located = tuple[str, Any]
 

@@ -11,8 +11,8 @@ from itertools import chain, islice
 from typing import Any
 
 from imrag.data.columns import Row, is_read, meaning, plain
-from imrag.data.limits import RECORD_CHARACTERS, check_record, too_large
 from imrag.errors import DataError
+from imrag.formats.limits import RECORD_CHARACTERS, check_record, too_large
 
 _DELIMITERS = "\t,;|"
 _LINES_ABOVE_A_HEADER = 50

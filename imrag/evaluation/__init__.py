@@ -1,1 +1,1 @@
-"""Scoring monologues."""
+"""Scores monologues, and writes and reads an evaluation's files."""

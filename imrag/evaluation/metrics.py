@@ -5,20 +5,16 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from imrag.data.labels import passage_em
+from imrag.data.text import repeats_a_pair
 from imrag.evaluation.auc import auc_with_interval
 from imrag.evaluation.intervals import interval
 from imrag.evaluation.official import KEYS
 from imrag.evaluation.records import Record
-from imrag.text import repeats_a_pair
 from imrag.types import StopReason
 
 PER_QUESTION = (*KEYS, "passage_em", "passage_all", "passage_recall", "passages", "rounds", "searches")
 RIGHT_F1 = 0.5
-
-
-def passage_em(evidence: Sequence[str], gold: Sequence[str]) -> bool:
-    """Whether the first G passages of the evidence are the G gold ones, in any order."""
-    return set(evidence[: len(gold)]) == set(gold)
 
 
 def gold_and_evidence(record: Record) -> tuple[list[str], list[str]]:

@@ -1,15 +1,16 @@
 """A monologue as a line of monologues.jsonl. Labels are attached here, after the agent has finished."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from imrag.evaluation.official import Fact, question_scores
 from imrag.reasoner.citations import cite
-from imrag.training.reward_mix import RewardMix
 from imrag.types import Example, Labels, Monologue, Payout, Round
 
 Record = dict[str, Any]
+Rewards = Callable[[Sequence[Monologue], Sequence[Labels]], list[dict[str, Payout]]]
+"""For each monologue, what each named reward pays."""
 
 
 def is_gold(record: Record, passage: Record) -> bool:
@@ -19,7 +20,7 @@ def is_gold(record: Record, passage: Record) -> bool:
 
 
 def to_records(
-    monologues: Sequence[Monologue], examples: Sequence[Example], rewards: RewardMix, *, numbered: bool = True
+    monologues: Sequence[Monologue], examples: Sequence[Example], rewards: Rewards, *, numbered: bool = True
 ) -> list[Record]:
     """Unless the corpus's sentences are `numbered`, there are no supporting facts: numbers are never guessed."""
     records = []

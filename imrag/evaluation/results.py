@@ -12,7 +12,7 @@ from imrag.errors import DataError, RunError
 from imrag.evaluation.metrics import predictions, summarise
 from imrag.evaluation.records import Record
 from imrag.evaluation.shapes import Metrics, MonologueLine
-from imrag.files import read_json, write_json, write_jsonl
+from imrag.runtime.files import read_json, write_json, write_jsonl
 
 FILES = ("predictions.json", "monologues.jsonl", "metrics.json")
 _COUNTED = ("query", "generated", "valid")

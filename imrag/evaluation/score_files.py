@@ -4,9 +4,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from imrag.data import hotpotqa
 from imrag.data.aliases import read_aliases
 from imrag.data.layouts import sentence_number
+from imrag.data.questions import read_questions
 from imrag.data.records import read_document
 from imrag.errors import DataError
 from imrag.evaluation.official import KEYS, Fact, question_scores
@@ -15,7 +15,7 @@ from imrag.evaluation.official import KEYS, Fact, question_scores
 def score_files(predictions: Path, gold: Path, aliases: Path | None = None) -> dict[str, float | None]:
     answers, facts = read_predictions(predictions)
     labels = {}
-    for example in hotpotqa.read(gold, read_aliases(aliases)):
+    for example in read_questions(gold, read_aliases(aliases)):
         if example.labels is None:
             raise DataError(f"{gold}: question {example.question.id} has no answer, so the file cannot be scored on")
         labels[example.question.id] = example.labels

@@ -1,1 +1,1 @@
-"""Indexes on disk: the passages, and what each Retriever builds on them."""
+"""Stores a corpus's passages on disk, with what each Retriever builds on them."""

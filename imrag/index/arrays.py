@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imrag.files import atomic
+from imrag.runtime.files import atomic
 
 Array = NDArray[Any]
 

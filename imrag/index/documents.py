@@ -10,12 +10,13 @@ from typing import Any
 
 from filelock import FileLock
 
-from imrag import progress
-from imrag.documents.files import Parsed, kind_of, parse, walk
+from imrag.data.documents import Parsed, kind_of, parse
 from imrag.errors import DataError, RunError, SearchIndexError, first_line
-from imrag.files import digest, read_json, write_json
 from imrag.index import manifest
 from imrag.index.folder import Index, holds_anything
+from imrag.index.sources import walk
+from imrag.runtime import progress
+from imrag.runtime.files import checksum, digest, read_json, write_json
 
 _PARSER = 1
 """Raise it when a file would give other passages, so that an update reads every file again."""
@@ -81,7 +82,7 @@ def _parse_all(path: Path, store: Path, length: int) -> tuple[dict[str, str], in
             try:
                 if not file.is_file():
                     raise DataError(f"{file}: not a regular file")
-                key = digest([_PARSER, manifest.checksum(file), kind_of(file) or bool(file.suffix), length])
+                key = digest([_PARSER, checksum(file), kind_of(file) or bool(file.suffix), length])
                 parsed = None if _stored(store, key) else parse(file, length)
             except DataError as error:
                 progress.warn(f"skipped {error}")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from imrag.data.passage_files import Record
 from imrag.errors import SearchIndexError
-from imrag.files import digest
 from imrag.index import arrays, manifest, passages
 from imrag.index.manifest import Build, Settings
 from imrag.index.titles import Titles
+from imrag.runtime.files import digest
 
 SHARD_SIZE = 100_000
 

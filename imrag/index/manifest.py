@@ -1,6 +1,5 @@
 """A folder that is built in resumable steps, and counts only once its manifest is written."""
 
-import hashlib
 import json
 import re
 import shutil
@@ -11,9 +10,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from imrag import __version__
 from imrag.errors import SearchIndexError, first_line
-from imrag.files import digest, write_json
+from imrag.runtime.files import checksum, digest, write_json
+from imrag.runtime.version import __version__
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -25,11 +24,6 @@ EDITIONS = "editions"
 Settings = dict[str, Any]
 Build = Callable[[Path, Path], dict[str, Any]]
 """Given the folder for its files and one for scratch work, both as a killed build left them, returns facts."""
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def differences(found: Settings, wanted: Settings) -> str:

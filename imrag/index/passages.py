@@ -12,11 +12,11 @@ from typing import Any, overload
 
 import numpy as np
 
-from imrag import interrupts, progress
 from imrag.data.passage_files import Record, to_passage
 from imrag.errors import DataError
-from imrag.files import atomic, read_json, write_json
 from imrag.index import arrays, titles
+from imrag.runtime import interrupts, progress
+from imrag.runtime.files import atomic, read_json, write_json
 from imrag.types import Origin, Passage
 
 

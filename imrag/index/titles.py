@@ -1,29 +1,16 @@
 """Which passages a text names by their titles."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
+from imrag.data.profiles import short_name_of
+from imrag.data.text import cased_words, terms, words
 from imrag.index.arrays import Array
-from imrag.text import cased_words, terms, words
 from imrag.types import Passage
 
-_QUALIFIER = re.compile(r"\s*\(.*\)$")
 _LONGEST_NAME = 12
-
-
-def name_of(passage: Passage) -> str:
-    """The title as running text would give it: "Night Train (1959 film)" is called "Night Train"."""
-    return _QUALIFIER.sub("", passage.heading)
-
-
-def short_name_of(passage: Passage) -> str:
-    """Without what follows a comma, too: "Stockton, California" is often just "Stockton"."""
-    name = name_of(passage)
-    head = name.partition(", ")[0]
-    return head if head != name and terms(head) else name
 
 
 def key_of(passage: Passage) -> int:

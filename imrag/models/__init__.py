@@ -1,1 +1,1 @@
-"""Loading and running Hugging Face models."""
+"""Loads and runs language models and encoders, here or on a server."""

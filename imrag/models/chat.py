@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from imrag.addresses import checked_url, excerpt, host_of, is_loopback, secret
 from imrag.data.records import as_text
 from imrag.errors import ServerError, first_line
-from imrag.extras import require
-from imrag.reasoner.prompts import Task, trimming
+from imrag.models.prompts import Task, trimming
+from imrag.runtime.addresses import checked_url, excerpt, host_of, is_loopback, secret
+from imrag.runtime.extras import require
 
 KEY = "OPENAI_API_KEY"
 _THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)

@@ -7,8 +7,8 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 
 from imrag.errors import ModelError, first_line
-from imrag.files import digest
-from imrag.hub import notice_offline
+from imrag.runtime.files import digest
+from imrag.runtime.hub import notice_offline
 
 
 def identity(name: str) -> str:

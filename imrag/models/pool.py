@@ -10,12 +10,12 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from imrag.errors import ModelError, first_line
-from imrag.hub import notice_offline
 from imrag.models.cpu_kernels import speed_up
 from imrag.models.hardware import Hardware, Precision, choose_device, choose_dtype
 from imrag.models.language_model import LanguageModel
 from imrag.models.tokenizer import Tokenizer
 from imrag.models.vocabulary import extend, token_layers
+from imrag.runtime.hub import notice_offline
 
 _EXTENDED = "extended"
 

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from imrag.errors import RunError, first_line
-from imrag.files import atomic
+from imrag.runtime.files import atomic
 
 
 class Trainable(ABC):

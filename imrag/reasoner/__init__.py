@@ -1,1 +1,1 @@
-"""The Reasoner's two roles, with their prompts and parsers."""
+"""The Reasoner's two roles live here, with their prompts, parsers, citations and answer check."""

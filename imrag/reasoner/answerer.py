@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from imrag.models.decoding import batches_by_prompt
-from imrag.reasoner.prompts import Show, answerer_prompt
+from imrag.models.prompts import Show
+from imrag.reasoner.prompts import answerer_prompt
 from imrag.reasoner.role import Role
 from imrag.types import Monologue, Transition
 

@@ -7,11 +7,11 @@ from itertools import islice
 from pydantic import PositiveInt
 from scipy.special import expit
 
+from imrag.models.pair_scorer import PairScorer
 from imrag.models.pool import Models
-from imrag.ranges import Fraction
 from imrag.reasoner.citations import cited_sentences
 from imrag.reasoner.claims import claim
-from imrag.refiners.cross_encoder import PairScorer
+from imrag.runtime.ranges import Fraction
 from imrag.types import Monologue, Passage
 
 

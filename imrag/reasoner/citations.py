@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from imrag.profiles import Text, profile_of, text_of
+from imrag.data.profiles import Text, profile_of, text_of
 from imrag.types import Monologue, Passage
 
 _ALWAYS_CITED = 2

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from imrag.profiles import profile_of
+from imrag.data.profiles import profile_of
+from imrag.data.text import terms
 from imrag.reasoner.actions import Action
-from imrag.text import terms
 from imrag.types import Monologue
 
 _WORD = re.compile(r"\w+(?:[-']\w+)*")

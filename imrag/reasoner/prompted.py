@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from imrag.models.prompts import Show
 from imrag.reasoner.actions import Action, parse
-from imrag.reasoner.prompts import Show, questioner_prompt
+from imrag.reasoner.prompts import questioner_prompt
 from imrag.reasoner.role import Role
 from imrag.types import Monologue
 

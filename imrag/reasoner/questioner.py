@@ -6,8 +6,9 @@ from typing import Protocol
 from pydantic import PositiveInt
 
 from imrag.models.pool import Models
+from imrag.models.prompts import Show
 from imrag.reasoner.actions import Action, parse
-from imrag.reasoner.prompts import Show, questioner_prompt
+from imrag.reasoner.prompts import questioner_prompt
 from imrag.reasoner.role import Role
 from imrag.types import Monologue
 

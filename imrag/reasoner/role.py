@@ -10,7 +10,7 @@ from imrag.errors import ConfigError, ModelError
 from imrag.models.decoding import decode
 from imrag.models.language_model import Ids
 from imrag.models.pool import Models
-from imrag.reasoner.prompts import Prompt, Show, fit
+from imrag.models.prompts import Prompt, Show, fit
 from imrag.types import Monologue, Transition
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from imrag.models.chat import Chat
+from imrag.models.prompts import Show
 from imrag.reasoner.actions import Action, parse
 from imrag.reasoner.prompted import first_step, instructed_prompt
-from imrag.reasoner.prompts import Show, answerer_prompt
+from imrag.reasoner.prompts import answerer_prompt
 from imrag.types import Monologue
 
 _LABEL = re.compile(r"\A\W*(short )?answer:", re.IGNORECASE)

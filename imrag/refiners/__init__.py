@@ -1,1 +1,1 @@
-"""Refiners: from candidates to what the Reasoner is shown."""
+"""Refiners turn candidates into what the Reasoner is shown."""

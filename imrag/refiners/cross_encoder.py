@@ -4,32 +4,12 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Literal
 
-import torch
 from pydantic import NonNegativeFloat, PositiveInt
 
-from imrag.files import digest
-from imrag.memo import remembered
-from imrag.models.identity import identity
+from imrag.models.pair_scorer import PairScorer
 from imrag.models.pool import Models
 from imrag.protocols import Search
 from imrag.types import Hit
-
-Pair = tuple[str, str]
-
-
-class PairScorer:
-    """A frozen cross-encoder's logits, each computed once."""
-
-    def __init__(self, models: Models, model: str, max_tokens: int) -> None:
-        self._encoder = models.cross_encoder(model, max_tokens)
-        self._cache = models.cache / "scores" / f"{digest([identity(model), max_tokens])}.sqlite"
-
-    def __call__(self, pairs: Sequence[Pair]) -> list[float]:
-        return remembered(self._cache, pairs, self._predict)
-
-    def _predict(self, pairs: list[Pair]) -> list[float]:
-        logits = self._encoder.predict(pairs, batch_size=16, activation_fn=torch.nn.Identity(), show_progress_bar=False)
-        return [float(logit) for logit in logits]
 
 
 class CrossEncoderRefiner:

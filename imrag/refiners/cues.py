@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from imrag.profiles import Profile, Text, profile_of, text_of
+from imrag.data.profiles import Profile, Text, profile_of, text_of
+from imrag.data.text import terms
 from imrag.protocols import Search
-from imrag.text import terms
 from imrag.types import Hit, Passage
 
 PLAIN = 13

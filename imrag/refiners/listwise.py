@@ -10,8 +10,8 @@ from pydantic import Field, PositiveInt
 
 from imrag.models.chat import Chat
 from imrag.models.pool import Models
+from imrag.models.prompts import Show, Task
 from imrag.protocols import Search
-from imrag.reasoner.prompts import Show, Task
 from imrag.refiners.writer import Writer
 from imrag.types import Hit
 

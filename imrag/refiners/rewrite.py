@@ -7,8 +7,8 @@ from functools import partial
 from pydantic import PositiveInt
 
 from imrag.models.pool import Models
+from imrag.models.prompts import Show
 from imrag.protocols import Search
-from imrag.reasoner.prompts import Show
 from imrag.refiners.writer import Writer
 from imrag.types import Hit, Passage
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from pydantic import PositiveInt
 
+from imrag.models.pair_scorer import PairScorer
 from imrag.models.pool import Models
 from imrag.protocols import Search
-from imrag.refiners.cross_encoder import PairScorer, question_and_query
+from imrag.refiners.cross_encoder import question_and_query
 from imrag.types import Hit, Passage
 
 _SENTENCE_END = re.compile(r"(?<=[a-z\d)\"][.!?])\s+(?=[A-Z\"])")

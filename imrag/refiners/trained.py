@@ -7,15 +7,15 @@ from itertools import islice
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 
-from imrag.data.corpus import Corpus
-from imrag.memo import remembered
+from imrag.data.profiles import profile_of
+from imrag.index.corpus import Corpus
+from imrag.models.pair_scorer import Pair
 from imrag.models.pool import Models
-from imrag.profiles import profile_of
 from imrag.protocols import Search
-from imrag.refiners.cross_encoder import Pair
 from imrag.refiners.cues import cues
 from imrag.refiners.ranker import Ranker
 from imrag.retrieval.links import linked
+from imrag.runtime.memo import remembered
 from imrag.types import Hit, Passage
 
 _WORDS_PER_EVIDENCE = 36

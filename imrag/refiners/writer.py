@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from imrag.errors import ConfigError, ModelError
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
-from imrag.reasoner.prompts import Task, fit
+from imrag.models.prompts import Task, fit
 
 
 class Writer:

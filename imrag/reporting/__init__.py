@@ -1,1 +1,1 @@
-"""Showing results."""
+"""Shows evaluations to people, as tables and as a page."""

@@ -11,8 +11,8 @@ from imrag.evaluation.metrics import per_question
 from imrag.evaluation.records import Record
 from imrag.evaluation.results import Results, read_lines, read_results
 from imrag.evaluation.shapes import CurveLine
-from imrag.files import read_json
-from imrag.runs import INCIDENTAL_KEYS, Run
+from imrag.runtime.files import read_json
+from imrag.runtime.runs import INCIDENTAL_KEYS, Run
 
 SWEEP_PAGE = "sweep.html"
 

@@ -1,5 +1,8 @@
 """Tables for a terminal. Cells go in as `Text`, so that brackets in a name are never read as markup."""
 
+import io
+import sys
+
 from rich import box, table
 from rich.console import Console
 from rich.text import Text
@@ -15,3 +18,13 @@ def show(console: Console, source: Table) -> None:
         drawn.add_row(*map(Text, row))
     console.print(Text(source.title), soft_wrap=True)
     console.print(drawn)
+
+
+def plain_console() -> Console:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, or an ASCII locale, cannot spell every passage.
+        sys.stdout.reconfigure(errors="replace")
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 240
+    return console

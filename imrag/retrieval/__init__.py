@@ -1,1 +1,1 @@
-"""Retrievers: from a query to ranked candidates."""
+"""Retrievers turn a query into ranked candidates."""

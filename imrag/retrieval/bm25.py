@@ -8,15 +8,15 @@ from typing import Any
 import bm25s
 from pydantic import NonNegativeFloat, PositiveInt
 
-from imrag.data.corpus import Corpus
-from imrag.files import read_json, write_json
+from imrag.data.text import terms
 from imrag.index import arrays
+from imrag.index.corpus import Corpus
 from imrag.index.folder import Index
 from imrag.protocols import Search
-from imrag.ranges import Fraction
 from imrag.retrieval.hits import best_hits
 from imrag.retrieval.term_ids import Documents, Shard, tokenise, tokenise_in_shards
-from imrag.text import terms
+from imrag.runtime.files import read_json, write_json
+from imrag.runtime.ranges import Fraction
 from imrag.types import Hit, Passage
 
 _MATRIX = ("data", "indices", "indptr")

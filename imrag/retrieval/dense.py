@@ -8,17 +8,17 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import PositiveInt
 
-from imrag.data.corpus import Corpus
 from imrag.errors import ConfigError
-from imrag.extras import require
-from imrag.files import atomic
 from imrag.index.arrays import Array
+from imrag.index.corpus import Corpus
 from imrag.index.folder import Index
 from imrag.index.manifest import Settings
 from imrag.models.pool import Models
 from imrag.protocols import Search
 from imrag.retrieval.hits import best_hits, fresh_hits
 from imrag.retrieval.vectors import Encoder, embed_in_shards, shards_in
+from imrag.runtime.extras import require
+from imrag.runtime.files import atomic
 from imrag.types import Hit, Passage
 
 Finder = Callable[[Array, Search, int], list[Hit]]

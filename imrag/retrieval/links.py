@@ -1,8 +1,8 @@
 """Passages that the question or the evidence names by title."""
 
-from imrag.data.corpus import Corpus
+from imrag.data.text import terms
+from imrag.index.corpus import Corpus
 from imrag.protocols import Search
-from imrag.text import terms
 from imrag.types import Passage
 
 

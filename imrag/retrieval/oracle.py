@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from imrag.data.corpus import Corpus
 from imrag.data.splits import Splits
 from imrag.errors import DataError
+from imrag.index.corpus import Corpus
 from imrag.protocols import Search
 from imrag.types import Hit, Passage, Question
 

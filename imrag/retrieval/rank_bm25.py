@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from pydantic import PositiveFloat, PositiveInt
 
-from imrag.data.corpus import Corpus
-from imrag.extras import require
+from imrag.data.text import terms
+from imrag.index.corpus import Corpus
 from imrag.protocols import Search
-from imrag.ranges import Fraction
 from imrag.retrieval.hits import best_hits
 from imrag.retrieval.term_ids import passage_terms
-from imrag.text import terms
+from imrag.runtime.extras import require
+from imrag.runtime.ranges import Fraction
 from imrag.types import Hit, Passage
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import httpx2
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from imrag.addresses import TOKEN, checked_url, excerpt, host_of, is_loopback, secret
-from imrag.data.corpus import Corpus, Elsewhere
 from imrag.errors import ServerError, first_line
-from imrag.files import digest
+from imrag.index.corpus import Corpus, Elsewhere
 from imrag.protocols import Search
-from imrag.serving.protocol import from_wire
+from imrag.retrieval.search_r1 import from_wire
+from imrag.runtime.addresses import TOKEN, checked_url, excerpt, host_of, is_loopback, secret
+from imrag.runtime.files import digest
 from imrag.types import Hit
 
 _PASSING = frozenset([408, 429, 500, 502, 503, 504])

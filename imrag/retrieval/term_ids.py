@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from imrag import interrupts, progress
-from imrag.files import read_json, write_json
+from imrag.data.text import terms
 from imrag.index import arrays
 from imrag.index.arrays import Array
-from imrag.text import terms
+from imrag.runtime import interrupts, progress
+from imrag.runtime.files import read_json, write_json
 from imrag.types import Passage
 
 SHARD_SIZE = 50_000

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from imrag import interrupts, progress
 from imrag.index import arrays
 from imrag.index.arrays import Array
 from imrag.index.folder import Index
 from imrag.index.manifest import Settings
+from imrag.runtime import interrupts, progress
 from imrag.types import Passage
 
 SHARD_SIZE = 2048

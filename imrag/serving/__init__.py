@@ -1,1 +1,1 @@
-"""Retrieval and answers over HTTP."""
+"""Serves retrieval and answers over HTTP."""

@@ -8,13 +8,14 @@ from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, NonNegativeInt
 
-from imrag import __version__, progress
 from imrag.assistant import Assistant, checked_question
-from imrag.data.corpus import Corpus
 from imrag.errors import DataError, ImragError, ServerError
+from imrag.index.corpus import Corpus
 from imrag.protocols import Retriever, Search
+from imrag.retrieval.search_r1 import to_wire
+from imrag.runtime import progress
+from imrag.runtime.version import __version__
 from imrag.serving.guards import Guard
-from imrag.serving.protocol import to_wire
 from imrag.types import Question
 
 _MOST_HITS = 200_000

@@ -8,7 +8,7 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
-from imrag.addresses import host_of, is_loopback
+from imrag.runtime.addresses import host_of, is_loopback
 
 Body = TypeVar("Body", bound=BaseModel)
 

@@ -1,1 +1,1 @@
-"""Warm-up, PPO and supervised fine-tuning."""
+"""Trains the roles from monologues, by supervised fine-tuning and by reinforcement learning."""

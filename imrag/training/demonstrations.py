@@ -3,12 +3,12 @@
 import random
 from collections.abc import Callable, Sequence
 
-from imrag.data.splits import labels_of
-from imrag.index.titles import name_of
+from imrag.data.labels import labels_of
+from imrag.data.profiles import name_of
+from imrag.data.text import terms, words
 from imrag.protocols import SearchingAgent
 from imrag.reasoner.actions import ANSWER_NOW, search_for
 from imrag.reasoner.questioner import Questioner
-from imrag.text import terms, words
 from imrag.types import Example, Labels, Monologue, Passage
 
 _CONNECTORS = frozenset(["a", "an", "and", "at", "by", "for", "in", "of", "on", "the", "to"])

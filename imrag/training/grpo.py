@@ -11,7 +11,7 @@ from torch import Tensor
 
 from imrag.errors import ConfigError
 from imrag.models.language_model import LanguageModel, Scored
-from imrag.ranges import Fraction
+from imrag.runtime.ranges import Fraction
 from imrag.training.learner import Algorithm, Learner, Sample
 from imrag.training.rollouts import Episode
 

@@ -14,11 +14,11 @@ from accelerate import Accelerator
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from imrag import ranks
 from imrag.errors import TrainingError
 from imrag.models.decoding import batches_by_prompt
 from imrag.models.language_model import LanguageModel, Scored
-from imrag.ranges import Fraction
+from imrag.runtime import ranks
+from imrag.runtime.ranges import Fraction
 from imrag.training import sharding
 from imrag.training.rollouts import Episode
 from imrag.types import Transition

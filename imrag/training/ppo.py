@@ -12,7 +12,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from imrag.models.language_model import LanguageModel, Scored
-from imrag.ranges import Fraction
+from imrag.runtime.ranges import Fraction
 from imrag.training.advantages import gae
 from imrag.training.learner import Algorithm, Learner, Sample
 from imrag.training.rollouts import Episode

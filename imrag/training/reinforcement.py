@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
-from imrag import interrupts, progress, ranks
-from imrag.files import write_jsonl
 from imrag.models.language_model import LanguageModel
+from imrag.runtime import interrupts, progress, ranks
+from imrag.runtime.files import write_jsonl
 from imrag.training import checkpoints, sharding
 from imrag.training.health import collapses
 from imrag.training.learner import Algorithm, Learner

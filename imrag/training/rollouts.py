@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from imrag.data.splits import labels_of
-from imrag.evaluation.metrics import passage_em
-from imrag.protocols import SearchingAgent
-from imrag.reasoner.answerer import Answerer
-from imrag.text import repeats_a_pair
+from imrag.data.labels import labels_of, passage_em
+from imrag.data.text import repeats_a_pair
+from imrag.protocols import Answering, SearchingAgent
 from imrag.training.reward_mix import RewardMix
 from imrag.types import Example, Labels, Monologue, Payout, StopReason, Transition
 
@@ -47,7 +45,7 @@ class Episode:
 class Environment:
     agent: SearchingAgent
     rewards: RewardMix
-    answerer: Answerer | None = None
+    answerer: Answering | None = None
     stop_at_progress: float | None = None
     pay_at_end: bool = False
 

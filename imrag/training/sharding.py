@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from imrag import ranks
 from imrag.models.language_model import LanguageModel
+from imrag.runtime import ranks
 
 
 def uses_fsdp(model: LanguageModel) -> bool:

@@ -11,8 +11,8 @@ from datasets import Dataset
 from torch.utils.tensorboard import SummaryWriter
 from transformers import PrinterCallback, TrainerCallback
 
-from imrag import interrupts, progress, ranks
 from imrag.errors import TrainingError
+from imrag.runtime import interrupts, progress, ranks
 from imrag.training import checkpoints, sharding
 
 Collate = Callable[[list[Any]], dict[str, Any]]

@@ -7,11 +7,11 @@ from scipy.spatial.distance import jensenshannon
 from transformers import AutoModelForCausalLM
 
 from helpers import lines, load, make_model, passage
+from imrag.agents.tok_rag.arbitration import Arbiter
+from imrag.agents.tok_rag.two_streams import TwoStreams
 from imrag.data.encyclopedia import generate
 from imrag.models.decoding import decode
 from imrag.reasoner.answerer import Answerer
-from imrag.reasoner.arbitration import Arbiter
-from imrag.reasoner.two_streams import TwoStreams
 from imrag.types import Monologue
 
 EXAMPLES = generate(train_size=5, eval_size=4).eval

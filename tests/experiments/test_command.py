@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, imrag, load, official, tiny_recipe, write
 from imrag.data.encyclopedia import generate
-from imrag.experiments.overrides import folder_name, quote_paths
-from imrag.experiments.parts import Parts
+from imrag.experiments.runner.overrides import folder_name, quote_paths
+from imrag.experiments.runner.parts import Parts
 
 CHEAP = ["eval", "data=encyclopedia", "data.eval_size=4", "agent=rag", "answerer=none", "reward=none"]
 ROWS = [official(example) for example in generate(eval_size=6).eval]
@@ -22,9 +22,9 @@ def test_every_option_composes_and_fits_its_component(succeeds, option):
     command = "eval" if option.startswith("check=") or option.endswith("er=openai") else "train"
     config = yaml.safe_load(succeeds(command, option, "--cfg", "job", "--resolve").out)
     parts = Parts(config)
-    parts.check()
+    parts.validate()
     for name, node in config["stages"].items():
-        assert parts.build(name, {key: value for key, value in node.items() if key != "enabled"}).run
+        assert parts.build(name, {key: value for key, value in node.items() if key not in ("enabled", "after")}).run
 
 
 @pytest.mark.parametrize(

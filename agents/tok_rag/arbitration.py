@@ -1,0 +1,94 @@
+"""Tok-RAG's test of a disputed token (Xu et al., 2025): is the stream with passages nearer to them, or to memory?"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torch.nn.functional import cosine_similarity
+
+from .probe import Glance, Lens
+
+Rule = Literal["similarity", "confidence", "rag", "llm"]
+Normalise = Literal["sum", "softmax"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dispute:
+    """A token of Tok-RAG's answer on which the stream with passages (RAG) and the one without (LLM) differed."""
+
+    position: int
+    rag: str
+    llm: str
+    p_rag: float
+    p_llm: float
+    layer: int
+    cos_retrieved: float
+    """Between the RAG stream's prediction and the passages'."""
+    cos_llm: float
+    """Between the two streams' predictions."""
+    chosen: Literal["rag", "llm"] = "rag"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arbiter:
+    rule: Rule = "similarity"
+    layer_threshold: NonNegativeFloat = 0.016
+    normalise: Normalise = "sum"
+
+    def trusts_rag(self, dispute: Dispute) -> bool:
+        if self.rule == "similarity":
+            return dispute.cos_retrieved > dispute.cos_llm
+        if self.rule == "confidence":
+            return dispute.p_rag > dispute.p_llm
+        return self.rule == "rag"
+
+    def measure(
+        self, lens: Lens, rag: Glance, llm: Glance, ids: Tensor, retrieved: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """For each row: l*, cos(w_RAG, w_R) and cos(w_RAG, w_LLM). `retrieved` marks the passages' tokens in `ids`."""
+        attention = rag.attention[..., : ids.shape[1]] * retrieved[:, None]
+        most_attentive = attention.sum(-1).argmax(-1) + 1
+        layer = (most_attentive + parting_layer(lens, rag.states, llm.states, self.layer_threshold)) // 2
+
+        last = attention.shape[1]
+        # Nothing rises from the last layer to itself.
+        rise = lens.logits(rag.states, last) - lens.logits(rag.states, layer.clamp(max=last - 1))
+        words = lens.embeddings[ids].float()
+        # Scaled as in attention, or the rare words, whose embeddings are long, would take all the weight.
+        affinity = torch.einsum("rpd,rd->rp", words, lens.embeddings[rise.argmax(-1)].float()) / words.shape[-1] ** 0.5
+        weights = attention[torch.arange(len(ids), device=ids.device), layer - 1] * _softmax(affinity, retrieved)
+        p_retrieved = _softmax(weights if self.normalise == "softmax" else (weights + 1e-30).log(), retrieved)
+
+        w_retrieved = torch.einsum("rp,rpd->rd", p_retrieved, words)
+        both = torch.stack([rag.logits, llm.logits]).softmax(-1)
+        w_rag, w_llm = (both.to(lens.embeddings.dtype) @ lens.embeddings).float()
+        return layer, cosine_similarity(w_rag, w_retrieved), cosine_similarity(w_rag, w_llm)
+
+
+def parting_layer(lens: Lens, rag: Tensor, llm: Tensor, threshold: float) -> Tensor:
+    """The first layer where the streams' changes differ by more than `threshold`, or else where they differ most."""
+    states, count = torch.cat([rag, llm]), len(rag)
+    gaps = torch.zeros(rag.shape[:2], device=rag.device)
+    before = lens.logits(states, 0).softmax(-1)
+    for layer in range(1, states.shape[1]):
+        after = lens.logits(states, layer).softmax(-1)
+        change = jensen_shannon(before, after)
+        gaps[:, layer], before = (change[:count] - change[count:]).abs(), after
+        # Each layer costs a pass through the head, and most rows part early.
+        if (gaps > threshold).any(1).all():
+            break
+    passed = gaps > threshold
+    return torch.where(passed.any(1), passed.int().argmax(1), gaps[:, 1:].argmax(1) + 1)
+
+
+def jensen_shannon(p: Tensor, q: Tensor) -> Tensor:
+    """In nats, summed over the vocabulary."""
+    entr = torch.special.entr
+    divergence: Tensor = (entr((p + q) / 2) - (entr(p) + entr(q)) / 2).sum(-1)
+    return divergence
+
+
+def _softmax(scores: Tensor, among: Tensor) -> Tensor:
+    return scores.masked_fill(~among, -torch.inf).softmax(-1)

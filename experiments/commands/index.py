@@ -1,0 +1,104 @@
+"""`imrag index PATH`: the passages, then what the chosen Retriever needs to search them."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+from omegaconf import DictConfig, OmegaConf
+from pydantic import Field, PositiveInt
+
+from imrag.errors import ConfigError
+from imrag.index import documents, manifest
+from imrag.index.corpus import from_index, index_of
+from imrag.index.folder import Index
+from imrag.index.sources import holds_documents
+from imrag.runtime import progress
+from imrag.runtime.addresses import is_served
+from imrag.runtime.files import digest
+from imrag.runtime.runs import Config, own_targets
+
+from ..runner.components import checked, components_in, resolve_paths, validate_component
+from ..runner.launch import launch
+from ..runner.parts import HARDWARE, Parts
+
+_KEYS = ("out", "cache", "seed", *HARDWARE, "shard_size", "passage_length", "retriever")
+_CHANGES = ("added", "changed", "unchanged", "removed", "skipped")
+
+
+def main(arguments: Sequence[str]) -> None:
+    """PATH is positional, since Hydra's grammar rejects many file names."""
+    named = [
+        argument
+        for before, argument in pairwise(["", *arguments])
+        if not argument.startswith("-")
+        and not before.startswith("-")
+        and ("=" not in argument or Path(argument).exists())
+    ]
+    if len(named) > 1:
+        raise ConfigError(f"imrag index takes one PATH, not {' and '.join(named[:2])}; name their folder")
+    path = Path(named[0]).expanduser() if named else None
+    launch("index", lambda composed: _index(path, composed), [other for other in arguments if other not in named])
+
+
+def _index(path: Path | None, composed: DictConfig) -> None:
+    if path is None:
+        raise ConfigError("name what to index first: imrag index PATH [KEY=VALUE ...]")
+    config = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
+    if unknown := [key for key in config if key not in _KEYS]:
+        raise ConfigError(f"unknown key {unknown[0]}")
+    parts = Parts(config | {"index": None})
+    validate_component("retriever", config["retriever"])
+    if is_served(config["retriever"]):
+        raise ConfigError("retriever=remote searches a server's index, so there is nothing to build for it")
+    resolve_paths(config)
+    out = None if config["out"] is None else Path(config["out"]).expanduser()
+    equip = partial(_equip, config)
+    if manifest.is_index(path):
+        if out is not None and out.resolve() != path.resolve():
+            raise ConfigError(f"{path} is an index, and gains parts where it is; leave out `out`")
+        folder = path
+        index = (
+            documents.add_parts(path, equip)
+            if manifest.is_catalogue(path)
+            else _equipped(Index(path, writable=True), equip)
+        )
+    elif holds_documents(path) or (path.exists() and out is not None and manifest.is_catalogue(out)):
+        folder = out or parts.cache / "indexes" / f"documents-{digest(str(path.resolve()))}"
+        length = checked("passage_length", config["passage_length"], Annotated[int, Field(ge=50)] | None)
+        update = documents.update(path, folder, equip, length)
+        counts = (f"{update.changes[kind]:,} {kind}" for kind in _CHANGES if update.changes[kind])
+        print(f"Files: {', '.join(counts)}.")
+        index = update.index
+    elif out is not None and out.resolve().is_relative_to(path.resolve()):
+        raise ConfigError(f"out={out} lies inside {path}, and would be indexed itself; choose another folder")
+    else:
+        index = _equipped(
+            index_of(path, parts.cache, out, checked("shard_size", config["shard_size"], PositiveInt)), equip
+        )
+        folder = index.folder
+    print(f"{len(index.passages):,} passages, content {index.hash}. Search them with index={folder}")
+    if not index.has_sentences:
+        progress.note("The source gives no sentence boundaries, so supporting facts will not be scored.")
+
+
+def _equipped(index: Index, equip: documents.Equip) -> Index:
+    equip(index, [])
+    return index
+
+
+def _equip(config: Config, index: Index, served: list[Config]) -> list[Config]:
+    """The chosen Retriever's parts, and those of every one that the index served before."""
+    retrievers = [config["retriever"]]
+    for node in (node for node in served if node != config["retriever"]):
+        # The index may be a stranger's, and must not name code to run.
+        if all(inner["_target_"] in own_targets() and not is_served(inner) for _, inner in components_in("", node)):
+            retrievers.append(node)
+        else:
+            progress.warn(f"{node['_target_']} is not part of imrag; name it as the retriever to build its parts again")
+    parts = Parts(config | {"index": None})
+    parts.corpus = from_index("index", index)
+    for node in retrievers:
+        parts.build("retriever", node)
+    return retrievers

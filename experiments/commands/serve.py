@@ -1,0 +1,64 @@
+"""`imrag serve` serves retrieval and answers over HTTP."""
+
+import socket
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated
+
+from omegaconf import DictConfig
+from pydantic import Field, PositiveInt
+
+from imrag.errors import ConfigError
+from imrag.runtime import progress
+from imrag.runtime.addresses import TOKEN, is_loopback, secret
+from imrag.runtime.extras import require
+
+from ..runner.assistants import assistant_of, parts_for_questions
+from ..runner.components import checked
+from ..runner.compose import resolved
+from ..runner.launch import launch
+
+_LIMITS = ("topk", "max_topk", "max_body_bytes")
+
+
+def main(arguments: Sequence[str]) -> None:
+    launch("serve", _serve, arguments)
+
+
+def _serve(composed: DictConfig) -> None:
+    uvicorn = require("uvicorn", extra="serve")
+    require("fastapi", extra="serve")
+    from imrag.serving.app import make_app
+    from imrag.serving.guards import Guard
+
+    config = resolved(composed, also=("host", "port", *_LIMITS))
+    host, port = (
+        checked("host", config["host"], str),
+        checked("port", config["port"], Annotated[int, Field(ge=0, lt=65536)]),
+    )
+    topk, max_topk, max_body_bytes = (checked(key, config[key], PositiveInt) for key in _LIMITS)
+    if topk > max_topk:
+        raise ConfigError(f"topk={topk} is above max_topk={max_topk}")
+    token = secret(TOKEN)
+    parts = parts_for_questions(config)
+    retriever, assistant = parts.retriever, cache(lambda: assistant_of(parts))
+    # Those who want only retrieval should not wait for the pretrained models, which load at the first question.
+    if config["run"] is not None:
+        assistant()
+    guard = Guard(token=token, loopback=is_loopback(host), max_body_bytes=max_body_bytes)
+    app = make_app(parts.corpus, retriever, assistant, guard, topk=topk, max_topk=max_topk)
+    with _listener(host, port) as listener:
+        if not token and not is_loopback(host):
+            progress.warn(f"anyone who can reach this machine can read the index; set {TOKEN} to ask for a token")
+        print(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", flush=True)
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).run([listener])
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ConfigError(f"cannot listen on host={host} port={port}: {error.strerror}") from error
+    # Inherited by each connection. Without it, a reply on one that is kept alive waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,40 @@
+"""Builds an agent for new questions, with no data set, for `imrag ask`, `imrag serve` and `imrag.load`."""
+
+from collections.abc import Sequence
+
+from imrag.assistant import Assistant
+from imrag.errors import ConfigError
+from imrag.index.corpus import from_index
+from imrag.index.folder import Index
+from imrag.runtime.runs import Config
+
+from .compose import composed_for, resolved
+from .parts import Parts
+from .saved_runs import load_weights, trained_weights
+
+
+def parts_for_questions(config: Config) -> Parts:
+    """An index takes the place of the run's corpus, whose files may have stayed on another machine."""
+    parts = Parts(config | {"reward": {}})
+    parts.validate()
+    if parts.index is not None:
+        parts.corpus = from_index("index", Index(parts.index))
+    elif config["run"] is None and not parts.searches_a_server and {"retriever", "corpus"} & {*parts.takes("agent")}:
+        raise ConfigError("name what to search: index=DIR, which `imrag index PATH out=DIR` makes, or retriever=remote")
+    elif config["run"] is not None and parts.corpus.scopes is not None:
+        raise ConfigError("the run's corpus=distractor has passages only for its own questions; add index=DIR")
+    return parts
+
+
+def assistant_of(parts: Parts) -> Assistant:
+    if "data" in parts.takes("agent"):
+        raise ConfigError("this agent searches by the labels, which a new question does not have")
+    weights = trained_weights(parts.config)
+    agent = parts.agent()
+    load_weights(parts, weights)
+    return Assistant(agent, parts.check)
+
+
+def load(overrides: Sequence[str]) -> Assistant:
+    with composed_for("ask", overrides) as composed:
+        return assistant_of(parts_for_questions(resolved(composed)))

@@ -1,0 +1,69 @@
+"""Mends a command line for Hydra, and names folders after overrides."""
+
+import re
+from collections.abc import Sequence
+
+from imrag.errors import ConfigError
+from imrag.runtime.files import digest
+from imrag.runtime.runs import INCIDENTAL_KEYS
+
+_FLAGS_WITH_A_VALUE = frozenset(
+    ["--cfg", "-c", "--package", "-p", "--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"]
+)
+_PATH_KEY = re.compile(
+    r"out|cache|run|index|corpus\.(path|hub)|data\.(train|eval|hub|aliases)|[\w.]+\.(model|url)|host"
+)
+_LONGEST_NAME = 100
+
+
+def takes_a_value(flag: str) -> bool:
+    return flag in _FLAGS_WITH_A_VALUE
+
+
+def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Flags with their values, and overrides. Hydra wants them in that order; people type them in any."""
+    flags: list[str] = []
+    overrides: list[str] = []
+    for argument in arguments:
+        previous = flags[-1] if flags else ""
+        is_value = takes_a_value(previous) or (previous in ("--info", "-i") and "=" not in argument)
+        if argument.startswith("-") or is_value:
+            flags.append(argument)
+        elif "=" in argument or argument.startswith("~"):
+            overrides.append(argument)
+        else:
+            raise ConfigError(f"'{argument}' is not an override; write KEY=VALUE, as in experiment=demo")
+    return flags, overrides
+
+
+def values_of(key: str, value: str, *, sweep: bool) -> list[str]:
+    """A path's value, or in a sweep its comma-separated values. The parent `out` is never swept."""
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" and value[0] not in value[1:-1]:
+        return [value[1:-1]]
+    return value.split(",") if sweep and key != "out" else [value]
+
+
+def quote_paths(override: str, *, sweep: bool) -> str:
+    """Hydra's grammar rejects accents, `=`, commas and brackets outside quotes."""
+    key, _, value = override.partition("=")
+    if not _PATH_KEY.fullmatch(key.lstrip("+")) or value in ("null", ""):
+        return override
+    return f"{key}={','.join(_quoted(path) for path in values_of(key, value, sweep=sweep))}"
+
+
+def _quoted(text: str) -> str:
+    # Inside quotes, backslashes are doubled only before a quote, the closing one included.
+    return "'" + re.sub(r"(\\*)('|\Z)", lambda match: match[1] * 2 + (match[2] and "\\'"), text) + "'"
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", text).strip("_.") or "_"
+
+
+def folder_name(overrides: Sequence[str]) -> str:
+    """The same overrides give the same name, so a command resumes; others give another. It holds no `=`."""
+    pairs = sorted(override.partition("=")[::2] for override in overrides)
+    pairs = [(key, value.strip("'")) for key, value in pairs if key not in INCIDENTAL_KEYS]
+    plain = "+".join(f"{key}-{value}" for key, value in pairs) or "default"
+    short = "+".join(f"{slug(key)}-{slug(value.rpartition('/')[2])}" for key, value in pairs) or "default"
+    return plain if plain == short and len(plain) <= _LONGEST_NAME else f"{short[:_LONGEST_NAME]}+{digest(pairs)[:8]}"

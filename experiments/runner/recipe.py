@@ -1,0 +1,133 @@
+"""Runs a recipe's stages into a run folder."""
+
+import gc
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import NonNegativeInt
+
+from imrag.errors import RunError
+from imrag.evaluation.results import FILES
+from imrag.models.identity import identity
+from imrag.moved import with_first_paths
+from imrag.runtime import progress, ranks
+from imrag.runtime.addresses import without_transport
+from imrag.runtime.files import atomic, digest
+from imrag.runtime.runs import INCIDENTAL_KEYS, Config, Job, Run, flatten
+from imrag.runtime.version import __version__
+
+from .components import checked, local_models, target_of
+from .order import in_order
+from .parts import Parts
+from .saved_runs import Trained, keep_start, load_weights
+from .steps import Step, finish
+
+
+def run_recipe(command: str, config: Config, start: list[Trained], job: Job | None = None) -> Run:
+    """Under `accelerate launch` every rank runs this, and the first keeps the run folder."""
+    run = Run(Path(config["out"]).expanduser())
+    checked("seed", config["seed"], NonNegativeInt)
+    _check_folder(run, command, config)
+    parts = Parts(config)
+    parts.validate()
+    # A bad data file should fail before any model loads.
+    _ = parts.data
+    steps = _plan(parts, start)
+    load_weights(parts, start)
+    ranks.wait()
+    with _locked(run) if ranks.is_first() else nullcontext():
+        if ranks.is_first():
+            _check_folder(run, command, config)
+            if not run.exists:
+                if command == "train":
+                    keep_start(run, start)
+                run.create(command, config, [step.name for step in steps if step.stage.trains], job)
+        for step in steps:
+            finish(step, parts, run, in_sweep=job is not None)
+            # Trainers hold their optimiser in a reference cycle, and the next stage needs the memory.
+            gc.collect()
+            if step.stage.trains:
+                role = step.stage.trains
+                parts.weights(role).load(run.stage(step.name) / f"{role}.safetensors")
+            elif step.product:
+                parts.products[step.product] = run.stage(step.name)
+        for name in FILES if ranks.is_first() and run.finished("eval") else ():
+            with atomic(run.folder / name) as temporary:
+                shutil.copyfile(run.stage("eval") / name, temporary)
+    return run
+
+
+def _check_folder(run: Run, command: str, config: Config) -> None:
+    if run.folder.exists() and not run.folder.is_dir():
+        raise RunError(f"out={run.folder} is a file, not a folder")
+    if not run.exists:
+        # Our lock without run.json marks a run that was killed as it began.
+        theirs = [name for name in ("config.yaml", "stages", "start", *FILES) if (run.folder / name).exists()]
+        if theirs and not (run.folder / ".lock").exists():
+            raise RunError(f"out={run.folder} holds {theirs[0]} but is not a run; choose another folder")
+        return
+    if run.command() != command:
+        raise RunError(f"out={run.folder} was made by `imrag {run.command()}`; choose another folder")
+    old, new = (dict(flatten(with_first_paths(without_transport(side)))) for side in (run.config(trust=True), config))
+    changes = [
+        f"{key} ({old.get(key, 'unset')} -> {new.get(key, 'unset')})"
+        for key in dict.fromkeys([*old, *new])
+        # An order that changes a stage's result changes its hash too.
+        if key not in INCIDENTAL_KEYS and not re.match(r"stages\.[^.]+\.after\b", key) and old.get(key) != new.get(key)
+    ]
+    if changes:
+        raise RunError(
+            f"out={run.folder} holds a run with other settings: {', '.join(changes)}. "
+            "Choose another folder; finished stages are reused"
+        )
+
+
+@contextmanager
+def _locked(run: Run) -> Iterator[None]:
+    run.folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(run.folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout as error:
+        raise RunError(f"out={run.folder} is in use by another process") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _plan(parts: Parts, start: list[Trained]) -> list[Step]:
+    """Every enabled stage is prepared now, so that a mistake in the last one does not surface after an hour."""
+    stages = {}
+    for name in in_order(parts.config["stages"]):
+        node = parts.config["stages"][name]
+        target_of(f"stages.{name}", node)
+        if checked(f"stages.{name}.enabled", node.get("enabled", True), bool):
+            settings = {key: value for key, value in node.items() if key not in ("enabled", "after")}
+            stages[name] = with_first_paths(settings), parts.build(f"stages.{name}", settings)
+    steps = []
+    latest: dict[str, Step | Trained] = {trained.role: trained for trained in start}
+    for name, (settings, stage) in stages.items():
+        inputs = stage.prepare(parts)
+        if inputs is None:
+            progress.note(f"{name}: nothing to train for this agent")
+            continue
+        inputs = with_first_paths(without_transport(inputs))
+        if parts.config["dtype"] != "auto":
+            inputs["dtype"] = parts.config["dtype"]
+        models = {key: identity(name) for key, name in local_models(inputs).items()}
+        # A stage depends on the weights of the roles that it uses, and on no others.
+        upstream = {role: step for role, step in latest.items() if inputs.get(role) or role == stage.trains}
+        key = digest([__version__, {r: step.key for r, step in upstream.items()}, settings, inputs, models, parts.seed])
+        family = digest([{r: step.family for r, step in upstream.items()}, settings | {"seed": None}, inputs, models])
+        steps.append(Step(name=name, stage=stage, key=key, family=family))
+        if product := steps[-1].product:
+            latest[product] = steps[-1]
+            if not stage.trains:
+                # Its folder takes this place once the stage has finished.
+                parts.products[product] = None
+    return steps

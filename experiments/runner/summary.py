@@ -1,0 +1,34 @@
+"""What a run prints when it finishes, on standard output."""
+
+from imrag.evaluation.results import read_results
+from imrag.reporting import terminal
+from imrag.reporting.monologue import narrate
+from imrag.reporting.tables import Table, run_table, with_interval
+from imrag.reporting.terminal import plain_console
+from imrag.runtime.runs import Run
+
+from .order import in_order
+
+
+def show_run(run: Run) -> None:
+    console = plain_console()
+    names = in_order(run.config(trust=True)["stages"])
+    stages = {name: summary for name in names if (summary := run.finished(name))}
+    labels = {"eval": "after_training"} if run.training_stages() else {}
+    evaluations = [name for name in stages if (run.stage(name) / "metrics.json").exists()]
+    results = [read_results(run.stage(name), labels.get(name, name)) for name in evaluations]
+    minutes = [f"{name} {summary['minutes']:.1f}" for name, summary in stages.items()]
+    console.print(f"\nMinutes: {', '.join(minutes) or 'no stage ran'}\n")
+    for summary in stages.values():
+        for table in summary.get("tables", ()):
+            terminal.show(console, Table(**table))
+    if results:
+        terminal.show(console, run_table(results))
+        if (check := results[-1].metrics.get("check")) and check["auc"] is not None:
+            console.print(f"The answer check's AUC: {with_interval(check['auc'], *check['auc_interval'])}\n")
+        console.print(narrate(results[-1].records[0]) + "\n")
+        if results[-1].metrics["setting"]["synthetic"]:
+            console.print(
+                "This data is synthetic: a generated, fictional encyclopedia. It is far easier than HotpotQA."
+            )
+    console.print(f"Saved in {run.folder}", soft_wrap=True)

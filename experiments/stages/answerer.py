@@ -1,0 +1,53 @@
+"""The stage that fine-tunes the Answerer on the agent's own monologues."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, cast
+
+from pydantic import PositiveInt
+
+from imrag.data.labels import labels_of, training_examples
+from imrag.protocols import Agent
+from imrag.reasoner.answerer import Answerer
+from imrag.runtime.chunks import in_chunks
+from imrag.training.supervised import Pair, Schedule, fine_tune
+from imrag.types import Example
+
+from ..runner.parts import Parts
+from .inputs import CHUNK, search_inputs
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneAnswerer(Schedule):
+    trains: ClassVar[str] = "answerer"
+
+    use_refiner: bool = True
+    monologues: PositiveInt | None = None
+
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
+        if "answerer" not in parts.takes("agent") or not hasattr(parts.answerer, "target"):
+            return None
+        self._agent(parts)
+        training_examples(parts.data, with_gold_text=False)
+        return search_inputs(parts, refined=self.use_refiner) | {"answerer": parts.config["answerer"]}
+
+    def _agent(self, parts: Parts) -> Agent:
+        # Only the evidence is wanted here, but an agent that does not search cannot run without answering.
+        return parts.agent(refined=self.use_refiner, answering="retriever" not in parts.takes("agent"))
+
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
+        agent, answerer = self._agent(parts), cast(Answerer, parts.answerer)
+
+        def pairs_for(examples: Sequence[Example]) -> list[Pair]:
+            monologues = agent.run([example.question for example in examples])
+            return [
+                (answerer.prompt(monologue).ids, answerer.target(labels.answer))
+                for monologue, labels in zip(monologues, labels_of(examples), strict=True)
+            ]
+
+        examples = parts.data.train[: self.monologues]
+        pairs = in_chunks(examples, pairs_for, size=CHUNK, folder=work / "examples", label="Monologues")
+        curves = out / "tensorboard"
+        loss = fine_tune(answerer.model, pairs, self, seed=parts.seed, work=work, curves=curves, label="Answerer")
+        return {"examples": len(pairs), "loss": loss}

@@ -1,0 +1,95 @@
+"""The stage that evaluates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from statistics import fmean
+from typing import Any, ClassVar, Literal
+
+from pydantic import PositiveInt
+
+from imrag.data.splits import fingerprint
+from imrag.errors import ConfigError, RunError
+from imrag.evaluation.records import Record, to_records
+from imrag.evaluation.results import write_results
+from imrag.models.identity import identity
+from imrag.moved import with_first_paths
+from imrag.runtime import progress, ranks
+from imrag.runtime.chunks import stored_chunks
+from imrag.runtime.runs import flatten
+from imrag.runtime.version import __version__
+from imrag.types import Example
+
+from ..runner.components import local_models
+from ..runner.parts import Parts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluate:
+    trains: ClassVar[None] = None
+
+    split: Literal["eval", "validation"] = "eval"
+    chunk_size: PositiveInt = 128
+
+    def _examples(self, parts: Parts) -> Sequence[Example]:
+        return parts.data.eval if self.split == "eval" else parts.data.validation
+
+    def _checks(self, parts: Parts) -> list[str]:
+        return ["check"] if parts.check else []
+
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
+        if not self._examples(parts):
+            raise ConfigError("there are no validation questions: set data.train and data.validation")
+        parts.agent()
+        groups = ("agent", *parts.takes("agent"), *parts.takes("reward"), *self._checks(parts))
+        inputs = {group: parts.config[group] for group in groups if group != "corpus"}
+        rewards = {name: parts.config["reward"][name] for name in parts.rewards.terms}
+        return inputs | {"reward": rewards, "corpus": parts.corpus.hash, "eval": fingerprint(self._examples(parts))}
+
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
+        agent, examples, corpus = parts.agent(), self._examples(parts), parts.corpus
+        labelled = [(e.question, e.labels) for e in examples if e.labels is not None and e.labels.keys]
+        covered = [len(corpus.gold(question, labels)) == len(labels.keys) for question, labels in labelled]
+        covered = [] if corpus.elsewhere else covered
+        if not all(covered):
+            progress.warn(f"the corpus holds every gold passage for only {fmean(covered):.1%} of the questions")
+
+        def records_for(chunk: Sequence[Example]) -> list[Record]:
+            questions = [example.question for example in chunk]
+            monologues = agent.run(questions)
+            if [monologue.question for monologue in monologues] != questions:
+                raise RunError("the agent must return one monologue for each question, in order")
+            records = to_records(monologues, chunk, parts.rewards, numbered=corpus.has_sentences)
+            if not parts.check:
+                return records
+            verdicts = parts.check(monologues)
+            return [
+                r | {"support": v.support, "supported": v.supported} for r, v in zip(records, verdicts, strict=True)
+            ]
+
+        records = stored_chunks(examples, records_for, size=self.chunk_size, folder=work, label="Evaluation")
+        used = {group: parts.config[group] for group in ("agent", *parts.takes("agent"), *self._checks(parts))}
+        versions = {key: identity(name) for key, name in local_models(used).items()}
+        models = {
+            key.removesuffix(".model"): {"name": name, "version": versions.get(key)}
+            for key, name in flatten(used)
+            if key.endswith(".model") and name
+        }
+        setting = {
+            "corpus": corpus.name,
+            "corpus_size": corpus.size,
+            "corpus_hash": corpus.hash,
+            "synthetic": parts.data.synthetic,
+            "split": self.split,
+            "agent": with_first_paths(parts.config["agent"]["_target_"]),
+            "ceiling": bool(getattr(agent, "ceiling", False)),
+            "scoring": sorted({example.labels.benchmark for example in examples if example.labels is not None}),
+            "models": models,
+            "seed": parts.seed,
+            "versions": {"imrag": __version__} | {name: version(name) for name in ("torch", "transformers", "bm25s")},
+            "question_ids": [example.question.id for example in examples],
+        }
+        if ranks.is_first():
+            write_results(out, records, {"gold_coverage": fmean(covered) if covered else None, "setting": setting})
+        return {"questions": len(examples)}

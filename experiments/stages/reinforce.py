@@ -1,0 +1,84 @@
+"""The stage that trains the Questioner by reinforcement learning."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, cast
+
+from pydantic import NonNegativeInt, PositiveFloat
+
+from imrag.data.labels import labels_of, training_examples
+from imrag.data.splits import fingerprint
+from imrag.errors import ConfigError, DataError
+from imrag.reasoner.questioner import Questioner
+from imrag.training.reinforcement import reinforce
+from imrag.training.rollouts import Environment
+
+from ..runner.parts import Parts
+from .inputs import has_trainable_questioner, search_inputs, searching_agent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reinforce:
+    trains: ClassVar[str] = "questioner"
+    needs_internals: ClassVar[str] = "questioner"
+
+    use_refiner: bool = True
+    stop_at_progress: PositiveFloat | None = None
+    pay_at_end: bool = False
+    validate: bool = True
+    seed: NonNegativeInt | None = None
+    """In place of the run's, so that a sweep over it shares the stages before."""
+
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
+        if not has_trainable_questioner(parts, refined=self.use_refiner):
+            return None
+        environment = self._environment(parts)
+        if not environment.rewards.terms:
+            raise ConfigError("PPO needs a reward; choose one with reward=NAME, or set stages.ppo.enabled=false")
+        if environment.rewards.needs("answers") and environment.answerer is None:
+            raise ConfigError("the reward scores answers, but answerer=none; add reward=retrieval")
+        if self.stop_at_progress and (environment.agent.learned_stopping or "progress" not in parts.rewards.terms):
+            raise ConfigError(
+                "stages.ppo.stop_at_progress needs reward.progress and agent.learned_stopping=false, "
+                "or stopping would never be sampled where it is right"
+            )
+        _ = parts.algorithm
+        if environment.rewards.needs("gold") and (
+            bare := [e for e in parts.data.train if e.labels and not e.labels.keys]
+        ):
+            raise DataError(
+                f"data.train: question {bare[0].question.id} names no gold passage, which the reward needs; "
+                "experiment=own_answers, reward=answer_probability and reward=outcome need none"
+            )
+        with_gold_text = environment.rewards.needs("gold_text")
+        training_examples(parts.data, with_gold_text=with_gold_text)
+        labels_of(parts.data.validation, with_gold_text=with_gold_text)
+        return search_inputs(parts, refined=self.use_refiner) | {
+            "algorithm": parts.config["algorithm"],
+            "reward": parts.reward_terms(),
+            "answerer": environment.answerer and parts.config["answerer"],
+            **{group: parts.config[group] for group in parts.takes("reward")},
+            "validation": fingerprint(parts.data.validation),
+        }
+
+    def _environment(self, parts: Parts) -> Environment:
+        return Environment(
+            agent=searching_agent(parts, refined=self.use_refiner),
+            rewards=parts.rewards,
+            answerer=parts.answerer if parts.rewards.needs("answers") else None,
+            stop_at_progress=self.stop_at_progress,
+            pay_at_end=self.pay_at_end,
+        )
+
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
+        state = reinforce(
+            cast(Questioner, parts.questioner).model,
+            self._environment(parts),
+            parts.algorithm,
+            train=parts.data.train,
+            validation=parts.data.validation if self.validate else (),
+            seed=parts.seed if self.seed is None else self.seed,
+            work=work,
+            out=out,
+        )
+        return {"steps": state.step, "best_step": state.best_step}

@@ -1,1 +1,0 @@
-"""A folder of text, Markdown, HTML and PDF files, as passages."""

@@ -1,0 +1,1 @@
+"""Turns bytes into rows and text. It knows nothing of questions."""

@@ -1,0 +1,99 @@
+"""Several processes on one run, as `accelerate launch` starts them. They share a file system, and run the same code.
+
+Every rank must make the same calls here, in the same order. In a lone process each is a plain call, with no torch.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from imrag.errors import ConfigError, RunError, first_line
+from imrag.runtime import progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# One rank may wait hours for another to build an index. A dead one is noticed at once, by its closed socket.
+_PATIENCE = timedelta(days=7)
+
+_group: Any = None
+
+
+def launched() -> bool:
+    return int(os.environ.get("WORLD_SIZE", "1")) > 1
+
+
+def _own_the_models() -> None:
+    """The launcher's settings would wrap a model for good, and roles share models from stage to stage."""
+    if any(os.environ.get(f"ACCELERATE_USE_{name}") == "true" for name in ("FSDP", "DEEPSPEED", "MEGATRON_LM")):
+        raise ConfigError("launch with accelerate's --multi_gpu alone; to shard the models, add fsdp=true")
+    if os.environ.pop("ACCELERATE_MIXED_PRECISION", "no") != "no":
+        progress.warn("accelerate's mixed_precision is ignored; the key dtype sets the precision")
+
+
+def _join(device: str) -> None:
+    """Meet the other ranks, and take this one's GPU."""
+    global _group
+    if _group is None and launched():
+        import torch
+        from accelerate import PartialState
+
+        PartialState(cpu=device == "cpu" or not torch.cuda.is_available(), timeout=_PATIENCE)
+        # Objects travel over the CPU, so that waiting keeps no GPU busy.
+        _group = torch.distributed.new_group(backend="gloo", timeout=_PATIENCE)
+
+
+def count() -> int:
+    return 1 if _group is None else int(_group.size())
+
+
+def number() -> int:
+    return 0 if _group is None else int(_group.rank())
+
+
+def is_first() -> bool:
+    return number() == 0
+
+
+def gather(value: Item) -> list[Item]:
+    """Every rank's value, in the order of the ranks."""
+    if _group is None:
+        return [value]
+    import torch
+
+    values: list[Any] = [None] * count()
+    torch.distributed.all_gather_object(values, value, group=_group)
+    return values
+
+
+def wait() -> None:
+    gather(None)
+
+
+def on_first(work: Callable[[], Result]) -> Result:
+    """The first rank does the work, and all get its result."""
+    result: Any = gather(work() if is_first() else None)[0]
+    return result  # type: ignore[no-any-return]
+
+
+def spread(items: Sequence[Item], work: Callable[[Sequence[Item]], list[Result]]) -> list[Result]:
+    """Each rank works on its share, without a word to the others, and all get every result, in order."""
+    own = items[len(items) * number() // count() : len(items) * (number() + 1) // count()]
+    return [result for share in gather(work(own) if own else []) for result in share]
+
+
+@contextmanager
+def together(device: str) -> Iterator[None]:
+    """Joins the other ranks, if there are any. Only the first shows its progress."""
+    _own_the_models()
+    _join(device)
+    progress.console.quiet = not is_first()
+    try:
+        yield
+    except RuntimeError as error:
+        if _group is None or "gloo" not in str(error):
+            raise
+        cause = first_line(error).partition("] ")[2].partition(". ")[0]
+        raise RunError(f"another process of this run has ended ({cause}); the same command resumes") from error
