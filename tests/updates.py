@@ -11,10 +11,10 @@ from imrag.models.decoding import decode
 from imrag.models.pool import Models
 from imrag.runtime import ranks
 from imrag.runtime.files import write_json
-from imrag.training import checkpoints, reinforcement
+from imrag.training import checkpoints
 from imrag.training.grpo import GRPO
 from imrag.training.ppo import PPO
-from imrag.training.rollouts import Episode
+from imrag.training.rollouts import Episode, Group
 from imrag.training.supervised import Schedule, fine_tune
 from imrag.types import Labels, Monologue, Payout, Question, Round
 
@@ -23,6 +23,16 @@ CASES = [("t5", None, False, PPO), ("t5", None, True, PPO), ("llama", 4, False, 
 
 def ids(rng, most):
     return tuple(rng.randrange(4, 500) for _ in range(rng.randint(2, most)))
+
+
+class Recorded:
+    """An environment that gives every step the same groups."""
+
+    def __init__(self, groups):
+        self.groups = groups
+
+    def roll_out(self, *_):
+        return self.groups
 
 
 def episodes(model):
@@ -41,7 +51,7 @@ def episodes(model):
                     payouts={"luck": Payout(rounds=tuple(rng.random() for _ in rounds))},
                 )
             )
-    return played
+    return Recorded([Group(played[start : start + 2]) for start in (0, 2, 4)])
 
 
 def reinforced(load, algorithm, work):
@@ -51,9 +61,10 @@ def reinforced(load, algorithm, work):
         model = load()
         learner = settings.learner(model, Accelerator(cpu=True))
         played = episodes(model)
-        reinforcement._restore(learner, work)
-        figures = learner.learn(played, step, random.Random(step))
-        reinforcement._save(learner, reinforcement.Progress(step=step + 1), work)
+        if step:
+            learner.restore(checkpoints.latest(work))
+        figures = learner.step(played, (), step, random.Random(step))
+        learner.save(checkpoints.path_for(work, step + 1), {})
     return model, figures
 
 

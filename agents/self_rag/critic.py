@@ -7,7 +7,7 @@ from functools import partial
 import torch
 
 from imrag.errors import ModelError
-from imrag.models.decoding import batches_by_prompt
+from imrag.models.batching import map_by_length
 from imrag.models.language_model import Ids, LanguageModel
 from imrag.models.prompts import Show, fit, shorten
 from imrag.models.stream import Stream
@@ -70,26 +70,23 @@ class Critic:
     def probabilities(self, cases: Sequence[Case]) -> list[list[float]]:
         """Normalised within each case's group."""
         prompts = [self.prompt(case) for case in cases]
-        done: dict[int, list[float]] = {}
-        for batch in batches_by_prompt(prompts, self.batch_size):
-            logits = self._logits([prompts[index] for index in batch], [cases[index].group for index in batch])
-            done.update((index, row.softmax(-1).tolist()) for index, row in zip(batch, logits, strict=True))
-        return [done[index] for index in range(len(cases))]
+        asked = [(prompt, case.group) for prompt, case in zip(prompts, cases, strict=True)]
+        return [row.softmax(-1).tolist() for row in map_by_length(self._logits, asked, prompts, self.batch_size)]
 
-    def _logits(self, prompts: Sequence[Ids], groups: Sequence[Group]) -> list[torch.Tensor]:
-        logits, _ = Stream(self.model, prompts).step()
-        return [row[self.token_ids(group.tokens)] for row, group in zip(logits, groups, strict=True)]
+    def _logits(self, asked: Sequence[tuple[Ids, Group]]) -> list[torch.Tensor]:
+        logits, _ = Stream(self.model, [prompt for prompt, _ in asked]).step()
+        return [row[self.token_ids(group.tokens)] for row, (_, group) in zip(logits, asked, strict=True)]
 
 
 class Teacher(Critic):
     """A frozen model that has no reflection tokens. It is asked for the likeliest of the words that stand for them."""
 
-    def _logits(self, prompts: Sequence[Ids], groups: Sequence[Group]) -> list[torch.Tensor]:
+    def _logits(self, asked: Sequence[tuple[Ids, Group]]) -> list[torch.Tensor]:
         encode = self.model.tokenizer.encode
         options = [
             Transition(prompt_ids=prompt, action_ids=tuple(encode(word)), log_probs=(), entropies=(), values=())
-            for prompt, group in zip(prompts, groups, strict=True)
+            for prompt, group in asked
             for word in group.words
         ]
         totals = torch.stack([log_probs.sum() for log_probs in self.model.score(options).log_probs])
-        return list(totals.split([len(group.words) for group in groups]))
+        return list(totals.split([len(group.words) for _, group in asked]))

@@ -8,7 +8,6 @@ from enum import StrEnum
 import torch
 from torch import Tensor
 
-from imrag.errors import ModelError
 from imrag.models.language_model import Ids, LanguageModel
 from imrag.models.stream import Stream
 
@@ -90,8 +89,6 @@ class SegmentDecoder:
 
     def _read(self, logits: Tensor) -> list[_Next]:
         log_probs = logits.log_softmax(-1)
-        if log_probs.isnan().any():
-            raise ModelError(f"{self._model.name} gives NaN logits; its weights may be damaged")
         groups = {name: log_probs[:, ids].double().softmax(-1).tolist() for name, ids in self._groups.items()}
         going_on = log_probs[:, self._groups[RETRIEVE.name]].logsumexp(-1)
         ending = log_probs[:, [*self._groups[ISUSE.name], *self._model.end_ids]].logsumexp(-1)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pydantic import PositiveInt
 
 from imrag.errors import ConfigError, ModelError
-from imrag.models.decoding import batches_by_prompt
+from imrag.models.batching import map_by_length
 from imrag.models.identity import identity
 from imrag.models.language_model import Ids
 from imrag.models.pool import Models
@@ -84,7 +84,5 @@ class Generator:
         return prompt
 
     def _decode(self, asked: list[tuple[Kind, Ids]]) -> list[dict[str, object]]:
-        done: dict[int, Candidate] = {}
-        for batch in batches_by_prompt([prompt for _, prompt in asked], self._batch_size):
-            done.update(zip(batch, self._decoder.write([asked[index] for index in batch]), strict=True))
-        return [asdict(done[index]) for index in range(len(asked))]
+        prompts = [prompt for _, prompt in asked]
+        return list(map(asdict, map_by_length(self._decoder.write, asked, prompts, self._batch_size)))

@@ -62,7 +62,7 @@ class Probe(Stream):
         # The first token soaks up attention, in some layers far more than in others.
         spread = torch.stack(attention, dim=1) * (self.mask.cumsum(-1) > 1)[:, None]
         return Glance(
-            logits=output.logits[:, -1].float(),
+            logits=self.checked(output.logits[:, -1].float()),
             states=torch.stack([state[:, -1] for state in output.hidden_states], dim=1),
             attention=nn.functional.normalize(spread, p=1, dim=-1),
         )

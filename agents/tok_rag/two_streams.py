@@ -7,8 +7,8 @@ from itertools import zip_longest
 import torch
 from torch import Tensor
 
-from imrag.errors import ConfigError, ModelError
-from imrag.models.decoding import batches_by_prompt
+from imrag.errors import ConfigError
+from imrag.models.batching import map_by_length
 from imrag.models.language_model import Ids
 from imrag.models.prompts import Prompt
 from imrag.reasoner.answerer import Answerer
@@ -55,13 +55,12 @@ class TwoStreams:
             Draft(with_passages=prompt(m), without=prompt(Monologue(question=m.question)), script=script)
             for m, script in zip_longest(monologues, scripts)
         ]
-        for batch in batches_by_prompt([draft.with_passages.ids for draft in drafts], self._answerer.batch_size):
-            self._write([drafts[index] for index in batch])
-        return drafts
+        prompts = [draft.with_passages.ids for draft in drafts]
+        return map_by_length(self._write, drafts, prompts, self._answerer.batch_size)
 
     @torch.no_grad()
-    def _write(self, live: list[Draft]) -> None:
-        model = self._model
+    def _write(self, drafts: list[Draft]) -> list[Draft]:
+        model, live = self._model, drafts
         prompts = [draft.with_passages for draft in live]
         streams = Probe(model, [p.ids for p in prompts]), Probe(model, [draft.without.ids for draft in live])
         ids, _ = model.pad([prompt.ids for prompt in prompts], left=True)
@@ -77,11 +76,10 @@ class TwoStreams:
                 live, ids, retrieved = [live[row] for row in going], ids[going], retrieved[going]
                 for stream in streams:
                     stream.advance(ids.new_tensor(going), ids.new_tensor([draft.written[-1] for draft in live]))
+        return drafts
 
     def _choose(self, live: list[Draft], rag: Glance, llm: Glance, ids: Tensor, retrieved: Tensor) -> list[int]:
         (p_rag, by_rag), (p_llm, by_llm) = rag.logits.softmax(-1).max(-1), llm.logits.softmax(-1).max(-1)
-        if (p_rag + p_llm).isnan().any():
-            raise ModelError(f"{self._model.name} gives NaN logits; its weights may be damaged")
         tokens: list[int] = by_rag.tolist()
         rows = (by_rag != by_llm).nonzero()[:, 0]
         if not len(rows):

@@ -30,7 +30,7 @@ from ..runner.parts import Parts
 from ..stages.inputs import searching_agent
 from .evaluation import loaded
 from .meter import seconds
-from .training import episode
+from .training import Replay
 
 _SIDE = 2048
 _SAMPLES = 4
@@ -74,8 +74,8 @@ def _role(name: str, role: Role, monologues: Sequence[Monologue], scratch: Path)
         sampled, spent = _written(role, [m for m in monologues[:16] for _ in range(_SAMPLES)], 1.0)
         yield "PPO samples", operations(model, sampled), spent
         learner = PPO(samples_per_question=_SAMPLES, min_reward_spread=0).learner(model, Accelerator(cpu=True))
-        episodes = [episode(action, number % 3) for number, action in enumerate(sampled)]
-        spent = seconds(lambda: learner.learn(episodes, 0, random.Random(0)))
+        replay = Replay(sampled, [number % 3 for number in range(len(sampled))])
+        spent = seconds(lambda: learner.step(replay, (), 0, random.Random(0)))
         yield "PPO updates", (1 + passes) * operations(model, sampled), spent
         model.value_head = None
     few = actions if name == "Questioner" else actions[:16]

@@ -13,8 +13,8 @@ from imrag.models.decoding import decode
 from imrag.models.pool import Models
 from imrag.reasoner.questioner import Questioner
 from imrag.training.ppo import PPO
-from imrag.training.rollouts import Episode
-from imrag.types import Labels, Monologue, Payout, Question, Round, Transition
+from imrag.training.rollouts import Environment, Episode, Group
+from imrag.types import Example, Labels, Monologue, Payout, Question, Round, Transition
 
 from . import peer
 from .meter import apart, count_tokens, peak_gb, seconds
@@ -48,7 +48,17 @@ def job_for(case: Case, monologues: Sequence[Monologue], models: Models, steps: 
     return asdict(case) | {"steps": [{"prompts": batch, "rewards": [rng.random() for _ in batch]} for batch in batches]}
 
 
-def episode(transition: Transition, reward: float) -> Episode:
+class Replay(Environment):
+    """Gives a step the transitions and rewards that it was made with, as episodes of one action."""
+
+    def __init__(self, transitions: Sequence[Transition], rewards: Sequence[float]) -> None:
+        self._episodes = list(map(_episode, transitions, rewards))
+
+    def roll_out(self, examples: Sequence[Example], samples: int, temperature: float, late_share: float) -> list[Group]:
+        return [Group(self._episodes[start : start + samples]) for start in range(0, len(self._episodes), samples)]
+
+
+def _episode(transition: Transition, reward: float) -> Episode:
     round_ = Round(query="", candidates=(), kept=(), transition=transition)
     return Episode(
         monologue=Monologue(question=Question(id="", text=""), rounds=[round_]),
@@ -77,7 +87,7 @@ def ours(job: dict[str, Any], stock_kernels: bool, flat_groups: bool = False) ->
             rewards = [0.0 if flat_groups and n // job["samples"] % 2 else r for n, r in enumerate(step["rewards"])]
             prompts = list(map(tuple, step["prompts"]))
             actions = decode(model, prompts, max_new_tokens=job["new_tokens"], batch_size=64, temperature=1.0)
-            learner.learn(list(map(episode, actions, rewards)), number, random.Random(number))
+            learner.step(Replay(actions, rewards), (), number, random.Random(number))
 
     spent = seconds(train)
     trained = sum(weight.numel() for group in learner.optimizer.param_groups for weight in group["params"])

@@ -4,32 +4,22 @@ It does not use `generate`, which applies a checkpoint's top-k, top-p and penalt
 the distribution that it scores.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from imrag.errors import ModelError
+from imrag.models.batching import map_by_length
 from imrag.models.language_model import Ids, LanguageModel, distinct_rows
 from imrag.models.stream import Stream
 from imrag.types import Transition
-
-
-def batches_by_prompt(prompts: Sequence[Ids], size: int) -> Iterator[list[int]]:
-    """Indices in order of length, to waste little on padding, with equal prompts side by side."""
-    order = sorted(range(len(prompts)), key=lambda index: (len(prompts[index]), prompts[index]))
-    for start in range(0, len(order), size):
-        yield order[start : start + size]
 
 
 def decode(
     model: LanguageModel, prompts: Sequence[Ids], *, max_new_tokens: int, batch_size: int, temperature: float = 0.0
 ) -> list[Transition]:
     """One action for each prompt: greedy at temperature 0, else sampled."""
-    done: dict[int, Transition] = {}
-    for batch in batches_by_prompt(prompts, batch_size):
-        done.update(zip(batch, _decode(model, [prompts[i] for i in batch], max_new_tokens, temperature), strict=True))
-    return [done[index] for index in range(len(prompts))]
+    return map_by_length(lambda batch: _decode(model, batch, max_new_tokens, temperature), prompts, prompts, batch_size)
 
 
 @torch.no_grad()
@@ -45,8 +35,6 @@ def _decode(model: LanguageModel, prompts: list[Ids], max_new_tokens: int, tempe
         log_probs = (logits[rows] / (temperature or 1.0)).log_softmax(-1)
         probs = log_probs.exp()
         entropies = -(probs * log_probs.clamp(min=-1e4)).sum(-1)
-        if entropies.isnan().any():
-            raise ModelError(f"{model.name} gives NaN logits; its weights may be damaged")
         tokens = _sample(probs) if temperature else log_probs.argmax(-1)
         chosen = log_probs.gather(1, tokens[:, None])[:, 0]
         columns = zip(tokens.tolist(), chosen.tolist(), entropies.tolist(), values[rows].tolist(), strict=True)
@@ -57,13 +45,12 @@ def _decode(model: LanguageModel, prompts: list[Ids], max_new_tokens: int, tempe
             break
         rows = _advance(stream, rows[going], tokens[going])
         live = [live[place] for place in going]
-    transitions = []
-    for prompt, action in zip(prompts, written, strict=True):
-        ids, logs, spreads, worths = zip(*action, strict=True)
-        transitions.append(
-            Transition(prompt_ids=prompt, action_ids=ids, log_probs=logs, entropies=spreads, values=worths)
-        )
-    return transitions
+    return [_transition(prompt, action) for prompt, action in zip(prompts, written, strict=True)]
+
+
+def _transition(prompt: Ids, tokens: list[tuple[int, float, float, float]]) -> Transition:
+    ids, log_probs, entropies, values = zip(*tokens, strict=True)
+    return Transition(prompt_ids=prompt, action_ids=ids, log_probs=log_probs, entropies=entropies, values=values)
 
 
 def _advance(stream: Stream, rows: Tensor, tokens: Tensor) -> Tensor:

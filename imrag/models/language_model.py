@@ -141,8 +141,8 @@ class LanguageModel(Trainable):
         scaled = logits.squeeze(0) if temperature == 1 else logits.squeeze(0) / temperature
         sizes = [len(action) for _, action in pairs]
         log_probs = (-nn.functional.cross_entropy(scaled, targets, reduction="none")).split(sizes)
-        worths = values[0].split(sizes)
-        return Scored(log_probs=[log_probs[row] for row in rows], values=[worths[row] for row in rows])
+        by_action = values[0].split(sizes)
+        return Scored(log_probs=[log_probs[row] for row in rows], values=[by_action[row] for row in rows])
 
 
 def distinct_rows(rows: Sequence[Row]) -> tuple[list[Row], list[int]]:

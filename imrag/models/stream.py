@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from imrag.errors import ModelError
 from imrag.models.language_model import Ids, LanguageModel, positions
 
 
@@ -31,7 +32,13 @@ class Stream:
         logits, values, self.cache = self.model.forward(
             **inputs, attention_mask=self.mask, cache=self.cache, use_cache=True
         )
-        return logits[:, -1], values[:, -1]
+        return self.checked(logits[:, -1]), values[:, -1]
+
+    def checked(self, logits: Tensor) -> Tensor:
+        # A row's maximum is NaN if any of its logits is.
+        if not logits.amax(-1).isfinite().all():
+            raise ModelError(f"{self.model.name} gives NaN logits; its weights may be damaged")
+        return logits
 
     def advance(self, rows: Tensor, tokens: Tensor) -> None:
         """Go on with these rows, which may repeat, each extended by its token."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from imrag.models.decoding import batches_by_prompt
+from imrag.models.batching import map_by_length
 from imrag.models.prompts import Show
 from imrag.reasoner.prompts import answerer_prompt
 from imrag.reasoner.role import Role
@@ -31,8 +31,7 @@ class Answerer(Role):
             for m, text in answers
         ]
         distinct = list(dict.fromkeys(asked))
-        known: dict[Transition, float] = {}
-        for indices in batches_by_prompt([transition.prompt_ids for transition in distinct], self.batch_size):
-            batch = [distinct[index] for index in indices]
-            known.update(zip(batch, (float(p.mean().exp()) for p in self.model.score(batch).log_probs), strict=True))
-        return [known[transition] for transition in asked]
+        prompts = [transition.prompt_ids for transition in distinct]
+        log_probs = map_by_length(lambda batch: self.model.score(batch).log_probs, distinct, prompts, self.batch_size)
+        known = dict(zip(distinct, log_probs, strict=True))
+        return [float(known[transition].mean().exp()) for transition in asked]

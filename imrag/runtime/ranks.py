@@ -68,6 +68,11 @@ def gather(value: Item) -> list[Item]:
     return values
 
 
+def add_up(figures: dict[str, float]) -> dict[str, float]:
+    shares = gather(figures)
+    return {name: sum(share.get(name, 0.0) for share in shares) for name in shares[0]}
+
+
 def wait() -> None:
     gather(None)
 

@@ -13,7 +13,8 @@ from imrag.errors import ConfigError
 from imrag.models.language_model import LanguageModel, Scored
 from imrag.runtime.ranges import Fraction
 from imrag.training.learner import Algorithm, Learner, Sample
-from imrag.training.rollouts import Episode
+from imrag.training.ppo import PPOLearner
+from imrag.training.rollouts import Group
 
 _ROUNDING = 1e-6
 
@@ -32,22 +33,24 @@ class GRPO(Algorithm):
         return GRPOLearner(self, policy, accelerator)
 
 
-class GRPOLearner(Learner):
-    def estimate(self, episodes: Sequence[Episode]) -> tuple[list[list[Sample]], dict[str, float]]:
-        """Every token of an episode gets its return, standardised among the samples of its question."""
-        size = self.settings.samples_per_question
-        groups: list[list[Sample]] = []
+class GRPOLearner(PPOLearner):
+    """The step is PPO's, with other advantages, and with the KL penalty in place of the value loss."""
+
+    def advantages(self, groups: Sequence[Group]) -> tuple[list[list[Sample]], dict[str, float]]:
+        """Every token of an episode gets its return, standardised within its group."""
+        samples: list[list[Sample]] = []
         divergences: list[float] = []
-        for start in range(0, len(episodes), size):
-            siblings = episodes[start : start + size]
-            returns = [episode.discounted_return(self.settings.discount) for episode in siblings]
+        for group in groups:
+            returns = [episode.discounted_return(self.settings.discount) for episode in group.episodes]
             if max(returns) - min(returns) < max(self.settings.min_reward_spread, _ROUNDING):
                 continue
-            mean, spread = fmean(returns), pstdev(returns)
-            judged = [(t, (r - mean) / spread) for e, r in zip(siblings, returns, strict=True) for t in e.actions()[0]]
+            mean, std = fmean(returns), pstdev(returns)
+            judged = [
+                (t, (r - mean) / std) for e, r in zip(group.episodes, returns, strict=True) for t in e.transitions
+            ]
             ratios = self.log_ratios([transition for transition, _ in judged])
             divergences += [float(ratio.sum()) for ratio in ratios]
-            groups.append(
+            samples.append(
                 [
                     Sample(
                         transition=transition,
@@ -57,12 +60,12 @@ class GRPOLearner(Learner):
                     for (transition, advantage), ratio in zip(judged, ratios, strict=True)
                 ]
             )
-        return groups, {"kl": fmean(divergences or [0.0]), "flat_groups": 1 - len(groups) * size / len(episodes)}
+        return samples, {"kl": fmean(divergences or [0.0]), "flat_groups": 1 - len(samples) / len(groups)}
 
-    def scale(self, advantages: Tensor) -> float:
+    def advantage_scale(self, advantages: Tensor) -> float:
         return 1.0
 
-    def own_loss(self, scored: Scored, targets: Tensor) -> tuple[str, float, Tensor]:
-        """The paper's estimate of the KL from the reference's log-probabilities, which is never negative."""
+    def auxiliary_loss(self, scored: Scored, targets: Tensor) -> tuple[str, float, Tensor]:
+        """This is the paper's estimate of the KL, which is never negative. The targets are the reference's."""
         gap = targets - torch.cat(scored.log_probs)
         return "kl_loss", self.settings.kl_coef, gap.exp() - gap - 1

@@ -1,13 +1,12 @@
-"""The clipped policy update that PPO and GRPO share. They differ in their advantages and in one term of the loss."""
+"""What a policy-gradient step stands on: its settings, its models, its optimiser and their checkpoints."""
 
 import math
 import random
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean
-from typing import ClassVar
+from pathlib import Path
+from typing import Any, ClassVar
 
 import torch
 from accelerate import Accelerator
@@ -15,20 +14,20 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from imrag.errors import TrainingError
-from imrag.models.decoding import batches_by_prompt
-from imrag.models.language_model import LanguageModel, Scored
+from imrag.models.batching import batches_by_length
+from imrag.models.language_model import LanguageModel
 from imrag.runtime import ranks
 from imrag.runtime.ranges import Fraction
-from imrag.training import sharding
-from imrag.training.rollouts import Episode
-from imrag.types import Transition
+from imrag.training import checkpoints, sharding
+from imrag.training.rollouts import Environment
+from imrag.types import Example, Transition
 
 _MAX_SKIPS_IN_A_ROW = 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Algorithm(ABC):
-    """The settings that both have; docs/configuration.md explains each."""
+    """PPO and GRPO share these settings, which docs/configuration.md explains."""
 
     name: ClassVar[str]
 
@@ -59,7 +58,7 @@ class Sample:
     transition: Transition
     advantages: Tensor
     targets: Tensor
-    """Per token, what the algorithm's own term of the loss is measured against."""
+    """The auxiliary loss is measured against these, token by token."""
 
 
 class Learner(ABC):
@@ -81,85 +80,49 @@ class Learner(ABC):
         self.skipped_in_a_row = 0
 
     @abstractmethod
-    def estimate(self, episodes: Sequence[Episode]) -> tuple[list[list[Sample]], dict[str, float]]:
-        """The samples worth learning from, in groups that stay together in a minibatch, and figures to log."""
+    def step(
+        self, environment: Environment, examples: Sequence[Example], number: int, rng: random.Random
+    ) -> dict[str, float]:
+        """Samples episodes and learns from them. Returns the figures to log."""
 
-    @abstractmethod
-    def scale(self, advantages: Tensor) -> float:
-        """What a minibatch's advantages are divided by."""
+    def minibatches(self, samples: list[list[Sample]], rng: random.Random) -> Iterator[list[Sample]]:
+        """Yields those of every epoch. The samples of an inner list stay together."""
+        count = self.settings.minibatches
+        for _ in range(self.settings.epochs):
+            rng.shuffle(samples)
+            for start in range(min(count, len(samples))):
+                yield [sample for together in samples[start::count] for sample in together]
 
-    @abstractmethod
-    def own_loss(self, scored: Scored, targets: Tensor) -> tuple[str, float, Tensor]:
-        """The algorithm's own term: its name, its weight and its value per token."""
+    def micro_batches(self, samples: Sequence[Sample]) -> Iterator[tuple[list[Sample], bool]]:
+        for indices, counts in self._own_batches([sample.transition for sample in samples]):
+            yield [samples[index] for index in indices], counts
 
-    def learn(self, episodes: Sequence[Episode], step: int, rng: random.Random) -> dict[str, float]:
-        """`episodes` holds each question's samples side by side. Every rank is given all, and takes a share."""
-        settings = self.settings
-        for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
-            group["lr"] = rate * (1 - step / settings.steps if settings.anneal else 1)
-        groups, stats = self.estimate(episodes)
-        updates = []
-        for _ in range(settings.epochs):
-            rng.shuffle(groups)
-            for start in range(min(settings.minibatches, len(groups))):
-                updates.append(self._update([s for group in groups[start :: settings.minibatches] for s in group]))
-        sharding.copy_weights(self.trained, self.policy)
-        means = {name: fmean(update[name] for update in updates) for name in updates[0]} if updates else {}
-        return {**stats, **means, "skipped_updates": self.skipped}
-
-    @torch.no_grad()
-    def log_ratios(self, transitions: list[Transition]) -> list[Tensor]:
-        """Per token, the log-probability at sampling less the warmed-up Questioner's: an estimate of their KL."""
-        ratios = {}
-        for batch, _ in self._micro_batches(transitions):
-            scored = self.reference.score([transitions[index] for index in batch], self.settings.temperature)
-            for index, log_probs in zip(batch, scored.log_probs, strict=True):
-                ratios[index] = torch.tensor(transitions[index].log_probs) - log_probs.cpu()
-        ratios = {index: ratio for share in ranks.gather(ratios) for index, ratio in share.items()}
-        return [ratios[index] for index in range(len(transitions))]
-
-    def _micro_batches(self, transitions: Sequence[Transition]) -> Iterator[tuple[list[int], bool]]:
-        """This rank's, and whether each counts: under FSDP, a rank with fewer must still make every pass."""
+    def _own_batches(self, transitions: Sequence[Transition]) -> Iterator[tuple[list[int], bool]]:
+        """Yields this rank's, and whether each counts: under FSDP, a rank with fewer must still make every pass."""
         prompts, size = [transition.prompt_ids for transition in transitions], self.settings.micro_batch_size
         size = min(size, max(1, math.ceil(len(prompts) / ranks.count())))
-        batches = list(batches_by_prompt(prompts, size))
+        batches = list(batches_by_length(prompts, size))
         for place in range(ranks.number(), len(batches) + -len(batches) % ranks.count(), ranks.count()):
             if place < len(batches):
                 yield batches[place], True
             elif self.trained is not self.policy:
                 yield batches[0][:1], False
 
-    def _update(self, samples: list[Sample]) -> dict[str, float]:
-        """One optimiser step on the clipped objective, averaged over action tokens."""
-        settings, device = self.settings, self.policy.device
-        every = torch.cat([sample.advantages for sample in samples])
-        scale = self.scale(every)
-        totals: dict[str, float] = defaultdict(float)
-        for indices, counts in self._micro_batches([sample.transition for sample in samples]):
-            batch = [samples[index] for index in indices]
-            scored = self.trained.score([sample.transition for sample in batch], settings.temperature)
-            old_log_probs = torch.tensor([p for sample in batch for p in sample.transition.log_probs], device=device)
-            advantages = torch.cat([sample.advantages for sample in batch]).to(device) / scale
-            targets = torch.cat([sample.targets for sample in batch]).to(device)
+    @torch.no_grad()
+    def log_ratios(self, transitions: list[Transition]) -> list[Tensor]:
+        """Estimates the KL per token, as the log-probability at sampling less the reference policy's."""
+        ratios = {}
+        for batch, _ in self._own_batches(transitions):
+            scored = self.reference.score([transitions[index] for index in batch], self.settings.temperature)
+            for index, log_probs in zip(batch, scored.log_probs, strict=True):
+                ratios[index] = torch.tensor(transitions[index].log_probs) - log_probs.cpu()
+        ratios = {index: ratio for share in ranks.gather(ratios) for index, ratio in share.items()}
+        return [ratios[index] for index in range(len(transitions))]
 
-            ratio = (torch.cat(scored.log_probs) - old_log_probs).exp()
-            policy_loss = clipped_loss(ratio, advantages, settings.clip)
-            own_name, weight, own_loss = self.own_loss(scored, targets)
-            # The ranks' gradients are averaged, and each has only its share of the tokens.
-            self.accelerator.backward((policy_loss + weight * own_loss).sum() / len(every) * counts * ranks.count())
-
-            drift = (ratio - 1).abs()
-            for name, per_token in [
-                ("policy_loss", policy_loss),
-                (own_name, own_loss),
-                ("ratio_drift", drift),
-                ("clip_fraction", drift > settings.clip),
-            ]:
-                totals[name] += per_token.detach().sum().item() / len(every) * counts
-        shares = ranks.gather(totals)
-        return {name: sum(share[name] for share in shares) for name in shares[0]} | {"grad_norm": self._step()}
-
-    def _step(self) -> float:
+    def optimizer_step(self, number: int) -> float:
+        """Returns the gradient's norm before clipping. A gradient that is not finite is skipped."""
+        for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
+            group["lr"] = rate * (1 - number / self.settings.steps if self.settings.anneal else 1)
         weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
         sharding.average_gradients(weights)
         norm = sharding.clip_gradients(weights, self.settings.max_grad_norm)
@@ -177,6 +140,30 @@ class Learner(ABC):
             )
         return float(norm)
 
+    def update_policy(self) -> None:
+        sharding.copy_weights(self.trained, self.policy)
 
-def clipped_loss(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
-    return -torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
+    def save(self, checkpoint: Path, progress: dict[str, Any]) -> None:
+        state = {
+            "value_head": self.value_head.state_dict(),
+            "optimizer": sharding.optimizer_state(self.optimizer),
+            "skipped": (self.skipped, self.skipped_in_a_row),
+            "progress": progress,
+        }
+        if ranks.is_first():
+            self.policy.save(checkpoint / "weights.safetensors")
+            torch.save(state, checkpoint / "state.pt")
+            checkpoints.commit(checkpoint)
+        ranks.wait()
+
+    def restore(self, checkpoint: Path) -> dict[str, Any]:
+        """Returns the progress that was saved with it."""
+        self.policy.load(checkpoint / "weights.safetensors")
+        sharding.copy_weights(self.policy, self.trained)
+        state = torch.load(checkpoint / "state.pt", map_location="cpu", weights_only=True)
+        self.value_head.load_state_dict(state["value_head"])
+        # Only the active adapter's weights count as the optimiser's.
+        self.trained.activate()
+        sharding.load_optimizer_state(self.optimizer, state["optimizer"])
+        self.skipped, self.skipped_in_a_row = state["skipped"]
+        return dict(state["progress"])

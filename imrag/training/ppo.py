@@ -1,10 +1,11 @@
-"""Multi-round PPO (Schulman et al., 2017): advantages from a value head, with the KL penalty in the reward."""
+"""Multi-round PPO (Schulman et al., 2017). `PPOLearner.step` is one whole step, in the order of the mathematics."""
 
+import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import torch
 from accelerate import Accelerator
@@ -12,10 +13,11 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from imrag.models.language_model import LanguageModel, Scored
+from imrag.runtime import ranks
 from imrag.runtime.ranges import Fraction
-from imrag.training.advantages import gae
 from imrag.training.learner import Algorithm, Learner, Sample
-from imrag.training.rollouts import Episode
+from imrag.training.rollouts import Environment, Episode, Group, describe
+from imrag.types import Example
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,66 +34,127 @@ class PPO(Algorithm):
 
 
 class PPOLearner(Learner):
-    settings: PPO
+    def step(
+        self, environment: Environment, examples: Sequence[Example], number: int, rng: random.Random
+    ) -> dict[str, float]:
+        settings, device = self.settings, self.policy.device
 
-    def estimate(self, episodes: Sequence[Episode]) -> tuple[list[list[Sample]], dict[str, float]]:
-        """Advantages and returns, in groups: the samples of one question at one action."""
-        settings = self.settings
-        played = [episode.actions() for episode in episodes]
-        members: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for index, (transitions, _) in enumerate(played):
-            for number in range(len(transitions)):
-                members[index // settings.samples_per_question, number].append(index)
+        # Sample a group of monologues for each question, and pay each round its reward.
+        groups = environment.roll_out(
+            examples, settings.samples_per_question, settings.temperature, settings.late_share
+        )
+
+        # Turn the rewards into an advantage for each action token.
+        samples, figures = self.advantages(groups)
+
+        updates = []
+        for minibatch in self.minibatches(samples, rng):
+            every_advantage = torch.cat([sample.advantages for sample in minibatch])
+            scale, tokens = self.advantage_scale(every_advantage), len(every_advantage)
+            means: dict[str, float] = defaultdict(float)
+            for batch, counts in self.micro_batches(minibatch):
+                # The loss is the clipped objective plus the value loss, averaged over the minibatch's action tokens.
+                scored = self.trained.score([sample.transition for sample in batch], settings.temperature)
+                old_log_probs = torch.tensor([p for s in batch for p in s.transition.log_probs], device=device)
+                advantages = torch.cat([sample.advantages for sample in batch]).to(device) / scale
+                targets = torch.cat([sample.targets for sample in batch]).to(device)
+
+                ratio = (torch.cat(scored.log_probs) - old_log_probs).exp()
+                policy_loss = clipped_loss(ratio, advantages, settings.clip)
+                name, weight, auxiliary = self.auxiliary_loss(scored, targets)
+                # The ranks' gradients are averaged, and each has only its share of the tokens.
+                self.accelerator.backward((policy_loss + weight * auxiliary).sum() / tokens * counts * ranks.count())
+
+                drift = (ratio - 1).abs()
+                logged = {"policy_loss": policy_loss, name: auxiliary, "ratio_drift": drift}
+                for key, per_token in (logged | {"clip_fraction": drift > settings.clip}).items():
+                    means[key] += per_token.detach().sum().item() / tokens * counts
+
+            # Take one optimiser step for each minibatch.
+            updates.append(ranks.add_up(means) | {"grad_norm": self.optimizer_step(number)})
+
+        self.update_policy()
+        figures |= {key: fmean(update[key] for update in updates) for key in (updates[0] if updates else ())}
+        episodes = [episode for group in groups for episode in group.episodes]
+        return describe(episodes, settings.discount) | figures | {"skipped_updates": self.skipped}
+
+    def advantages(self, groups: Sequence[Group]) -> tuple[list[list[Sample]], dict[str, float]]:
+        """Returns figures to log, after the samples. Those of one question at one action share a minibatch."""
+        settings = cast(PPO, self.settings)
+        episodes = [episode for group in groups for episode in group.episodes]
+        compared = [pair for group in groups for pair in enumerate(group.by_action())]
 
         # Where all samples earn about the same from here on, there is nothing to prefer, and two passes can be saved.
-        def is_flat(number: int, indices: list[int]) -> bool:
-            to_go = [sum(settings.discount**n * r for n, r in enumerate(played[i][1][number:])) for i in indices]
-            return len(indices) > 1 and max(to_go) - min(to_go) < settings.min_reward_spread
+        def is_flat(number: int, siblings: list[Episode]) -> bool:
+            returns = [episode.discounted_return(settings.discount, number) for episode in siblings]
+            return len(siblings) > 1 and max(returns) - min(returns) < settings.min_reward_spread
 
-        useful = [(n, ids) for (_, n), ids in members.items() if not is_flat(n, ids)]
-        places = [(index, number) for number, indices in useful for index in indices]
-        kl = dict(zip(places, self.log_ratios([played[i][0][n] for i, n in places]), strict=True))
+        useful = [(number, siblings) for number, siblings in compared if not is_flat(number, siblings)]
+        actions = [(episode, number) for number, siblings in useful for episode in siblings]
+        kl = dict(zip(actions, self.log_ratios([e.transitions[number] for e, number in actions]), strict=True))
 
-        advantages, values = [], []
-        for index, (transitions, paid) in enumerate(played):
-            values.append([torch.tensor(transition.values) for transition in transitions])
-            rewards = [-settings.kl_coef * kl.get((index, n), 0 * value) for n, value in enumerate(values[index])]
-            for reward, amount in zip(rewards, paid, strict=True):
+        # Every token pays the KL penalty, and an action's last token is paid the action's reward.
+        values = {episode: [torch.tensor(t.values) for t in episode.transitions] for episode in episodes}
+        advantages = {}
+        for episode in episodes:
+            rewards = [-settings.kl_coef * kl.get((episode, n), 0 * value) for n, value in enumerate(values[episode])]
+            for reward, amount in zip(rewards, episode.rewards, strict=True):
                 reward[-1] += amount
-            advantages.append(gae(rewards, values[index], discount=settings.discount, lam=settings.lam))
+            advantages[episode] = gae(rewards, values[episode], discount=settings.discount, lam=settings.lam)
 
-        groups = []
-        for number, indices in useful:
+        samples = []
+        for number, siblings in useful:
             # How hard a question is dwarfs the effect of a query, and a young value head cannot yet tell.
-            centred = settings.centre_groups and len(indices) > 1
-            baseline = fmean(float(advantages[index][number][0]) for index in indices) if centred else 0.0
-            groups.append(
+            centred = settings.centre_groups and len(siblings) > 1
+            baseline = fmean(float(advantages[episode][number][0]) for episode in siblings) if centred else 0.0
+            samples.append(
                 [
                     Sample(
-                        transition=played[index][0][number],
-                        advantages=advantages[index][number] - baseline,
-                        targets=advantages[index][number] + values[index][number],
+                        transition=episode.transitions[number],
+                        advantages=advantages[episode][number] - baseline,
+                        targets=advantages[episode][number] + values[episode][number],
                     )
-                    for index in indices
+                    for episode in siblings
                 ]
             )
         divergence = fmean([float(ratio.sum()) for ratio in kl.values()] or [0.0])
-        return groups, {
+        return samples, {
             "kl": divergence,
             "reward/kl": -settings.kl_coef * divergence * len(kl) / len(episodes),
-            "flat_groups": 1 - len(useful) / max(1, len(members)),
+            "flat_groups": 1 - len(useful) / max(1, len(compared)),
             "explained_variance": _explained_variance(advantages, values),
         }
 
-    def scale(self, advantages: Tensor) -> float:
+    def advantage_scale(self, advantages: Tensor) -> float:
         # The floor keeps a batch of near-ties from being blown up into a strong signal.
         return advantages.square().mean().sqrt().clamp(min=0.05).item()
 
-    def own_loss(self, scored: Scored, targets: Tensor) -> tuple[str, float, Tensor]:
-        return "value_loss", self.settings.value_coef, 0.5 * (torch.cat(scored.values) - targets).square()
+    def auxiliary_loss(self, scored: Scored, targets: Tensor) -> tuple[str, float, Tensor]:
+        """Returns the name, the weight and the per-token value of the loss's second term."""
+        return "value_loss", cast(PPO, self.settings).value_coef, 0.5 * (torch.cat(scored.values) - targets).square()
 
 
-def _explained_variance(advantages: list[list[Tensor]], values: list[list[Tensor]]) -> float:
-    errors = torch.tensor([float(action[0]) for episode in advantages for action in episode])
-    returns = errors + torch.tensor([float(action[0]) for episode in values for action in episode])
+def gae(rewards: Sequence[Tensor], values: Sequence[Tensor], *, discount: float, lam: float) -> list[Tensor]:
+    """Estimates one episode's advantages (Schulman et al., 2016) from each action's per-token rewards and values.
+
+    Discount and lambda are 1 within an action and apply between actions, so the length of a query or a passage
+    changes nothing. The episode's end is terminal, also where the cap on rounds ended it.
+    """
+    advantages = []
+    following = 0.0
+    for reward, value in zip(reversed(rewards), reversed(values), strict=True):
+        # With no discount inside an action, its temporal differences telescope to this.
+        to_go = torch.cumsum(reward.flip(0), 0).flip(0) + following
+        advantages.append(to_go - value)
+        following = discount * float(lam * to_go[0] + (1 - lam) * value[0])
+    return advantages[::-1]
+
+
+def clipped_loss(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
+    return -torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
+
+
+def _explained_variance(advantages: dict[Episode, list[Tensor]], values: dict[Episode, list[Tensor]]) -> float:
+    errors = torch.tensor([float(action[0]) for episode in advantages.values() for action in episode])
+    returns = errors + torch.tensor([float(action[0]) for episode in values.values() for action in episode])
     return float(1 - errors.var() / returns.var()) if len(returns) > 1 and returns.var() > 0 else 0.0

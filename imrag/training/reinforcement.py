@@ -1,12 +1,10 @@
-"""The loop around the policy update: rollouts, validation, curves and checkpoints."""
+"""Runs an algorithm's steps, with validation, curves and checkpoints."""
 
-import math
 import random
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -14,10 +12,10 @@ from accelerate import Accelerator
 from imrag.models.language_model import LanguageModel
 from imrag.runtime import interrupts, progress, ranks
 from imrag.runtime.files import write_jsonl
-from imrag.training import checkpoints, sharding
+from imrag.training import checkpoints
 from imrag.training.health import collapses
 from imrag.training.learner import Algorithm, Learner
-from imrag.training.rollouts import Environment, Episode, describe
+from imrag.training.rollouts import Environment, describe
 from imrag.types import Example
 
 
@@ -54,7 +52,8 @@ def reinforce(
     """Train in place, resuming from `work`. The policy ends with its best weights by validation, else its last."""
     accelerator = Accelerator(cpu=policy.device.type == "cpu", log_with="tensorboard", project_dir=str(out))
     learner = settings.learner(policy, accelerator)
-    state = _restore(learner, work)
+    checkpoint = checkpoints.latest(work)
+    state = Progress() if checkpoint is None else Progress(**learner.restore(checkpoint))
     first_new_step = state.step + 1 if state.history else 0
     accelerator.init_trackers("tensorboard", init_kwargs={"tensorboard": {"purge_step": first_new_step}})
     warned: set[str] = set()
@@ -88,8 +87,7 @@ def reinforce(
                 rng = random.Random(f"{seed} step {state.step}")
                 torch.manual_seed(rng.getrandbits(63) + ranks.number())
                 examples = questions_for_step(train, state.step, settings.questions_per_step, seed)
-                episodes = _roll_out(environment, examples, settings)
-                figures = describe(episodes, settings.discount) | learner.learn(episodes, state.step, rng)
+                figures = learner.step(environment, examples, state.step, rng)
                 state.step += 1
                 last = state.step == settings.steps
                 if validation and (last or state.step % settings.validate_every == 0):
@@ -112,50 +110,8 @@ def reinforce(
     return state
 
 
-def _roll_out(environment: Environment, examples: Sequence[Example], settings: Algorithm) -> list[Episode]:
-    """Late prompts are long and differ between samples, so only `late_share` of the questions go past round 2."""
-    late = math.ceil(settings.late_share * len(examples))
-    plays: dict[int, list[Episode]] = {}
-    # Dealt in turn, so that the late questions do not all fall to one rank.
-    own = range(ranks.number(), len(examples), ranks.count())
-    for places, cap in (([p for p in own if p < late], None), ([p for p in own if p >= late], 2)):
-        repeated = [place for place in places for _ in range(settings.samples_per_question)]
-        played = environment.play([examples[p] for p in repeated], settings.temperature, cap) if places else []
-        for place, episode in zip(repeated, played, strict=True):
-            plays.setdefault(place, []).append(episode)
-    plays = {place: episodes for share in ranks.gather(plays) for place, episodes in share.items()}
-    return [episode for place in sorted(plays) for episode in plays[place]]
-
-
 def _save(learner: Learner, state: Progress, work: Path) -> None:
-    optimizer = sharding.optimizer_state(learner.optimizer)
-    ranks.on_first(lambda: _write(learner, optimizer, state, work))
-
-
-def _write(learner: Learner, optimizer: dict[str, Any], state: Progress, work: Path) -> None:
-    checkpoint = checkpoints.path_for(work, state.step)
-    learner.policy.save(checkpoint / "weights.safetensors")
-    rest = {
-        "value_head": learner.value_head.state_dict(),
-        "optimizer": optimizer,
-        "skipped": (learner.skipped, learner.skipped_in_a_row),
-        "progress": asdict(state),
-    }
-    torch.save(rest, checkpoint / "state.pt")
-    checkpoints.commit(checkpoint)
-    for path in work.glob("best-*.safetensors"):
+    learner.save(checkpoints.path_for(work, state.step), asdict(state))
+    for path in work.glob("best-*.safetensors") if ranks.is_first() else ():
         if path.stem != f"best-{state.best_step}":
             path.unlink()
-
-
-def _restore(learner: Learner, work: Path) -> Progress:
-    checkpoint = checkpoints.latest(work)
-    if checkpoint is None:
-        return Progress()
-    learner.policy.load(checkpoint / "weights.safetensors")
-    sharding.copy_weights(learner.policy, learner.trained)
-    rest = torch.load(checkpoint / "state.pt", map_location="cpu", weights_only=True)
-    learner.value_head.load_state_dict(rest["value_head"])
-    sharding.load_optimizer_state(learner.optimizer, rest["optimizer"])
-    learner.skipped, learner.skipped_in_a_row = rest["skipped"]
-    return Progress(**rest["progress"])

@@ -1,44 +1,60 @@
 """Episodes: monologues with their rewards, read as a sequence of actions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import fmean
 
 from imrag.data.labels import labels_of, passage_em
 from imrag.data.text import repeats_a_pair
 from imrag.protocols import Answering, SearchingAgent
+from imrag.runtime import ranks
 from imrag.training.reward_mix import RewardMix
 from imrag.types import Example, Labels, Monologue, Payout, StopReason, Transition
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Episode:
     monologue: Monologue
     labels: Labels
     payouts: dict[str, Payout]
     paid_at_end: bool = False
 
-    def actions(self) -> tuple[list[Transition], list[float]]:
-        """Each action and what it was paid. A round before the first action is no action's doing."""
-        transitions: list[Transition] = []
+    @property
+    def transitions(self) -> list[Transition]:
+        written = [*(round_.transition for round_ in self.monologue.rounds), self.monologue.closing]
+        return [transition for transition in written if transition is not None]
+
+    @property
+    def rewards(self) -> list[float]:
+        """Each action is paid for the rounds from its own until the next action's."""
         paid: list[float] = []
         for number, round_ in enumerate(self.monologue.rounds):
             if round_.transition is not None:
-                transitions.append(round_.transition)
                 paid.append(0.0)
             if paid:
                 paid[-1] += sum(payout.rounds[number] for payout in self.payouts.values())
         if self.monologue.closing is not None:
-            transitions.append(self.monologue.closing)
             paid.append(0.0)
         if paid:
             paid[-1] += sum(payout.final for payout in self.payouts.values())
-            if self.paid_at_end:
-                paid = [0.0] * (len(paid) - 1) + [sum(paid)]
-        return transitions, paid
+        return [0.0] * (len(paid) - 1) + [sum(paid)] if paid and self.paid_at_end else paid
 
-    def discounted_return(self, discount: float) -> float:
-        return sum(discount**number * reward for number, reward in enumerate(self.actions()[1]))
+    def discounted_return(self, discount: float, first_action: int = 0) -> float:
+        return sum(discount**number * reward for number, reward in enumerate(self.rewards[first_action:]))
+
+
+@dataclass(frozen=True)
+class Group:
+    """The episodes that were sampled for one question."""
+
+    episodes: Sequence[Episode]
+
+    def by_action(self) -> list[list[Episode]]:
+        """Lists the episodes that took a first action, then those that took a second, and so on."""
+        most = max(len(episode.transitions) for episode in self.episodes)
+        return [[episode for episode in self.episodes if number < len(episode.transitions)] for number in range(most)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +64,19 @@ class Environment:
     answerer: Answering | None = None
     stop_at_progress: float | None = None
     pay_at_end: bool = False
+
+    def roll_out(self, examples: Sequence[Example], samples: int, temperature: float, late_share: float) -> list[Group]:
+        """Late prompts are long and differ between samples, so only `late_share` of the questions go past round 2."""
+        late = math.ceil(late_share * len(examples))
+        groups: dict[int, Group] = {}
+        # The ranks take questions in turn, so that the late ones do not all fall to one.
+        own = range(ranks.number(), len(examples), ranks.count())
+        for places, cap in (([p for p in own if p < late], None), ([p for p in own if p >= late], 2)):
+            repeated = [examples[place] for place in places for _ in range(samples)]
+            played = iter(self.play(repeated, temperature, cap) if places else ())
+            groups |= {place: Group(list(islice(played, samples))) for place in places}
+        groups = {place: group for share in ranks.gather(groups) for place, group in share.items()}
+        return [groups[place] for place in sorted(groups)]
 
     def play(self, examples: Sequence[Example], temperature: float, cap: int | None = None) -> list[Episode]:
         labels = labels_of(examples)
@@ -76,7 +105,7 @@ def _cut(monologue: Monologue, progress: Payout, threshold: float) -> None:
 def describe(episodes: Sequence[Episode], discount: float) -> dict[str, float]:
     """What the episodes earned, and how the Questioner behaved."""
     monologues = [episode.monologue for episode in episodes]
-    transitions = [transition for episode in episodes for transition in episode.actions()[0]]
+    transitions = [transition for episode in episodes for transition in episode.transitions]
     written = [(r, m.question.text) for m in monologues for r in m.rounds if r.transition is not None]
     invalid = sum(not r.valid for r, _ in written) + sum(m.stop is StopReason.INVALID_ACTION for m in monologues)
     with_gold = [(episode.monologue.evidence, episode.labels) for episode in episodes if episode.labels.keys]

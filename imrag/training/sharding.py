@@ -1,7 +1,7 @@
 """One model trained by several ranks: each with all of its weights or, under FSDP, with a share.
 
-FSDP makes every forward pass a meeting of all ranks, which writing cannot afford: each rank has its own number of
-rounds and tokens. So the role's model stays whole and writes, while a sharded copy learns.
+Under FSDP every forward pass is a barrier, which generation cannot afford: each rank has its own number of rounds and
+tokens. So the role's model stays whole and generates, while a sharded copy is trained.
 """
 
 import copy
@@ -11,6 +11,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.distributed.checkpoint.state_dict import StateDictOptions, get_optimizer_state_dict, set_optimizer_state_dict
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import DTensor, distribute_tensor
 
 from imrag.models.language_model import LanguageModel
 from imrag.runtime import ranks
@@ -31,9 +35,6 @@ def learning_copy(model: LanguageModel) -> LanguageModel:
 def sharded(model: LanguageModel) -> LanguageModel:
     """In place, if FSDP applies."""
     if uses_fsdp(model):
-        from torch.distributed.device_mesh import init_device_mesh
-        from torch.distributed.fsdp import fully_shard
-
         # It warns of changing a block's output in place, which no model here does.
         warnings.filterwarnings("ignore", "FSDP2-wrapped module .* returned a view tensor")
         mesh = init_device_mesh(model.device.type, (ranks.count(),))
@@ -45,62 +46,58 @@ def sharded(model: LanguageModel) -> LanguageModel:
 
 @torch.no_grad()
 def copy_weights(source: LanguageModel, target: LanguageModel) -> None:
-    """Either may be the sharded one."""
+    """Either may be sharded. It copies a tensor at a time, since a full state dict would be one more whole model."""
     if source is not target:
         weights = source.weights()
         for name, weight in target.weights().items():
-            weight.copy_(_like(weight, _whole(weights[name])))
+            full = _full(weights[name])
+            if isinstance(weight, DTensor):
+                full = distribute_tensor(full, weight.device_mesh, weight.placements, src_data_rank=None)
+            weight.copy_(full)
 
 
 def optimizer_state(optimizer: Any) -> dict[str, Any]:
-    """In whole tensors, so that any number of ranks can resume from it. Only the first rank's is complete."""
-    saved: dict[str, Any] = optimizer.state_dict()
-    state = {}
-    for index, entry in saved["state"].items():
-        whole = {name: _whole(tensor).cpu() for name, tensor in entry.items()}
-        state[index] = whole if ranks.is_first() else {}
-    return saved | {"state": state}
+    """Returns full tensors, so that any number of ranks can resume from them. Only the first rank gets them."""
+    # Torch would fill an empty state by taking a step, which Adam would then count.
+    if not optimizer.state:
+        return {"state": {}}
+    options = StateDictOptions(full_state_dict=True, cpu_offload=True)
+    return get_optimizer_state_dict(_numbered(optimizer), optimizer, options=options)
 
 
 def load_optimizer_state(optimizer: Any, saved: dict[str, Any]) -> None:
-    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-    state = {
-        index: {name: _like(weights[index], tensor) if tensor.ndim else tensor for name, tensor in entry.items()}
-        for index, entry in saved["state"].items()
-    }
-    optimizer.load_state_dict(saved | {"state": state})
+    if saved["state"]:
+        # A checkpoint may hold the weights' numbers as integers.
+        state = {str(number): entry for number, entry in saved["state"].items()}
+        groups = [group | {"params": list(map(str, group["params"]))} for group in saved["param_groups"]]
+        options = StateDictOptions(full_state_dict=True, strict=False)
+        set_optimizer_state_dict(
+            _numbered(optimizer), optimizer, {"state": state, "param_groups": groups}, options=options
+        )
+
+
+def _numbered(optimizer: Any) -> nn.Module:
+    """The state-dict API names weights after a module that holds them. In this one, a name is a number."""
+    return nn.ParameterList(weight for group in optimizer.param_groups for weight in group["params"])
 
 
 def average_gradients(weights: Sequence[nn.Parameter]) -> None:
     """Over the ranks, of which some may have had no sample. FSDP has done this for the weights that it shards."""
     for weight in weights if ranks.count() > 1 else ():
-        if not _is_shard(weight):
+        if not isinstance(weight, DTensor):
             weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad / ranks.count()
             torch.distributed.all_reduce(weight.grad)
 
 
 def clip_gradients(weights: Sequence[nn.Parameter], limit: float) -> Tensor:
     """Returns their norm before. Torch's own function cannot take shards and whole tensors at once."""
-    kinds = [[w for w in weights if w.grad is not None and _is_shard(w) == kind] for kind in (False, True)]
-    norms = [_whole(nn.utils.get_total_norm([w.grad for w in kind if w.grad is not None])) for kind in kinds]
+    kinds = [[w for w in weights if w.grad is not None and isinstance(w, DTensor) == kind] for kind in (False, True)]
+    norms = [_full(nn.utils.get_total_norm([w.grad for w in kind if w.grad is not None])) for kind in kinds]
     norm = torch.hypot(*(part.to(weights[0].device) for part in norms))
     for kind in kinds:
         nn.utils.clip_grads_with_norm_(kind, limit, norm)
     return norm
 
 
-def _is_shard(tensor: Tensor) -> bool:
-    return hasattr(tensor, "full_tensor")
-
-
-def _whole(tensor: Any) -> Tensor:
-    return tensor.full_tensor() if _is_shard(tensor) else tensor  # type: ignore[no-any-return]
-
-
-def _like(model: Any, whole: Tensor) -> Tensor:
-    """This rank's share of a tensor that every rank holds, if `model` is a shard."""
-    if not _is_shard(model):
-        return whole
-    from torch.distributed.tensor import distribute_tensor
-
-    return distribute_tensor(whole.to(model.device), model.device_mesh, model.placements, src_data_rank=None)
+def _full(tensor: Tensor) -> Tensor:
+    return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor

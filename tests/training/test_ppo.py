@@ -20,16 +20,16 @@ from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
 from imrag.rewards.progress_tracker import ProgressTracker
 from imrag.rewards.round_cost import RoundCost
-from imrag.training import learner as updating
 from imrag.training import ppo
-from imrag.training.advantages import gae
 from imrag.training.grpo import GRPO
 from imrag.training.health import collapses
+from imrag.training.ppo import gae
 from imrag.training.reinforcement import questions_for_step, reinforce
 from imrag.training.reward_mix import RewardMix
-from imrag.training.rollouts import Environment, Episode, describe
+from imrag.training.rollouts import Environment, Episode, Group, describe
 from imrag.training.supervised import Schedule, fine_tune
 from imrag.types import Example, Payout, Question, StopReason, Transition
+from updates import Recorded
 
 RED, BLUE = passage("red", "A colour."), passage("blue", "Another hue.")
 EXAMPLES = [
@@ -104,8 +104,8 @@ def test_ppo_raises_the_reward_through_an_adapter_with_the_value_head_as_its_onl
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_that_check_fails_with_the_advantages_sign_flipped(make_environment, tmp_path, monkeypatch, family):
-    real = updating.clipped_loss
-    monkeypatch.setattr(updating, "clipped_loss", lambda ratio, advantages, clip: real(ratio, -advantages, clip))
+    real = ppo.clipped_loss
+    monkeypatch.setattr(ppo, "clipped_loss", lambda ratio, advantages, clip: real(ratio, -advantages, clip))
     with pytest.raises(AssertionError, match="the reward did not rise"):
         check_ppo_learns(make_environment(family), tmp_path)
 
@@ -123,9 +123,9 @@ def test_grpo_gives_every_token_its_episodes_standardised_return(make_environmen
     learner = GROUPS.learner(environment.agent.questioner.model, Accelerator(cpu=True))
     torch.manual_seed(0)
     episodes = environment.play(EXAMPLES[:1] * 16, 1.0)
-    (group,), stats = learner.estimate(episodes + episodes[:1] * 16)
-    scores = zscore([sum(episode.actions()[1]) for episode in episodes])
-    expected = [z for e, z in zip(episodes, scores, strict=True) for t in e.actions()[0] for _ in t.action_ids]
+    (group,), stats = learner.advantages([Group(episodes), Group(episodes[:1] * 16)])
+    scores = zscore([sum(episode.rewards) for episode in episodes])
+    expected = [z for e, z in zip(episodes, scores, strict=True) for t in e.transitions for _ in t.action_ids]
     assert torch.cat([sample.advantages for sample in group]).tolist() == pytest.approx(expected, abs=1e-5)
     assert stats["flat_groups"] == 0.5
     with pytest.raises(ConfigError, match="samples_per_question"):
@@ -135,7 +135,7 @@ def test_grpo_gives_every_token_its_episodes_standardised_return(make_environmen
 def test_rewards_can_be_held_back_to_the_last_action(make_environment):
     def paid(environment):
         torch.manual_seed(0)
-        return [episode.actions()[1] for episode in environment.play(EXAMPLES * 5, 1.0)]
+        return [episode.rewards for episode in environment.play(EXAMPLES * 5, 1.0)]
 
     environment = make_environment("t5", learned_stopping=False)
     each_round = paid(environment)
@@ -158,47 +158,47 @@ def start(environment, **changes):
     settings = replace(SETTINGS, minibatches=1, **changes)
     learner = settings.learner(environment.agent.questioner.model, Accelerator(cpu=True))
     torch.manual_seed(0)
-    return learner, environment.play([e for e in EXAMPLES for _ in range(16)], settings.temperature)
+    return learner, Recorded(environment.roll_out(EXAMPLES, 16, settings.temperature, 1.0))
 
 
 @pytest.mark.parametrize(("family", "rank"), [("t5", None), ("llama", None), ("llama", 16)])
 def test_kl_is_zero_and_the_ratio_one_before_the_first_update(make_environment, family, rank):
-    learner, episodes = start(make_environment(family, rank), temperature=0.8)
-    first = learner.learn(episodes, 0, random.Random(0))
+    learner, recorded = start(make_environment(family, rank), temperature=0.8)
+    first = learner.step(recorded, EXAMPLES, 0, random.Random(0))
     assert (first["kl"], first["ratio_drift"], first["clip_fraction"]) == pytest.approx((0, 0, 0), abs=1e-4)
-    assert learner.learn(episodes, 1, random.Random(0))["ratio_drift"] > 1e-3
+    assert learner.step(recorded, EXAMPLES, 1, random.Random(0))["ratio_drift"] > 1e-3
 
 
 def test_a_non_canonical_token_sequence_reaches_the_loss_unchanged(make_environment):
-    learner, episodes = start(make_environment("llama"), temperature=4.0, min_reward_spread=0)
+    learner, recorded = start(make_environment("llama"), temperature=4.0, min_reward_spread=0)
     tokenizer = learner.policy.tokenizer
-    written = sorted(t.action_ids for episode in episodes for t in episode.actions()[0])
+    written = sorted(t.action_ids for group in recorded.groups for e in group.episodes for t in e.transitions)
     assert any(list(ids) != tokenizer.inner.encode(tokenizer.inner.decode(ids)) for ids in written)
-    groups, _ = learner.estimate(episodes)
+    groups, _ = learner.advantages(recorded.groups)
     assert sorted(sample.transition.action_ids for group in groups for sample in group) == written
-    assert learner.learn(episodes, 0, random.Random(0))["ratio_drift"] < 1e-4
+    assert learner.step(recorded, EXAMPLES, 0, random.Random(0))["ratio_drift"] < 1e-4
 
 
 def test_a_nan_gradient_is_skipped_and_three_in_a_row_stop_the_run(make_environment):
-    learner, episodes = start(make_environment("t5"))
+    learner, recorded = start(make_environment("t5"))
     before = {name: weight.clone() for name, weight in learner.policy.weights().items()}
     next(iter(learner.policy.weights().values())).register_hook(lambda grad: grad * float("nan"))
-    assert [learner.learn(episodes, 0, random.Random(0))["skipped_updates"] for _ in range(2)] == [1, 2]
+    assert [learner.step(recorded, EXAMPLES, 0, random.Random(0))["skipped_updates"] for _ in range(2)] == [1, 2]
     with pytest.raises(TrainingError, match="3 updates in a row"):
-        learner.learn(episodes, 0, random.Random(0))
+        learner.step(recorded, EXAMPLES, 0, random.Random(0))
     assert all(torch.equal(weight, before[name]) for name, weight in learner.policy.weights().items())
 
 
 def test_a_run_that_gets_worse_keeps_its_best_checkpoint_and_logs_its_curves(make_environment, tmp_path, monkeypatch):
-    real = updating.Learner.learn
+    real = ppo.PPOLearner.step
 
-    def wreck_late(self, episodes, step, rng):
+    def wreck_late(self, environment, examples, step, rng):
         if step == 20:
             for weight in self.policy.weights().values():
                 torch.nn.init.normal_(weight)
-        return real(self, episodes, step, rng)
+        return real(self, environment, examples, step, rng)
 
-    monkeypatch.setattr(updating.Learner, "learn", wreck_late)
+    monkeypatch.setattr(ppo.PPOLearner, "step", wreck_late)
     environment = make_environment("llama")
     state = train(environment, tmp_path, validation=EXAMPLES)
     assert state.best_step <= 20
@@ -259,15 +259,15 @@ def test_the_final_reward_goes_to_the_last_action_and_a_given_round_to_none():
     state = monologue([RED], [BLUE])
     state.rounds[1] = replace(state.rounds[1], transition=action)
     episode = Episode(monologue=state, labels=labels(RED), payouts={"r": Payout(rounds=(1.0, 2.0), final=4.0)})
-    assert episode.actions()[1] == [6.0]
+    assert episode.rewards == [6.0]
     state.closing = action
-    assert episode.actions()[1] == [2.0, 4.0]
+    assert episode.rewards == [2.0, 4.0]
     assert episode.discounted_return(0.5) == 4.0
 
 
 def test_clipping_stops_only_the_gain():
     ratio, advantages = torch.tensor([2.0, 2.0, 0.5, 0.5]), torch.tensor([1.0, -1.0, 1.0, -1.0])
-    assert updating.clipped_loss(ratio, advantages, 0.2).tolist() == pytest.approx([-1.2, 2.0, -0.5, 0.8])
+    assert ppo.clipped_loss(ratio, advantages, 0.2).tolist() == pytest.approx([-1.2, 2.0, -0.5, 0.8])
 
 
 def test_steps_walk_through_whole_epochs():
