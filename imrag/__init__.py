@@ -18,7 +18,7 @@ def load(
     index: str | PathLike[str] | None = None,
     overrides: Sequence[str] = (),
 ) -> "Assistant":
-    """A trained run's agent, or else one of pretrained models. `overrides` are those of `imrag ask`."""
+    """Returns a trained run's agent, or else one of pretrained models. `overrides` are those of `imrag ask`."""
     paths = [f"{key}={fspath(path)}" for key, path in (("run", run), ("index", index)) if path is not None]
     settings = [overrides] if isinstance(overrides, str) else overrides
     # Late, so that importing the package stays quick.

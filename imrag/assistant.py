@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from imrag.reasoner.check import Verdict
 
 LONGEST_QUESTION = 2000
-"""In characters. A question is never trimmed, and a model's memory grows with the square of its prompt."""
+"""This counts characters. A question is never trimmed, and a model's memory grows with the square of its prompt."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,20 +26,20 @@ class Citation:
     file: str | None
     page: int | None
     relevance: float | None
-    """Of its passage to the question, from 0 to 1, if the answer was checked."""
+    """If the answer was checked, this says from 0 to 1 how relevant the passage is to the question."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     text: str | None
-    """None for an agent without an Answerer."""
+    """It is None for an agent without an Answerer."""
     citations: tuple[Citation, ...]
     support: float | None
     supported: bool | None
     monologue: Monologue
 
     def to_dict(self) -> dict[str, Any]:
-        """As `imrag ask --json` prints it."""
+        """Returns what `imrag ask --json` prints."""
         rounds = [
             {"thought": r.thought, "query": r.query, "kept": [{"text": p.text, **_source(p)} for p in r.kept]}
             for r in self.monologue.rounds

@@ -34,5 +34,5 @@ class TrainingError(ImragError):
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of a library's error, which is often a page long."""
+    """Returns the gist of a library's error, which is often a page long."""
     return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)

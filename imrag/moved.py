@@ -26,7 +26,7 @@ MOVED = {
     "imrag.types.Dispute": "imrag.agents.tok_rag.arbitration.Dispute",
     "imrag.types.Segment": "imrag.agents.self_rag.paths.Segment",
 }
-"""Each name's first path, and its path today."""
+"""Maps each name's first path to its path today."""
 
 _FIRST = {now: first for first, now in MOVED.items()}
 

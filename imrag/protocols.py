@@ -1,4 +1,4 @@
-"""What a component must offer to be named by a `_target_`. Every call takes a batch."""
+"""A component offers one of these interfaces, to be named by a `_target_`. Every call takes a batch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,17 +14,17 @@ class Search:
     query: str
     question: Question
     evidence: tuple[Passage, ...] = ()
-    """What has been kept so far. A Retriever does not return it again."""
+    """A Retriever does not return these passages, which have been kept already."""
 
 
 class Retriever(Protocol):
     def retrieve(self, searches: Sequence[Search], k: int) -> list[list[Hit]]:
-        """Up to k hits for each search, best first."""
+        """Returns up to k hits for each search, best first."""
 
 
 class Refiner(Protocol):
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
-        """Each search's candidates, best first."""
+        """Returns each search's candidates, best first."""
 
 
 class Answering(Protocol):
@@ -34,7 +34,7 @@ class Answering(Protocol):
 
 class Agent(Protocol):
     def run(self, questions: Sequence[Question]) -> list[Monologue]:
-        """A finished monologue for each question."""
+        """Returns a finished monologue for each question."""
 
 
 @runtime_checkable
@@ -48,7 +48,7 @@ class SearchingAgent(Agent, Protocol):
     def search(
         self, questions: Sequence[Question], temperature: float = 0.0, cap: int | None = None
     ) -> list[Monologue]:
-        """Monologues without answers. A temperature above 0 samples the actions; `cap` lowers `max_rounds`."""
+        """Returns monologues without answers. A temperature above 0 samples the actions; `cap` lowers `max_rounds`."""
 
     def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
         """Add a round to each monologue, with a query that the caller chose."""

@@ -1,4 +1,4 @@
-"""What a stage offers the runner, and the parts of a run that the runner hands it."""
+"""Defines a stage, and the parts of a run that the runner hands it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -18,7 +18,7 @@ class Parts(Protocol):
     config: Config
     seed: int
     products: dict[str, Any]
-    """What earlier stages left, by name: the folder of one that `makes` files, or a model of a method's own."""
+    """Earlier stages leave things here by name: the folder of one that `makes` files, or a method's own model."""
 
     @property
     def data(self) -> Splits: ...
@@ -44,7 +44,7 @@ class Parts(Protocol):
 class Stage(Protocol):
     @property
     def trains(self) -> str | None:
-        """The role whose weights the stage changes, if any."""
+        """Returns the role whose weights the stage changes, if any."""
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         """Check and load what the stage needs, before any stage runs.

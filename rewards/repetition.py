@@ -7,7 +7,7 @@ from imrag.types import Labels, Monologue, Payout
 
 
 class Repetition:
-    """Minus one for each repeated term, and one more for a repeated pair of words."""
+    """Charges one for each repeated term, and one more for a repeated pair of words."""
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]:
         return [

@@ -66,7 +66,7 @@ class SelfRAG:
         return RETRIEVAL if wish_to_retrieve(path.next_decision) > self.threshold else NO_RETRIEVAL
 
     def _extend(self, paths: Sequence[Path]) -> list[list[Path]]:
-        """Each path's children: one for each passage that it retrieves, or else one."""
+        """Returns each path's children: one for each passage that it retrieves, or else one."""
         decisions = [self._decide(path) for path in paths]
         searches = [search_after(p.monologue.question, p.turns) for p in paths]
         wanted = [search for search, decision in zip(searches, decisions, strict=True) if decision == RETRIEVAL]

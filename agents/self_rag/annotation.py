@@ -22,7 +22,7 @@ class Draft:
 
     @property
     def sentence(self) -> str:
-        """The one that is being annotated."""
+        """Returns the one that is being annotated."""
         return self.sentences[len(self.turns)]
 
     def case(self, group: Group, passage: Passage | None = None) -> Case:
@@ -79,7 +79,7 @@ class Annotator:
             draft.turns.append(turn)
 
     def _choose(self, drafts: Sequence[Draft]) -> list[Turn]:
-        """The best-ranked passage that is relevant and supports the sentence; failing that, the nearest to it."""
+        """Returns the best-ranked passage that is relevant and supports the sentence, or else the nearest."""
         searches = [search_after(draft.question, draft.turns) for draft in drafts]
         searches = [replace(s, query=f"{s.query} {d.sentence}") for s, d in zip(searches, drafts, strict=True)]
         found = self.retriever.retrieve(searches, self.depth)
@@ -103,7 +103,7 @@ class Annotator:
         ]
 
     def _add_variants(self, drafts: Sequence[Draft], chosen: Sequence[Turn]) -> None:
-        """Another of the passages that the agent would be offered, or the generator would only meet good ones."""
+        """Adds another of the passages that the agent would be offered, or the generator would only meet good ones."""
         found = self.retriever.retrieve([search_after(d.question, d.turns) for d in drafts], self.variant_depth)
         answers: list[tuple[Draft, Passage]] = []
         others: list[tuple[Draft, Passage]] = []

@@ -68,7 +68,7 @@ class Critic:
 
     @torch.no_grad()
     def probabilities(self, cases: Sequence[Case]) -> list[list[float]]:
-        """Normalised within each case's group."""
+        """The probabilities are normalised within each case's group."""
         prompts = [self.prompt(case) for case in cases]
         asked = [(prompt, case.group) for prompt, case in zip(prompts, cases, strict=True)]
         return [row.softmax(-1).tolist() for row in map_by_length(self._logits, asked, prompts, self.batch_size)]

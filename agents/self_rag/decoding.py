@@ -16,7 +16,7 @@ from .tokens import GROUPS, ISREL, ISSUP, ISUSE, RETRIEVE, Group
 
 class Kind(StrEnum):
     DECISION = "decision"
-    """Only the first Retrieve token."""
+    """Only the first Retrieve token is read."""
     NEW_PASSAGE = "new passage"
     SAME_PASSAGE = "same passage"
     NO_PASSAGE = "no passage"
@@ -26,9 +26,9 @@ class Kind(StrEnum):
 class Candidate:
     text_ids: list[int] = field(default_factory=list)
     log_prob: float = 0.0
-    """Summed over the text."""
+    """It is summed over the text."""
     probabilities: dict[str, list[float]] = field(default_factory=dict)
-    """By group. Those of Retrieve are for the next segment."""
+    """They are keyed by group. Those of Retrieve are for the next segment."""
     ends: bool = False
 
     @property

@@ -54,7 +54,7 @@ class Generator:
         raise ConfigError("Self-RAG's generator answers only for agent=self_rag; choose another answerer")
 
     def write(self, requests: Sequence[Request]) -> list[tuple[str, Candidate]]:
-        """Each request's text and probabilities. Its tokens count as used, whether or not it was in the cache."""
+        """Returns each request's text and probabilities. Its tokens count as used, even if it was in the cache."""
         if not requests:
             return []
         asked = [(_KINDS[r.now.decision] if r.now else Kind.DECISION, self._prompt(r)) for r in requests]

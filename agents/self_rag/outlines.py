@@ -1,4 +1,4 @@
-"""From a question's labels, the sentences that lead to its answer: the plain output that the critic then annotates."""
+"""Builds the sentences that lead to a question's answer from its labels, for the critic to annotate."""
 
 import random
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def outlines(examples: Sequence[Example], retriever: Retriever, *, depth: int, s
 
 
 def _key_sentence(passage: Passage, labels: Labels, example: Example) -> str:
-    """Of the supporting sentences: one with the answer, or else one that names another gold passage."""
+    """Picks a supporting sentence with the answer, or else one that names another gold passage."""
     marked = set() if example.cites_paragraphs else {n for t, n in labels.supporting_facts if t == passage.title}
     sentences = [text for n, text in enumerate(passage.sentences) if n in marked] or passage.sentences
     names = [profile_of(other).name for other in labels.gold if other != passage]

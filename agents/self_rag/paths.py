@@ -37,7 +37,7 @@ class Segment:
 
 
 def search_after(question: Question, turns: Sequence[Turn]) -> Search:
-    """With the question and the previous segment, for passages that are not yet used."""
+    """Searches with the question and the previous segment, for passages that are not yet used."""
     query = f"{question.text} {turns[-1].text}" if turns else question.text
     return next_search(question, query, (turn.passage for turn in turns if turn.passage))
 

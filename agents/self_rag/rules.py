@@ -56,7 +56,7 @@ def _sentence_cases(outline: Outline, negatives: Sequence[list[Passage]], rng: r
 
 
 def _answer_case(outline: Outline, negatives: list[Passage], foreign: str, rng: random.Random) -> Labelled:
-    """The answer as it is, or spoilt: cut short, a hard negative's title, or another question's."""
+    """Returns the answer as it is, or spoilt: cut short, a hard negative's title, or another question's."""
     right = outline.labels.answer
     shortened = " ".join(right.split()[:-1]) or right
     answer = rng.choice([right, right, shortened, foreign, *(passage.heading for passage in negatives)])

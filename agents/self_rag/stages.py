@@ -35,7 +35,7 @@ _ANNOTATIONS = "annotations.jsonl"
 
 
 class _Line(RootModel[Output]):
-    """Of the annotations."""
+    """Validates a line of the annotations."""
 
 
 def _search_inputs(parts: Parts, examples: Sequence[Example]) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class TrainCritic(Schedule):
 
 @dataclass(frozen=True, kw_only=True)
 class TestCritic:
-    """Against the rules' tokens, on questions that it was not trained on."""
+    """Tests the critic against the rules' tokens, on questions that it was not trained on."""
 
     trains: ClassVar[None] = None
 

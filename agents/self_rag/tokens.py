@@ -45,6 +45,6 @@ VOCABULARY = {token: word for group in GROUPS for token, word in zip(group.token
 
 
 def wish_to_retrieve(probabilities: Sequence[float]) -> float:
-    """A ratio of probabilities. A ratio of their logarithms would run the other way."""
+    """Returns a ratio of probabilities. A ratio of their logarithms would run the other way."""
     retrieval, no_retrieval, _ = probabilities
     return retrieval / ((retrieval + no_retrieval) or 1.0)

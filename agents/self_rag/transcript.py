@@ -23,7 +23,7 @@ class Turn:
 
 @dataclass(frozen=True, kw_only=True)
 class Output:
-    """What the generator is taught to write. Without a utility it breaks off after its last turn."""
+    """The generator is taught to write this. Without a utility it breaks off after its last turn."""
 
     question: str
     turns: tuple[Turn, ...]
@@ -40,7 +40,7 @@ class Transcript:
         self.paragraph = lru_cache(maxsize=4096)(self._paragraph)
 
     def prompt(self, question: str, before: Sequence[Turn] = (), now: Turn | None = None) -> Ids:
-        """What is read before `now`'s first token or, without `now`, before the first decision."""
+        """Returns the ids before `now`'s first token or, without `now`, before the first decision."""
         tokenizer = self._tokenizer
         ids = [*tokenizer.bare_opening, *tokenizer.encode(f"### Instruction:\n{question}\n\n### Response:\n")]
         for turn in before:
@@ -52,7 +52,7 @@ class Transcript:
         return (*ids, *tokenizer.bare_closing)
 
     def lessons(self, output: Output) -> list[list[Ids]]:
-        """Ids that are given and ids that are taught, in turn. No passage's text is ever taught."""
+        """Returns ids that are given and ids that are taught, in turn. No passage's text is ever taught."""
         turns, question = output.turns, output.question
         ending = () if output.utility is None else (self.ids[output.utility], self._tokenizer.inner.eos_token_id)
         follows = [*((self.ids[turn.decision],) for turn in turns[1:]), ending]
@@ -77,7 +77,7 @@ class Transcript:
         return tuple(self._tokenizer.encode_after(CLOSE, turn.text)[: self._max_new_tokens])
 
     def _paragraph(self, passage: Passage) -> tuple[Ids, bool]:
-        """The title and the whole sentences that fit, and whether anything was cut."""
+        """Returns the title and the whole sentences that fit, and whether anything was cut."""
         for count in range(max(1, len(passage.sentences)), 0, -1):
             text = replace(passage, sentences=passage.sentences[:count]).text
             ids = self._tokenizer.encode_after(OPEN, f"{passage.heading}\n{text}")

@@ -47,7 +47,7 @@ class Arbiter:
     def measure(
         self, lens: Lens, rag: Glance, llm: Glance, ids: Tensor, retrieved: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """For each row: l*, cos(w_RAG, w_R) and cos(w_RAG, w_LLM). `retrieved` marks the passages' tokens in `ids`."""
+        """Returns l*, cos(w_RAG, w_R) and cos(w_RAG, w_LLM) by row. `retrieved` marks the passages' tokens in `ids`."""
         attention = rag.attention[..., : ids.shape[1]] * retrieved[:, None]
         most_attentive = attention.sum(-1).argmax(-1) + 1
         layer = (most_attentive + parting_layer(lens, rag.states, llm.states, self.layer_threshold)) // 2
@@ -68,7 +68,7 @@ class Arbiter:
 
 
 def parting_layer(lens: Lens, rag: Tensor, llm: Tensor, threshold: float) -> Tensor:
-    """The first layer where the streams' changes differ by more than `threshold`, or else where they differ most."""
+    """Returns the first layer where the streams' changes differ by over `threshold`, or else differ most."""
     states, count = torch.cat([rag, llm]), len(rag)
     gaps = torch.zeros(rag.shape[:2], device=rag.device)
     before = lens.logits(states, 0).softmax(-1)
@@ -84,7 +84,7 @@ def parting_layer(lens: Lens, rag: Tensor, llm: Tensor, threshold: float) -> Ten
 
 
 def jensen_shannon(p: Tensor, q: Tensor) -> Tensor:
-    """In nats, summed over the vocabulary."""
+    """Returns the divergence in nats, summed over the vocabulary."""
     entr = torch.special.entr
     divergence: Tensor = (entr((p + q) / 2) - (entr(p) + entr(q)) / 2).sum(-1)
     return divergence

@@ -19,9 +19,9 @@ class Glance:
 
     logits: Tensor
     states: Tensor
-    """Rows by layers by width. Layer 0 is the embedding."""
+    """Its shape is (rows, layers, width). Layer 0 is the embedding."""
     attention: Tensor
-    """Rows by layers by positions, a mean over heads, as shares of all but the first token. It starts at layer 1."""
+    """Its shape is (rows, layers from 1, positions). It is a mean over heads, normalised without the first token."""
 
     def __getitem__(self, rows: Tensor) -> "Glance":
         return Glance(logits=self.logits[rows], states=self.states[rows], attention=self.attention[rows])
@@ -42,7 +42,7 @@ class Probe(Stream):
         self.ids = self.ids[:, -1:]
 
     def glance(self) -> Glance:
-        """In place of `step`, and within `showing_attention`."""
+        """Call this in place of `step`, and within `showing_attention`."""
         with self.model.hardware.arithmetic():
             output = self.model.module(
                 input_ids=self.ids,
@@ -90,7 +90,7 @@ class Lens:
             raise ModelError(f"Tok-RAG reads hidden states through the output head, which is narrower in {model.name}")
 
     def logits(self, states: Tensor, layer: int | Tensor) -> Tensor:
-        """At one layer for all rows, or at one for each."""
+        """Reads at one layer for all rows, or at one for each."""
         layers = torch.as_tensor(layer, device=states.device).expand(len(states))
         chosen = states[torch.arange(len(states), device=states.device), layers]
         # The last state has been through the norm already.

@@ -33,7 +33,7 @@ class _Trial:
     question: Question
     labels: Labels
     share: float | None
-    """Of hard negatives; None for no passages."""
+    """This share of the passages are hard negatives. None stands for no passages."""
     passages: tuple[Passage, ...] = ()
 
     def monologue(self) -> Monologue:
@@ -86,7 +86,7 @@ class Study:
 
 
 def _mixed(trial: _Trial, hits: Sequence[Hit], share: float, seed: int) -> _Trial:
-    """The gold passages, shuffled, with a share of them swapped for the best hits that lack the answer."""
+    """Returns the gold passages, shuffled, with a share of them swapped for the best hits that lack the answer."""
     labels, rng = trial.labels, random.Random(f"{seed} {trial.question.id}")
     spoils = labels.answer.lower() not in ("yes", "no") and not holds(trial.question.text, labels.answer)
     wrong = [
@@ -120,7 +120,7 @@ def _answers(name: str, reader: Answering, trials: Sequence[_Trial]) -> list[dic
 
 
 def _disputes(answerer: Answerer, arbiter: Arbiter, trials: Sequence[_Trial]) -> list[dict[str, Any]]:
-    """Both streams follow the gold answer and a supporting sentence. A row for each token that just one predicts."""
+    """Both streams follow the gold answer and a supporting sentence. Each token that just one predicts gets a row."""
     trials = [trial for trial in trials if trial.passages]
     scripts = [answerer.target(f"{t.labels.answer}. {_supporting_sentence(t.labels)}") for t in trials]
     drafts = TwoStreams(answerer, arbiter).write([trial.monologue() for trial in trials], scripts)

@@ -1,4 +1,4 @@
-"""Each stage's useful arithmetic a second, as a share of what this machine can do on large matrices.
+"""Measures each stage's useful arithmetic a second, as a share of what the processor can do on large matrices.
 
 Useful: two operations a weight for each real token, with a prompt counted once. Padding, attention and all that is
 no product with weights count as time only. A backward pass costs two forward passes, or one under an adapter.
@@ -39,7 +39,7 @@ Timing = tuple[str, float, float]
 
 
 def matrix_rate() -> float:
-    """Operations a second, by the better of torch's kernel and ours."""
+    """Measures operations a second, by the better of torch's kernel and ours."""
     stock, ours = (nn.Sequential(nn.Linear(_SIDE, _SIDE, bias=False)).requires_grad_(False) for _ in range(2))
     speed_up(ours)
     rows = torch.randn(_SIDE, _SIDE)
@@ -47,7 +47,7 @@ def matrix_rate() -> float:
 
 
 def operations(model: LanguageModel, transitions: Sequence[Transition]) -> float:
-    """Of one forward pass."""
+    """Counts the operations of one forward pass."""
     head, reading, writing = model.module.get_output_embeddings(), 0, 0
     for name, layer in model.module.named_modules():
         if isinstance(layer, nn.Linear) and "lora_" not in name:

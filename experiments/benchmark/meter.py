@@ -26,13 +26,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def apart(work: Callable[..., Result], *arguments: Any) -> Result:
-    """In a new process, so that its peak memory is its own."""
+    """Runs the work in a new process, so that its peak memory is its own."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
 
 
 def count_tokens(model: Any) -> list[int]:
-    """A list that grows by the ids of each pass through the model or a later copy of it, padding included."""
+    """Returns a list that grows by the ids of each pass through the model or a later copy of it, padding included."""
     counts: list[int] = []
     table = model.get_input_embeddings()
     for layer in model.modules():

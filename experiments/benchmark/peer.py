@@ -16,7 +16,7 @@ REQUIREMENTS = ("trl==0.11.4", "transformers==4.45.2", "peft==0.13.2", "accelera
 
 
 def environment(cache: Path) -> Path:
-    """Its Python, with the same torch as ours."""
+    """Returns the peer's Python, with the same torch as ours."""
     wanted = [f"torch=={version('torch').partition('+')[0]}", *REQUIREMENTS]
     folder = cache / f"peer-{digest(wanted)}"
     python = folder / "bin" / "python"

@@ -89,7 +89,7 @@ def _equipped(index: Index, equip: documents.Equip) -> Index:
 
 
 def _equip(config: Config, index: Index, served: list[Config]) -> list[Config]:
-    """The chosen Retriever's parts, and those of every one that the index served before."""
+    """Returns the chosen Retriever's parts, and those of every one that the index served before."""
     retrievers = [config["retriever"]]
     for node in (node for node in served if node != config["retriever"]):
         # The index may be a stranger's, and must not name code to run.

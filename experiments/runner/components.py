@@ -46,7 +46,7 @@ def checked(key: str, value: Any, annotation: Any) -> Any:
 
 
 def arguments(key: str, node: Config) -> Config:
-    """The node's settings, checked."""
+    """Returns the node's settings, checked."""
     parameters = parameters_of(key, node)
     open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     settings = {name: value for name, value in node.items() if name != "_target_"}
@@ -70,7 +70,7 @@ def validate_component(key: str, node: Config) -> None:
 
 
 def components_in(key: str, node: Any) -> Iterator[tuple[str, Config]]:
-    """The node if it names a component, and every component inside it."""
+    """Yields the node if it names a component, and every component inside it."""
     if isinstance(node, dict) and not is_absent(node):
         if "_target_" in node:
             yield key, node
@@ -79,7 +79,7 @@ def components_in(key: str, node: Any) -> Iterator[tuple[str, Config]]:
 
 
 def local_models(node: Config) -> dict[str, str]:
-    """Each Hub name or folder in the node, under its dotted key."""
+    """Returns each Hub name or folder in the node, under its dotted key."""
     leaves = dict(flatten(node))
     named = {key: value for key, value in leaves.items() if key.endswith(".model") and value}
     return {key: value for key, value in named.items() if f"{key.removesuffix('model')}url" not in leaves}

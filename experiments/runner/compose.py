@@ -29,7 +29,7 @@ _PLUGIN = re.compile(r"hydra/launcher/(ray|submitit_slurm|submitit_local)")
 
 @contextmanager
 def composed_for(command: str, overrides: Sequence[str]) -> Iterator[DictConfig]:
-    """The command's config, for a caller in Python, which may be a Hydra app itself."""
+    """Yields the command's config, for a caller in Python, which may be a Hydra app itself."""
     outer = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:

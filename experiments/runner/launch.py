@@ -66,7 +66,7 @@ def _run_app(config_name: str, job: Task, *, sweep: bool) -> None:
 
 
 def job_config(command: str, composed: DictConfig) -> tuple[Config, Job | None]:
-    """The running job's config, with its `out` folder, and its place in a sweep."""
+    """Returns the running job's config, with its `out` folder, and its place in a sweep."""
     config, now = resolved(composed), HydraConfig.get()
     name = folder_name(now.overrides.task)
     if now.mode is not RunMode.MULTIRUN:

@@ -21,7 +21,7 @@ def takes_a_value(flag: str) -> bool:
 
 
 def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Flags with their values, and overrides. Hydra wants them in that order; people type them in any."""
+    """Returns flags with their values, and overrides. Hydra wants them in that order; people type them in any."""
     flags: list[str] = []
     overrides: list[str] = []
     for argument in arguments:
@@ -37,7 +37,7 @@ def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def values_of(key: str, value: str, *, sweep: bool) -> list[str]:
-    """A path's value, or in a sweep its comma-separated values. The parent `out` is never swept."""
+    """Returns a path's value, or in a sweep its comma-separated values. The parent `out` is never swept."""
     if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" and value[0] not in value[1:-1]:
         return [value[1:-1]]
     return value.split(",") if sweep and key != "out" else [value]

@@ -118,7 +118,7 @@ class Parts:
         return {name: self._inner(f"{key}.{name}", inner) for name, inner in value.items()}
 
     def trained_part(self, role: str) -> object:
-        """The component that holds a role's weights. In a chain, the first step: it sees the Retriever's hits."""
+        """Returns the component that holds a role's weights. A chain's first step is the one that is trained."""
         part = self.products[role] if role in self.products else getattr(self, role)
         while isinstance(part, Chain) and part.steps:
             part = part.steps[0]
@@ -128,7 +128,7 @@ class Parts:
         return cast("Trainable", cast(Any, self.trained_part(role)).model)
 
     def takes(self, group: str) -> list[str]:
-        """The other components that this one is built on, less those that it brings along itself."""
+        """Returns the other components that this one is built on, less those that it brings along itself."""
         nodes = [node for _, node in self.reward_terms().values()] if group == "reward" else [self.config[group]]
         names = (name for node in nodes for name in parameters_of(group, node) if name in SHARED and name not in node)
         return list(dict.fromkeys(names))
@@ -141,7 +141,7 @@ class Parts:
         return {key: value for key, value in self.config["agent"].items() if refined or key not in _NEED_A_REFINER}
 
     def reward_terms(self) -> dict[str, tuple[float, Config]]:
-        """Each term's weight and node. A term of weight 0 is as good as absent."""
+        """Returns each term's weight and node. A term of weight 0 is as good as absent."""
         terms = {}
         for name, node in self.config["reward"].items():
             if not isinstance(node, dict) or node.get("weight") != 0:

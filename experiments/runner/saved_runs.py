@@ -56,7 +56,7 @@ def register(path: str, *, trust: bool, agent_only: bool = False) -> str:
 
 
 def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Trained]:
-    """The latest weights as of `checkpoint`, less the stages `skipped`, for the roles that the agent uses."""
+    """Returns the latest weights as of `checkpoint`, less the stages `skipped`, for the roles that the agent uses."""
     checkpoint = config["checkpoint"]
     if config["run"] is None:
         if checkpoint is not None:
@@ -113,7 +113,7 @@ def _start_of(run: Run) -> list[Trained]:
 
 
 def skipped_stages(config: Config) -> list[str]:
-    """The training stages that an ablation turns off. Whatever else it asks of training, an evaluation cannot do."""
+    """Returns the training stages that an ablation turns off. Any other change to training is an error."""
     stages = {name: node for name, node in config["stages"].items() if name != "eval"}
     for name, node in stages.items():
         # PPO's weights hold the warm-up's.
@@ -123,7 +123,7 @@ def skipped_stages(config: Config) -> list[str]:
 
 
 def _holder(node: Config) -> Config:
-    """The node of `Parts.trained_part`."""
+    """Returns the node of `Parts.trained_part`."""
     return next((inner for _, inner in components_in("", node) if "steps" not in inner), {})
 
 

@@ -30,7 +30,7 @@ class Step:
 
     @property
     def product(self) -> str | None:
-        """What later stages may build on: a role's weights, or the files of a stage that `makes` something."""
+        """Names what later stages may build on: a role's weights, or the files of a stage that `makes` something."""
         return self.stage.trains or getattr(self.stage, "makes", None)
 
 
@@ -59,7 +59,7 @@ def _stage_lock(step: Step, cached: Path) -> Iterator[None]:
 
 
 def _reuse(step: Step, run: Run, cached: Path, *, in_sweep: bool) -> bool:
-    """Whether the stage is finished already, here or elsewhere."""
+    """Says whether the stage is finished already, here or elsewhere."""
     folder = run.stage(step.name)
     if summary := run.finished(step.name):
         _check_key(summary, step, folder)

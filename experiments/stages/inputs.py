@@ -1,4 +1,4 @@
-"""What the training stages share: the agent that searches for them, and what its evidence depends on."""
+"""Builds the agent that searches for the training stages, and lists what its evidence depends on."""
 
 from typing import Any, cast
 
@@ -13,7 +13,7 @@ CHUNK = 64
 
 
 def search_inputs(parts: Parts, *, refined: bool) -> dict[str, Any]:
-    """What decides the evidence that the agent gathers."""
+    """Lists what decides the evidence that the agent gathers."""
     groups = [group for group in parts.takes("agent") if group != "answerer" and (refined or group != "refiner")]
     inputs = {group: parts.config[group] for group in groups} | {"agent": parts.agent_node(refined=refined)}
     return inputs | {"corpus": parts.corpus.hash, "train": fingerprint(parts.data.train)}

@@ -27,7 +27,7 @@ class Reinforce:
     pay_at_end: bool = False
     validate: bool = True
     seed: NonNegativeInt | None = None
-    """In place of the run's, so that a sweep over it shares the stages before."""
+    """It replaces the run's seed, so that a sweep over it shares the stages before."""
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         if not has_trainable_questioner(parts, refined=self.use_refiner):

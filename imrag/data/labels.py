@@ -8,7 +8,7 @@ from imrag.types import Example, Labels
 
 
 def passage_em(evidence: Sequence[str], gold: Sequence[str]) -> bool:
-    """Whether the first G passages of the evidence are the G gold ones, in any order."""
+    """Checks whether the first G passages of the evidence are the G gold ones, in any order."""
     return set(evidence[: len(gold)]) == set(gold)
 
 
@@ -20,7 +20,7 @@ def training_examples(data: Splits, *, with_gold_text: bool) -> Sequence[Example
 
 
 def labels_of(examples: Sequence[Example], *, with_gold_text: bool = False) -> list[Labels]:
-    """Every example's labels, or an error that names the first one which cannot be trained on."""
+    """Returns every example's labels, or an error that names the first one which cannot be trained on."""
     labels = []
     for example in examples:
         found = example.labels

@@ -11,12 +11,12 @@ _QUALIFIER = re.compile(r"\s*\(.*\)$")
 
 
 def name_of(passage: Passage) -> str:
-    """The title as running text would give it: "Night Train (1959 film)" is called "Night Train"."""
+    """Returns the title as running text would give it: "Night Train (1959 film)" is called "Night Train"."""
     return _QUALIFIER.sub("", passage.heading)
 
 
 def short_name_of(passage: Passage) -> str:
-    """Without what follows a comma, too: "Stockton, California" is often just "Stockton"."""
+    """Also drops what follows a comma: "Stockton, California" is often just "Stockton"."""
     name = name_of(passage)
     head = name.partition(", ")[0]
     return head if head != name and terms(head) else name
@@ -26,7 +26,7 @@ def short_name_of(passage: Passage) -> str:
 class Text:
     terms: frozenset[str]
     phrase: str
-    """Its words between spaces, so that one text is found in another by `in`."""
+    """Its words stand between spaces, so that one text is found in another by `in`."""
 
     def holds(self, other: "Text") -> bool:
         return bool(other.terms) and other.phrase in self.phrase
@@ -50,7 +50,7 @@ def text_of(text: str) -> Text:
 
 
 def holds(text: str, phrase: str) -> bool:
-    """Word for word. Unlike `Text.holds`, a phrase of stop words, such as "no", counts."""
+    """Matches word for word. Unlike `Text.holds`, a phrase of stop words, such as "no", counts."""
     wanted = text_of(phrase).phrase
     return not wanted.isspace() and wanted in text_of(text).phrase
 

@@ -1,4 +1,4 @@
-"""Which questions train, which choose checkpoints, and which are reported."""
+"""Decides which questions train, which choose checkpoints, and which are reported."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Splits:
     validation: Sequence[Example]
     eval: Sequence[Example]
     everything: Sequence[Example]
-    """Both files whole, whatever the limits are: the source of the corpus."""
+    """The corpus is built from this, which holds both files whole, whatever the limits are."""
     synthetic: bool = False
 
 
@@ -40,7 +40,7 @@ def split(
 
 
 def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
-    """For training, and for evaluation. People sort their files by topic, so the order is one of hashes."""
+    """Splits into training and evaluation examples. People sort their files by topic, so it shuffles by hash."""
     count = max(1, round(share * len(examples)))
     if count >= len(examples):
         raise DataError(f"data.train: {len(examples)} question(s) are too few to hold some out; set data.eval")

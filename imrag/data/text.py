@@ -21,7 +21,7 @@ def _unaccented(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """Lower-case words without accents, so that "Lodz" and "Lódz" meet."""
+    """Returns lower-case words without accents, so that "Lodz" and "Lódz" meet."""
     return _WORD.findall(_unaccented(text).lower())
 
 
@@ -35,7 +35,7 @@ def _stem(word: str) -> str:
 
 
 def terms(text: str) -> list[str]:
-    """The stems of all but the stop words."""
+    """Returns the stems of all but the stop words."""
     return [_stem(word) for word in words(_spaced(text)) if word not in _STOP_WORDS]
 
 
@@ -47,12 +47,12 @@ def _spaced(text: str) -> str:
 
 
 def repeated_terms(query: str, question: str) -> int:
-    """How many of a query's terms are repeats, beyond those that the question repeats itself."""
+    """Counts a query's repeated terms, beyond those that the question repeats itself."""
     allowed = Counter(terms(question))
     return sum(max(0, count - max(1, allowed[term])) for term, count in Counter(terms(query)).items())
 
 
 def repeats_a_pair(query: str, question: str) -> bool:
-    """Whether a query repeats a pair of adjacent words that the question does not repeat."""
+    """Checks whether a query repeats a pair of adjacent words that the question does not repeat."""
     allowed = Counter(pairwise(words(question)))
     return any(count > 1 and allowed[pair] < 2 for pair, count in Counter(pairwise(words(query))).items())

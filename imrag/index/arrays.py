@@ -17,5 +17,5 @@ def save(path: Path, array: Array) -> None:
 
 
 def load(path: Path) -> Array:
-    """Memory-mapped, as a plain array: slicing a `memmap` costs several times as much."""
+    """Maps the file as a plain array, since slicing a `memmap` costs several times as much."""
     return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))

@@ -20,7 +20,7 @@ Built = TypeVar("Built")
 
 @dataclass(frozen=True, kw_only=True)
 class Elsewhere:
-    """What is known of a server's corpus."""
+    """Describes a server's corpus."""
 
     hash: str
     size: int | None
@@ -51,14 +51,14 @@ class Corpus:
 
     @property
     def has_sentences(self) -> bool:
-        """Whether sentence numbers are the source's own, so that supporting facts can be scored."""
+        """Says whether sentence numbers are the source's own, so that supporting facts can be scored."""
         stored = self.index or self.elsewhere
         return stored is None or stored.has_sentences
 
     def per_question(
         self, in_memory: Callable[[Sequence[Passage]], Built], on_disk: Callable[[Index], Built] | None = None
     ) -> Callable[[Question], Built]:
-        """What to search for each question: one thing for the whole corpus, or one for the question's scope."""
+        """Builds what a question searches, once for the whole corpus or once for each question's scope."""
         if (scopes := self.scopes) is not None:
             return lru_cache(maxsize=1024)(lambda question: in_memory(scopes[question]))
         whole = in_memory(self.passages) if self.index is None or on_disk is None else on_disk(self.index)
@@ -69,7 +69,7 @@ class Corpus:
         return self.per_question(Titles, lambda index: index.titles)
 
     def gold(self, question: Question, labels: Labels) -> dict[str, Passage]:
-        """The gold passages that this question's search can reach, by their keys."""
+        """Returns the gold passages that this question's search can reach, by their keys."""
         found = (passage for title in labels.titles for passage in self.titles(question).titled(title))
         return {labels.key(passage): passage for passage in found if labels.key(passage) in labels.keys}
 
@@ -79,7 +79,7 @@ def from_index(name: str, index: Index) -> Corpus:
 
 
 def index_of(path: Path, cache: Path, out: Path | None = None, shard_size: int = SHARD_SIZE) -> Index:
-    """The index of a file or folder: in `out`, or else where runs look for it."""
+    """Returns the index of a file or folder: in `out`, or else where runs look for it."""
     fingerprint = passage_files.fingerprint(path)
     return Index.build(
         out or cache / "indexes" / fingerprint,
@@ -106,7 +106,7 @@ def _all_passages(data: Splits) -> list[Passage]:
 
 
 def pooled(*, data: Splits, cache: Path, index: Path | None = None) -> Corpus:
-    """Every paragraph of the train and evaluation files, unless `index` is searched in their place."""
+    """Returns every paragraph of the train and evaluation files, unless `index` is searched in their place."""
     if index is not None:
         return from_index("index", Index(index))
     passages = _all_passages(data)
@@ -117,7 +117,7 @@ def pooled(*, data: Splits, cache: Path, index: Path | None = None) -> Corpus:
 
 
 def distractor(*, data: Splits, index: Path | None = None) -> Corpus:
-    """Each question's own paragraphs."""
+    """Each question searches only its own paragraphs."""
     if index is not None:
         raise ConfigError("corpus=distractor searches each question's own paragraphs, not an index; add index=null")
     scopes = {example.question: _distinct(example.paragraphs) for example in data.everything}

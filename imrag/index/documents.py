@@ -30,7 +30,7 @@ Equip = Callable[[Index, list[dict[str, Any]]], list[dict[str, Any]]]
 class Update:
     index: Index
     changes: Counter[str]
-    """How many files were added, changed, unchanged, removed and skipped."""
+    """Counts the files that were added, changed, unchanged, removed and skipped."""
 
 
 def update(path: Path, folder: Path, equip: Equip, passage_length: int | None = None) -> Update:
@@ -66,7 +66,7 @@ def update(path: Path, folder: Path, equip: Equip, passage_length: int | None = 
 
 
 def add_parts(folder: Path, equip: Equip) -> Index:
-    """For another Retriever, which later updates then serve too."""
+    """Builds the parts for another Retriever, which later updates then serve too."""
     with FileLock(folder / manifest.LOCK):
         index = Index(folder, writable=True)
         catalogue = manifest.catalogue(folder) or {}
@@ -75,7 +75,7 @@ def add_parts(folder: Path, equip: Equip) -> Index:
 
 
 def _parse_all(path: Path, store: Path, length: int) -> tuple[dict[str, str], int]:
-    """Each readable file's key in `store`, and how many were skipped. Only content that is not there is parsed."""
+    """Parses what `store` lacks. Returns each readable file's key there, and how many files were skipped."""
     found, keys = list(walk(path)), {}
     with progress.bar("Files", len(found)) as show:
         for done, (name, file) in enumerate(found, 1):

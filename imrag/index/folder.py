@@ -56,7 +56,7 @@ class Index:
         return cls(folder, writable=True)
 
     def part(self, kind: str, settings: Settings, build: Build) -> Path:
-        """The checked files of the part that has these settings."""
+        """Returns the checked files of the part that has these settings."""
         settings = {"corpus": self.hash, **settings}
         folder = self.folder / f"{kind}-{digest(settings)}"
         if self._writable:
@@ -71,7 +71,7 @@ class Index:
         return folder / "data"
 
     def earlier_part(self, kind: str, settings: Settings) -> "tuple[Index, Path] | None":
-        """The replaced edition with its like part, if both are sound, so that their work need not be done again."""
+        """Returns the replaced edition and its matching part, if both are sound, so that their work can be reused."""
         with suppress(SearchIndexError):
             if self.earlier is not None and self.earlier != self.folder:
                 index = Index(self.earlier)
@@ -86,7 +86,7 @@ class Index:
 
 
 def holds_anything(folder: Path) -> bool:
-    """Hidden files aside, which are all that a build killed at its start leaves."""
+    """Ignores hidden files, which are all that a build killed at its start leaves."""
     return any(not path.name.startswith(".") for path in folder.glob("*"))
 
 

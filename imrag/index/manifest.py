@@ -57,13 +57,13 @@ def _write(path: Path, content: dict[str, Any]) -> None:
 
 
 def settings_of(folder: Path) -> Settings | None:
-    """What the folder is built from, finished or not."""
+    """Returns what the folder is built from, finished or not."""
     path = next((folder / name for name in (MANIFEST, PLAN) if (folder / name).exists()), None)
     return None if path is None else dict(_read(path)["settings"])
 
 
 def is_catalogue(folder: Path) -> bool:
-    """Whether the folder is an index of documents, finished or not."""
+    """Checks whether the folder is an index of documents, finished or not."""
     editions = folder / EDITIONS
     return editions.is_dir() and all(re.fullmatch("[0-9a-f]{16}", path.name) for path in editions.glob("[!.]*"))
 
@@ -76,7 +76,7 @@ def is_index(folder: Path) -> bool:
 
 
 def catalogue(folder: Path) -> dict[str, Any] | None:
-    """What an index of documents holds, as of its last finished update."""
+    """Returns what an index of documents holds, as of its last finished update."""
     return _read(folder / CATALOGUE) if is_catalogue(folder) and (folder / CATALOGUE).exists() else None
 
 
@@ -85,7 +85,7 @@ def write_catalogue(folder: Path, content: dict[str, Any]) -> None:
 
 
 def verify(folder: Path) -> dict[str, Any]:
-    """The manifest, once every file is found to be as it was written."""
+    """Returns the manifest, once every file is found to be as it was written."""
     if not (folder / MANIFEST).exists():
         if (folder / PLAN).exists() or is_catalogue(folder):
             raise SearchIndexError(f"{folder} is unfinished; run its `imrag index` command again to resume")

@@ -21,7 +21,7 @@ def _runs(passage: Passage) -> set[Run]:
 
 
 def located(examples: Sequence[Example], passages: Iterable[Passage], source: str) -> list[Example]:
-    """The examples, with each quote replaced by the passage that holds most of it."""
+    """Returns the examples, with each quote replaced by the passage that holds most of it."""
     quotes = {quote: _runs(quote) for e in examples if e.labels and e.labels.quoted for quote in e.labels.gold}
     by_run: dict[Run, list[Passage]] = defaultdict(list)
     for quote, runs in quotes.items():

@@ -1,4 +1,4 @@
-"""Which passages a text names by their titles."""
+"""Finds the passages that a text names by their titles."""
 
 import hashlib
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def _key(name: Sequence[str]) -> int:
 
 
 def table(keys: Array) -> Array:
-    """Two rows: the passages' keys in order, and the passage that each belongs to."""
+    """Returns two rows: the passages' keys in order, and the passage that each belongs to."""
     order = np.argsort(keys, kind="stable")
     return np.stack([keys[order], order])
 
@@ -40,7 +40,7 @@ class Titles:
         return [passage for row in rows.tolist() if (passage := self._passages[row]).title == title]
 
     def named_in(self, text: str) -> list[Passage]:
-        """In the order of the text. A name inside a longer name, or a lone lower-case word, is no mention."""
+        """Keeps the order of the text. A name inside a longer name, or a lone lower-case word, is no mention."""
         cased = cased_words(text)
         lower = [word.lower() for word in cased]
         spans = [

@@ -18,7 +18,7 @@ from imrag.types import Transition
 def decode(
     model: LanguageModel, prompts: Sequence[Ids], *, max_new_tokens: int, batch_size: int, temperature: float = 0.0
 ) -> list[Transition]:
-    """One action for each prompt: greedy at temperature 0, else sampled."""
+    """Returns one action for each prompt: greedy at temperature 0, else sampled."""
     return map_by_length(lambda batch: _decode(model, batch, max_new_tokens, temperature), prompts, prompts, batch_size)
 
 
@@ -64,7 +64,7 @@ def _advance(stream: Stream, rows: Tensor, tokens: Tensor) -> Tensor:
 
 
 def _sample(probs: Tensor) -> Tensor:
-    """By inverse CDF: one random number a row, where `multinomial` draws one for every word of the vocabulary."""
+    """Samples by inverse CDF, with one random number a row. `multinomial` draws one for every token id."""
     cumulative = probs.cumsum(-1)
     draws = (1 - torch.rand(len(probs), 1, device=probs.device)) * cumulative[:, -1:]
     return torch.searchsorted(cumulative, draws)[:, 0]

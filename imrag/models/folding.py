@@ -27,7 +27,7 @@ class FoldingLinear(Linear):
 
 
 def fold_adapters(model: nn.Module) -> None:
-    """In place, for the layers that have our CPU kernels."""
+    """Works in place, on the layers that have our CPU kernels."""
     for module in model.modules():
         if type(module) is Linear and isinstance(module.base_layer, OneDNNLinear):
             module.__class__ = FoldingLinear

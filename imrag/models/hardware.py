@@ -1,4 +1,4 @@
-"""Where models run, and in what precision."""
+"""Chooses where models run, and in what precision."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _LARGE_MODEL = 10**9
 class Hardware:
     device: torch.device
     dtype: torch.dtype
-    """Of the arithmetic and of frozen weights. Trained weights stay fp32, since bf16 would round small steps away."""
+    """Arithmetic and frozen weights use it. Trained weights stay fp32, since bf16 would round small steps away."""
     gradient_checkpointing: bool | Literal["auto"]
     fsdp: bool
 
@@ -25,7 +25,7 @@ class Hardware:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
     def recomputes(self, parameters: int) -> bool:
-        """Whether a model of this size trades a second forward pass for the memory of its activations."""
+        """Says whether a model of this size trades a second forward pass for the memory of its activations."""
         return parameters >= _LARGE_MODEL if self.gradient_checkpointing == "auto" else self.gradient_checkpointing
 
 

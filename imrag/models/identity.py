@@ -12,7 +12,7 @@ from imrag.runtime.hub import notice_offline
 
 
 def identity(name: str) -> str:
-    """A Hub model's commit, or a mark of a folder's files. What is cached under it goes stale with the model."""
+    """Returns a Hub model's commit, or a hash of a folder's files, so that caches go stale with the model."""
     folder = Path(name)
     if not folder.is_dir():
         return _commit(name)

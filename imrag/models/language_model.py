@@ -23,7 +23,7 @@ _CPU_TOKENS = 1536
 
 @dataclass(frozen=True, kw_only=True)
 class Scored:
-    """For each action of a batch, a vector over its tokens."""
+    """Each action of a batch has a vector over its tokens."""
 
     log_probs: list[Tensor]
     values: list[Tensor]
@@ -52,7 +52,7 @@ class LanguageModel(Trainable):
 
     @property
     def max_positions(self) -> int | None:
-        """None for a model with relative positions, such as T5."""
+        """It is None for a model with relative positions, such as T5."""
         return getattr(self.module.config, "max_position_embeddings", None)
 
     def can_read(self, prompt_tokens: int, new_tokens: int) -> bool:
@@ -65,7 +65,7 @@ class LanguageModel(Trainable):
             self.module.set_adapter(self.adapter)
 
     def weights(self) -> dict[str, nn.Parameter]:
-        """What training changes, by names that leave out the adapter's own."""
+        """Returns the trained weights, under names that leave out the adapter's own."""
         named = self.module.named_parameters()
         if self.adapter is None:
             return dict(named)
@@ -73,7 +73,7 @@ class LanguageModel(Trainable):
         return {f"{name}.".replace(mark, ".")[:-1]: weight for name, weight in named if mark in f"{name}."}
 
     def frozen_copy(self) -> "LanguageModel":
-        """The model as it is now. Under LoRA that costs one more adapter, not another base."""
+        """Returns the model as it is now. Under LoRA that costs one more adapter, not another base."""
         if self.adapter is None:
             return LanguageModel(copy.deepcopy(self.module).requires_grad_(False), self.tokenizer, self.hardware)
         frozen = LanguageModel(self.module, self.tokenizer, self.hardware, f"{self.adapter}_frozen")
@@ -90,7 +90,7 @@ class LanguageModel(Trainable):
         return self.value_head
 
     def forward(self, *, places: Tensor | None = None, **inputs: Any) -> tuple[Tensor, Tensor, Any]:
-        """Logits, values and the key-value cache. With `places`, only those reach the output head, as one row."""
+        """Returns logits, values and the KV cache. With `places`, only those reach the output head, as one row."""
         self.activate()
         states: list[Tensor] = []
 
@@ -110,7 +110,7 @@ class LanguageModel(Trainable):
         return pad(rows, self.device, left=left)
 
     def encode(self, prompts: Sequence[Ids]) -> tuple[Tensor, Tensor]:
-        """An encoder's states and mask for each prompt. Samples of one prompt share one pass."""
+        """Returns an encoder's states and mask for each prompt. Samples of one prompt share one pass."""
         self.activate()
         distinct, places = distinct_rows(prompts)
         ids, mask = self.pad(distinct)
@@ -129,7 +129,7 @@ class LanguageModel(Trainable):
         return int(self.module.config.decoder_start_token_id)
 
     def score(self, transitions: Sequence[Transition], temperature: float = 1.0) -> Scored:
-        """The log-probability of each action token, under the distribution that `decode` samples from."""
+        """Returns the log-probability of each action token, under the distribution that `decode` samples from."""
         # Samples of one prompt often agree, and are then scored once.
         pairs, rows = distinct_rows([(transition.prompt_ids, transition.action_ids) for transition in transitions])
         if self.module.is_activation_checkpointing:
@@ -146,7 +146,7 @@ class LanguageModel(Trainable):
 
 
 def distinct_rows(rows: Sequence[Row]) -> tuple[list[Row], list[int]]:
-    """The rows without repeats, and where each row stands among those."""
+    """Returns the rows without repeats, and where each row stands among those."""
     places = {row: place for place, row in enumerate(dict.fromkeys(rows))}
     return list(places), [places[row] for row in rows]
 

@@ -21,7 +21,7 @@ PACKABLE = frozenset({"t5", "mt5", "gpt2", "llama", "mistral", "qwen2", "qwen3"}
 class Layout:
     inputs: dict[str, Tensor]
     places: Tensor
-    """Where each token of each action is predicted, counting through the rows."""
+    """These say where each token of each action is predicted, counting through the rows."""
 
 
 def can_pack(config: Any) -> bool:
@@ -30,7 +30,7 @@ def can_pack(config: Any) -> bool:
 
 
 def pad(rows: Sequence[Sequence[int]], device: torch.device, *, left: bool = False) -> tuple[Tensor, Tensor]:
-    """Ids and their mask. The padding id is arbitrary, since it is masked."""
+    """Returns ids and their mask. The padding id is arbitrary, since it is masked."""
     width = max(map(len, rows))
     ids = torch.zeros((len(rows), width), dtype=torch.long)
     mask = torch.zeros_like(ids)
@@ -81,6 +81,6 @@ def lay_out(pairs: Sequence[tuple[Ids, Ids]], module: Any) -> Layout:
 
 
 def _apart(parts: Tensor, dtype: torch.dtype) -> Tensor:
-    """An additive mask: a token sees what comes before it in part 0, the prompt, and in its own part."""
+    """Returns an additive mask: a token sees what comes before it in part 0, the prompt, and in its own part."""
     seen = ((parts[:, None, :] == 0) | (parts[:, None, :] == parts[:, :, None])).tril()
     return torch.zeros_like(seen, dtype=dtype).masked_fill(~seen, torch.finfo(dtype).min)[:, None]

@@ -64,7 +64,7 @@ class Models:
         self._frozen: dict[str, LanguageModel] = {}
 
     def language_model(self, name: str, role: str, lora_rank: int | None) -> LanguageModel:
-        """With a rank, an adapter on the base that the roles share. Without one, a copy that is trained whole."""
+        """Returns an adapter on the base that the roles share or, without a rank, a copy that is trained whole."""
         with _loading(name):
             if lora_rank is None:
                 module, adapter = self._load(name, torch.float32), None
@@ -73,7 +73,7 @@ class Models:
             return self._with_tokenizer(name, module, adapter)
 
     def extended_language_model(self, name: str, lora_rank: int | None, words: Mapping[str, str]) -> LanguageModel:
-        """A copy of its own, with a control token for each key of `words`. An adapter trains the new tokens too."""
+        """Loads a copy with a control token for each key of `words`. An adapter trains the new tokens too."""
         with _loading(name):
             module = self._load(name, torch.float32 if lora_rank is None else self.hardware.dtype)
             inner = AutoTokenizer.from_pretrained(name)
@@ -130,7 +130,7 @@ class Models:
 
     @torch.no_grad()
     def _initialise(self, module: Any, role: str) -> None:
-        """From the seed and the role alone, so that the order in which roles load changes nothing."""
+        """Draws from the seed and the role alone, so that the order in which roles load changes nothing."""
         generator = torch.Generator().manual_seed(random.Random(f"{self._seed} {role}").getrandbits(63))
         for name, weight in module.named_parameters():
             if f".lora_A.{role}." in name:
@@ -161,7 +161,7 @@ class Models:
         return self._tuned(encoder)
 
     def cross_encoder(self, name: str, max_tokens: int, label: str | None = None) -> Any:
-        """A reranker or, with `label`, a classifier that has a class of that name."""
+        """Returns a reranker or, with `label`, a classifier that has a class of that name."""
         from sentence_transformers import CrossEncoder
 
         with _loading(name):

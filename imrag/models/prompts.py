@@ -10,7 +10,7 @@ from imrag.types import Passage
 
 Show = Callable[[Passage], str]
 Task = tuple[Callable[[Show], str], Sequence[Passage]]
-"""How to render a prompt, and the passages in it, which are trimmed to fit."""
+"""A task pairs a way to render a prompt with the passages in it, which are trimmed to fit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,10 +19,10 @@ class Prompt:
     ids: tuple[int, ...]
     trimmed: bool
     shown: tuple[str, ...] = ()
-    """Each passage as it stands in the text."""
+    """This holds each passage as it stands in the text."""
 
     def passage_marks(self, tokenizer: Tokenizer) -> list[bool]:
-        """For each id, whether it is of a passage."""
+        """Marks the ids that belong to a passage."""
         marks, end = [False] * len(self.ids), 0
         for passage in self.shown:
             start = self.text.index(passage, end)
@@ -37,7 +37,7 @@ class Prompt:
 
 
 def shorten(passage: Passage, letters: int) -> str:
-    """The title, and the whole sentences that fit. A first sentence that does not fit is cut between words."""
+    """Returns the title, and the whole sentences that fit. A first sentence that does not fit is cut between words."""
     kept: list[str] = []
     for sentence in passage.sentences:
         words = sentence.split()

@@ -24,7 +24,7 @@ class Tokenizer:
         self.opening, self._closing = self._frame(encoder_decoder)
 
     def _frame(self, encoder_decoder: bool) -> tuple[list[int], list[int]]:
-        """The ids that go around every prompt: the chat template's, or else the tokenizer's own."""
+        """Returns the ids that go around every prompt: the chat template's, or else the tokenizer's own."""
         if self.inner.chat_template and not encoder_decoder:
             turn = [{"role": "user", "content": _BODY}]
             before, after = self.inner.apply_chat_template(turn, tokenize=False, add_generation_prompt=True).split(
@@ -46,7 +46,7 @@ class Tokenizer:
         return ids
 
     def encode_after(self, token: str, text: str) -> list[int]:
-        """As in one string with a control token before it: there, some tokenizers add no leading space."""
+        """Encodes text that follows a control token, where some tokenizers add no leading space."""
         ids: list[int] = self.inner.encode(token + text, add_special_tokens=False, verbose=False)[1:]
         return ids if self._control.isdisjoint(ids) else self.encode(text)
 
@@ -57,7 +57,7 @@ class Tokenizer:
         return (*self.encode(text)[: max_tokens - 1], self.inner.eos_token_id)
 
     def piece(self, id_: int) -> str:
-        """One token as text, with its space, and control tokens too."""
+        """Returns one token as text, with its space, and control tokens too."""
         return str(self.inner.decode([id_], clean_up_tokenization_spaces=False))
 
     def decode(self, ids: Sequence[int], source: str = "") -> str:

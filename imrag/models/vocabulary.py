@@ -27,7 +27,7 @@ def extend(module: Any, tokenizer: Any, words: Mapping[str, str]) -> list[int]:
 
 
 def token_layers(module: Any) -> list[str]:
-    """The names of the layers with a row for each token. Where they are tied, PEFT finds the others from the first."""
+    """Names the layers with a row for each token. Where they are tied, PEFT finds the others from the first."""
     tables = (module.get_input_embeddings().weight, module.get_output_embeddings().weight)
     names = [name for name, layer in module.named_modules() if any(getattr(layer, "weight", 0) is t for t in tables)]
     return names[:1] if tables[0] is tables[1] else names

@@ -21,7 +21,7 @@ class Trainable(ABC):
 
     @abstractmethod
     def weights(self) -> dict[str, nn.Parameter]:
-        """What training changes."""
+        """Returns the weights that training changes."""
 
     def sampled_digest(self) -> str:
         """Names the weights as they are now, from a sample of each: training moves them all, and they may be many."""

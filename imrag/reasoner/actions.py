@@ -15,7 +15,7 @@ _ACTION = re.compile(
 @dataclass(frozen=True, kw_only=True)
 class Action:
     query: str | None = None
-    """None for "answer now", and for text that is no action."""
+    """It is None for "answer now", and for text that is no action."""
     thought: str = ""
     valid: bool = True
     transition: Transition | None = None

@@ -23,7 +23,7 @@ class Answerer(Role):
 
     @torch.no_grad()
     def probabilities(self, answers: Sequence[tuple[Monologue, str]]) -> list[float]:
-        """Of each answer, given its monologue's evidence: a geometric mean over tokens, so length is no handicap."""
+        """Scores each answer on its monologue's evidence, by the geometric mean of its tokens' probabilities."""
         asked = [
             Transition(
                 prompt_ids=self.prompt(m).ids, action_ids=self.target(text), log_probs=(), entropies=(), values=()

@@ -1,4 +1,4 @@
-"""Whether the evidence supports an answer, after Provenance (Sankararaman et al., 2024)."""
+"""Checks whether the evidence supports an answer, after Provenance (Sankararaman et al., 2024)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ from imrag.types import Monologue, Passage
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     support: float
-    """From 0 to 1."""
+    """It runs from 0 to 1."""
     supported: bool
     relevance: dict[Passage, float]
-    """Of each cited passage to the question, from 0 to 1."""
+    """This says from 0 to 1 how relevant each cited passage is to the question."""
 
 
 class Entailment:
@@ -32,7 +32,7 @@ class Entailment:
         )
 
     def __call__(self, pairs: list[tuple[str, str]]) -> list[float]:
-        """How likely each premise is to entail its claim."""
+        """Returns how likely each premise is to entail its claim."""
         chances = (
             self._encoder.predict(pairs, batch_size=8, apply_softmax=True, show_progress_bar=False) if pairs else []
         )

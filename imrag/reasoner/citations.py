@@ -9,14 +9,14 @@ _ALWAYS_CITED = 2
 
 
 def cite(monologue: Monologue) -> list[tuple[str, int]]:
-    """As HotpotQA names them: by title and number."""
+    """Names the sentences as HotpotQA does, by title and number."""
     if monologue.citations is not None:
         return monologue.citations
     return list(dict.fromkeys((passage.title, number) for passage, number in _by_rule(monologue)))
 
 
 def cited_sentences(monologue: Monologue) -> list[tuple[Passage, int]]:
-    """With the passage as the corpus holds it, since a document's passages share a title."""
+    """Gives each sentence's passage as the corpus holds it, since a document's passages share a title."""
     if monologue.citations is None:
         return list(dict.fromkeys(_by_rule(monologue)))
     titled = {passage.title: passage.whole for passage in reversed(monologue.evidence)}
@@ -24,7 +24,7 @@ def cited_sentences(monologue: Monologue) -> list[tuple[Passage, int]]:
 
 
 def _by_rule(monologue: Monologue) -> list[tuple[Passage, int]]:
-    """From each passage: where the answer stands, where another passage is named, and what best meets the question.
+    """Cites the sentences that hold the answer, name another passage, or best match the question.
 
     Passages after the first two are mostly spares, and are cited only for the first two reasons.
     """
@@ -45,7 +45,7 @@ def _by_rule(monologue: Monologue) -> list[tuple[Passage, int]]:
 
 
 def _shown(passage: Passage) -> dict[int, Text]:
-    """By their numbers in the corpus: the sentences that the Answerer read, or all of a rewritten passage's."""
+    """Numbers, as the corpus does, the sentences that the Answerer read, or all of a rewritten passage's."""
     whole = passage.whole
     written = {n: text for n, text in enumerate(profile_of(whole).sentences) if whole.sentences[n].strip()}
     return {n: text for n, text in written.items() if whole.sentences[n] in passage.sentences} or written

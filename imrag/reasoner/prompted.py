@@ -80,7 +80,7 @@ class ChainOfThought(Role):
 
 
 def next_sentence(text: str, so_far: Sequence[str]) -> str:
-    """The first that is new: a model that is asked to go on often starts again from the top."""
+    """Returns the first that is new: a model that is asked to go on often starts again from the top."""
     ends = [0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]
     sentences = (text[start:end].strip() for start, end in pairwise(ends))
     return next((sentence for sentence in sentences if sentence and sentence not in so_far), "")

@@ -1,4 +1,4 @@
-"""Both roles' prompts, fitted to a budget. Delimiters are words, since T5 drops newlines."""
+"""Renders both roles' prompts. Delimiters are words, since T5 drops newlines."""
 
 from imrag.models.prompts import Show
 from imrag.types import Monologue

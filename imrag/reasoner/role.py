@@ -1,4 +1,4 @@
-"""What the Questioner and the Answerer share: a model, a prompt budget, and batched writing."""
+"""The Questioner and the Answerer each have a model and a prompt budget, and generate in batches."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ class Role(ABC):
         return self.model.tokenizer.target(text, self.max_new_tokens)
 
     def write(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[tuple[str, Transition]]:
-        """The text that the model writes next in each monologue. Its tokens are added to the monologue's usage."""
+        """Generates the next text of each monologue, and adds its tokens to the monologue's usage."""
         prompts = [self.prompt(monologue) for monologue in monologues]
         transitions = decode(
             self.model,

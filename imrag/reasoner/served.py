@@ -36,7 +36,7 @@ class ServedAnswerer(Chat):
 
 
 def _step(text: str) -> str:
-    """The first line with an action. A chat model likes to explain itself, before and after."""
+    """Returns the first line with an action. A chat model likes to explain itself, before and after."""
     return next((line for line in text.splitlines() if parse(first_step(line)).valid), text)
 
 

@@ -1,4 +1,4 @@
-"""What can be told about a candidate without a language model. No cue depends on the scale of a Retriever's scores."""
+"""Cues are hand-made features of a candidate. None depends on the scale of a Retriever's scores."""
 
 import math
 from collections import Counter
@@ -11,11 +11,11 @@ from imrag.types import Hit, Passage
 
 PLAIN = 13
 LINK = 18
-"""How many cues there are of each kind. The link cues come last, and are 0 where links are off."""
+"""These count the cues of each kind. The link cues come last, and are 0 where links are off."""
 
 
 def cues(search: Search, hits: Sequence[Hit], linked: Sequence[Passage] | None) -> list[list[float]]:
-    """A row for each hit, then for each linked passage, which the Retriever did not find."""
+    """Returns a row for each hit, then for each linked passage, which the Retriever did not find."""
     profiles = [profile_of(passage) for passage in [*(hit.passage for hit in hits), *(linked or ())]]
     question, evidence = text_of(search.question.text), [profile_of(passage) for passage in search.evidence]
     still_open = question.terms.difference(*(profile.body.terms for profile in evidence))
@@ -38,7 +38,7 @@ def _standing(hits: Sequence[Hit], place: int) -> list[float]:
 
 
 def _overlaps(wanted: frozenset[str], profiles: Sequence[Profile]) -> list[float]:
-    """Each candidate's share of the wanted terms. A term that few candidates hold counts for more."""
+    """Returns each candidate's share of the wanted terms. A term that few candidates hold counts for more."""
     counts = Counter(term for profile in profiles for term in profile.body.terms & wanted)
     weights = {term: math.log(1 + len(profiles) / count) for term, count in counts.items()}
     total = math.fsum(weights.values()) or 1.0
@@ -46,7 +46,7 @@ def _overlaps(wanted: frozenset[str], profiles: Sequence[Profile]) -> list[float
 
 
 def _introduced_by(sentence: Text, name: Text, question: Text) -> float:
-    """Whether the words just before a name are the question's: "directed by" tells the director from the cast."""
+    """Checks if the words before a name are the question's: "directed by" tells the director from the cast."""
     before = sentence.phrase.partition(name.phrase)[0].split()[-3:]
     return float(not question.terms.isdisjoint(terms(" ".join(before))))
 

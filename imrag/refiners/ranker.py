@@ -66,7 +66,7 @@ class Ranker(nn.Module, Trainable):
         return content.hexdigest()[:16]
 
     def prior(self, cues: Sequence[Sequence[float]]) -> Tensor:
-        """Log-odds from the cues alone."""
+        """Returns the log-odds from the cues alone."""
         logits: Tensor = self.cue_network(torch.tensor(cues, device=self.device).reshape(-1, PLAIN + LINK))
         return logits[:, 0]
 
@@ -76,7 +76,7 @@ class Ranker(nn.Module, Trainable):
         return self._tokenizer(firsts, seconds, padding=True, return_tensors="pt", **settings).to(self.device)
 
     def read(self, pairs: Sequence[Sequence[str]], batch_size: int = _BATCH) -> Tensor:
-        """The cross-encoder's logits, in batches of like length."""
+        """Returns the cross-encoder's logits, in batches of like length."""
         order = self.tokenise(pairs)["attention_mask"].sum(1).argsort(stable=True)
         batches = (self.tokenise([pairs[row] for row in rows.tolist()]) for rows in order.split(batch_size))
         return torch.cat([self.encoder(**batch).logits[:, 0] for batch in batches])[order.argsort()]
@@ -86,6 +86,6 @@ class Ranker(nn.Module, Trainable):
         return list(self.read(pairs).tolist())
 
     def combine(self, priors: Tensor, logits: Tensor, later: Tensor) -> Tensor:
-        """The log-odds that each candidate is a gold passage."""
+        """Returns the log-odds that each candidate is a gold passage."""
         mix = self.mix[later.long()]
         return mix[..., 0] * priors + mix[..., 1] * logits + mix[..., 2]

@@ -86,13 +86,13 @@ class TrainedRefiner:
 
 
 def pair(search: Search, candidate: Passage) -> Pair:
-    """What the cross-encoder reads: the question with a gist of each passage kept, and the candidate."""
+    """The cross-encoder reads the question with a gist of each passage kept, and the candidate."""
     gists = [_gist(passage, candidate) for passage in search.evidence]
     return " ".join([search.question.text, *gists]), str(candidate)
 
 
 def _gist(evidence: Passage, candidate: Passage) -> str:
-    """The sentence that comes nearest to naming the candidate, since whole passages would double the cost."""
+    """Returns the sentence that comes nearest to naming the candidate, since whole passages would double the cost."""
     name, own = profile_of(candidate).name, profile_of(evidence)
     shares = [sentence.share_of(name.terms - own.name.terms) for sentence in own.sentences]
     words = evidence.sentences[shares.index(max(shares))].split() if shares else []

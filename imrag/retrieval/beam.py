@@ -21,7 +21,7 @@ def _kept(round_: Round) -> list[Hit]:
 
 
 def _strength(chain: Monologue) -> float:
-    """The mean log-chance of its passages: a sum would favour whichever chain stopped first."""
+    """Returns the mean log-chance of its passages: a sum would favour whichever chain stopped first."""
     chances = [_log_chance(hit) for round_ in chain.rounds for hit in _kept(round_)]
     return math.fsum(chances) / len(chances) if chances else -math.inf
 
@@ -34,7 +34,7 @@ class Beam:
     played: list[Round]
 
     def branch(self, width: int, margin: float) -> None:
-        """After a round: each chain that played it might have kept a runner-up. The best `width` go on."""
+        """Each chain that played the last round might have kept a runner-up. The best `width` go on."""
         options = []
         for chain in self.chains:
             options.append(chain)
@@ -58,7 +58,7 @@ class Beam:
 
 
 def choose(monologue: Monologue, count: int) -> tuple[Passage, ...]:
-    """The `count` best of the passages kept, in the order found; then, if there are too few, the best runners-up."""
+    """Returns the `count` best kept passages, in the order found. Runners-up fill any places that are left."""
     kept = [hit for round_ in monologue.rounds for hit in _kept(round_)]
     best = _best_first(kept)[:count]
     chosen = [passage for passage in monologue.evidence if passage in best]

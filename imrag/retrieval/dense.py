@@ -92,7 +92,7 @@ class Dense:
         return find
 
     def _layout(self, size: int, dimension: int) -> str:
-        """In the words of FAISS's index factory."""
+        """Returns a string for FAISS's index factory."""
         if self._structure != "ivfpq":
             return "Flat" if self._structure == "flat" else f"HNSW{self._neighbours}"
         if size < _CODE_BOOK:

@@ -1,4 +1,4 @@
-"""From scores to hits."""
+"""Turns scores into hits."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,13 +10,13 @@ from imrag.types import Hit, Passage
 
 
 def fresh_hits(passages: Sequence[Passage], ranked: Iterable[tuple[int, float]], search: Search, k: int) -> list[Hit]:
-    """The first k rows that are not evidence already. FAISS fills a short list with row -1."""
+    """Returns the first k rows that are not evidence already. FAISS fills a short list with row -1."""
     hits = [Hit(passage=passages[row], score=score) for row, score in ranked if row >= 0]
     return [hit for hit in hits if hit.passage not in search.evidence][:k]
 
 
 def best_hits(passages: Sequence[Passage], scores: Array, search: Search, k: int, floor: float = 0.0) -> list[Hit]:
-    """Of the passages that score above `floor`. Ties go to the earlier row."""
+    """Takes the best of the passages that score above `floor`. Ties go to the earlier row."""
     wanted = k + len(search.evidence)
     # The best of a sample bound the best of all from below, which spares sorting most of a large corpus.
     sample = scores[::64]

@@ -26,7 +26,7 @@ def passage_terms(passage: Passage, title_weight: int) -> list[str]:
 class Shard:
     terms: list[str]
     ids: Array
-    """Into `terms`, for one passage after another."""
+    """They index `terms`, for one passage after another."""
     offsets: Array
 
 

@@ -1,1 +1,1 @@
-"""What a long job needs of its process: atomic files, run folders, interrupts, progress, ranks and extras."""
+"""Supports a long job with atomic files, run folders, interrupts, progress, ranks and extras."""

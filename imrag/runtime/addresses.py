@@ -12,12 +12,12 @@ _TRANSPORT = ("timeout", "retries", "concurrency")
 
 
 def is_served(node: Any) -> bool:
-    """Whether a component's config names a server. Its `model` is then the server's name for one."""
+    """Checks whether a component's config names a server. Its `model` is then the server's name for one."""
     return isinstance(node, dict) and "url" in node
 
 
 def without_transport(node: Any) -> Any:
-    """How patiently a server is asked changes no result, so a run may resume with other values."""
+    """Timeouts, retries and concurrency change no result, so a run may resume with other values."""
     if not isinstance(node, dict):
         return node
     return {key: without_transport(inner) for key, inner in node.items() if not (is_served(node) and key in _TRANSPORT)}
@@ -55,5 +55,5 @@ def secret(variable: str) -> str | None:
 
 
 def excerpt(reply: str, key: str | None) -> str:
-    """The start of a server's complaint. Some repeat the key in it."""
+    """Returns the start of a server's complaint. Some repeat the key in it."""
     return " ".join((reply.replace(key, "***") if key else reply).split())[:300]

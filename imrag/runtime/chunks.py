@@ -20,7 +20,7 @@ def in_chunks(items: Sequence[Item], work: Work[Item], *, size: int, folder: Pat
 
 
 def stored_chunks(items: Sequence[Item], work: Work[Item], *, size: int, folder: Path, label: str) -> Iterator[Any]:
-    """As `in_chunks`, but the results are read back one chunk at a time, once all the work is done."""
+    """Works as `in_chunks` does, but reads the results back one chunk at a time, once all the work is done."""
     starts = range(0, len(items), size)
     with interrupts.deferred() as stop, progress.bar(label, len(items)) as show:
         for start in starts[ranks.number() :: ranks.count()]:

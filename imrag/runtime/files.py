@@ -15,7 +15,7 @@ from imrag.errors import RunError, first_line
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """A temporary name beside `path`, for a file or a folder, that becomes `path` on success."""
+    """Yields a temporary name beside `path`, for a file or a folder, that becomes `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
@@ -69,7 +69,7 @@ def link_tree(source: Path, target: Path) -> None:
 
 
 def digest(value: object) -> str:
-    """A short, stable name for anything that JSON can hold."""
+    """Returns a short, stable name for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -1,4 +1,4 @@
-"""Whether the Hugging Face Hub can be reached."""
+"""Finds out whether the Hugging Face Hub can be reached."""
 
 import os
 import sys

@@ -22,7 +22,7 @@ class StopRequest:
         self._number: int | None = None
 
     def agreed(self) -> bool:
-        """Whether any rank has been asked to stop. They all save, or none does."""
+        """Says whether any rank has been asked to stop. They all save, or none does."""
         asked = next(filter(None, ranks.gather(self._number)), None)
         self._number = self._number or asked
         return asked is not None

@@ -14,7 +14,7 @@ Item = TypeVar("Item", bound=Hashable)
 
 
 def remembered(path: Path, items: Sequence[Item], compute: Callable[[list[Item]], list[Any]]) -> list[Any]:
-    """Each item's result, computed only if `path` lacks it. JSON must be able to hold items and results."""
+    """Computes only the results that `path` lacks. JSON must be able to hold items and results."""
     keys = {item: digest(item) for item in items}
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

@@ -48,7 +48,7 @@ def bar(label: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
 
 
 def quieten_libraries() -> None:
-    """Their advice is about models, not about the run, and it would bury our own lines. The user's settings win."""
+    """Silences the libraries' advice, which would bury our own lines. The user's settings win."""
     for name, value in [
         ("TRANSFORMERS_VERBOSITY", "error"),
         ("HF_HUB_VERBOSITY", "error"),

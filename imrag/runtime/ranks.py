@@ -58,7 +58,7 @@ def is_first() -> bool:
 
 
 def gather(value: Item) -> list[Item]:
-    """Every rank's value, in the order of the ranks."""
+    """Returns every rank's value, in the order of the ranks."""
     if _group is None:
         return [value]
     import torch
@@ -84,7 +84,7 @@ def on_first(work: Callable[[], Result]) -> Result:
 
 
 def spread(items: Sequence[Item], work: Callable[[Sequence[Item]], list[Result]]) -> list[Result]:
-    """Each rank works on its share, without a word to the others, and all get every result, in order."""
+    """Each rank works on its own shard, and all get every result, in order."""
     own = items[len(items) * number() // count() : len(items) * (number() + 1) // count()]
     return [result for share in gather(work(own) if own else []) for result in share]
 

@@ -24,7 +24,7 @@ Config = dict[str, Any]
 
 
 def flatten(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every leaf under its dotted key."""
+    """Yields every leaf under its dotted key."""
     if isinstance(node, dict | list) and node:
         for key, value in node.items() if isinstance(node, dict) else enumerate(node):
             yield from flatten(value, f"{prefix}.{key}" if prefix else str(key))
@@ -34,7 +34,7 @@ def flatten(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 @cache
 def own_targets() -> frozenset[str]:
-    """The components that the package's own configs name."""
+    """Returns the components that the package's own configs name."""
     root = resources.files("imrag.conf")
     files = [file for entry in root.iterdir() for file in (entry.iterdir() if entry.is_dir() else [entry])]
     texts = (file.read_text(encoding="utf-8") for file in files if file.name.endswith(".yaml"))
@@ -73,11 +73,11 @@ class Run:
             raise RunError(f"{self.folder / 'run.json'} is damaged: 'job' needs 'number' and 'overrides'") from error
 
     def training_stages(self) -> list[str]:
-        """In order, finished or not."""
+        """Lists them in order, finished or not."""
         return list(read_json(self.folder / "run.json")["training_stages"])
 
     def command(self) -> str:
-        """Which command made the folder."""
+        """Returns the command that made the folder."""
         if not self.exists:
             raise RunError(f"{self.folder} is not a run folder: it has no run.json")
         header = read_json(self.folder / "run.json")
@@ -114,6 +114,6 @@ class Run:
         return self.folder / "stages" / name
 
     def finished(self, name: str) -> dict[str, Any] | None:
-        """A finished stage's summary."""
+        """Returns a finished stage's summary."""
         path = self.stage(name) / "stage.json"
         return dict(read_json(path)) if path.exists() else None

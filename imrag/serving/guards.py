@@ -1,4 +1,4 @@
-"""What a request must pass before any work is done for it."""
+"""Checks a request before any work is done for it."""
 
 import hmac
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ class Guard:
         return None
 
     async def read(self, request: Request, shape: type[Body]) -> Body:
-        """As JSON whatever its content type says, since `curl -d` says otherwise."""
+        """Reads JSON whatever the content type says, since `curl -d` says otherwise."""
         if refusal := self.refusal(request):
             raise refusal
         content, announced = bytearray(), int(request.headers.get("content-length", 0))

@@ -15,11 +15,11 @@ _CONNECTORS = frozenset(["a", "an", "and", "at", "by", "for", "in", "of", "on", 
 _PUNCTUATION = "?,.;:\"'()“”‘’"
 
 Keeps = Callable[[bool], bool]
-"""Whether a phrase of the question goes into a query, given whether the evidence covers it."""
+"""Decides whether a phrase of the question goes into a query, given whether the evidence covers it."""
 
 
 def _visible_name(passage: Passage, visible: set[str]) -> str:
-    """As much of a title as the prompt shows. A word from elsewhere would teach the model to invent titles."""
+    """Keeps what the prompt shows of a title. A word from elsewhere would teach the model to invent titles."""
     name = name_of(passage)
     if set(words(name)) <= visible:
         return name
@@ -27,7 +27,7 @@ def _visible_name(passage: Passage, visible: set[str]) -> str:
 
 
 def _phrases(question: str, covered: set[str], used: set[str], keeps: Keeps) -> list[str]:
-    """The chosen phrases of the question, less the words in `used`, with the small words that join them.
+    """Returns the chosen phrases of the question, less the words in `used`, with the small words that join them.
 
     A phrase is a run of content words that the evidence covers, or a run that it does not.
     """
@@ -63,7 +63,7 @@ def varied(variation: float, rng: random.Random) -> Keeps:
 
 
 def next_query(monologue: Monologue, labels: Labels, prompt: str, keeps: Keeps) -> str | None:
-    """The next gold passage's name, then what the question asks that the evidence does not cover. None when done."""
+    """Joins the next gold passage's name to what the evidence leaves open of the question. None means done."""
     question = monologue.question.text
     found = [passage for passage in monologue.evidence if labels.key(passage) in labels.keys]
     missing = [passage for passage in labels.gold if labels.key(passage) not in map(labels.key, found)]
@@ -92,7 +92,7 @@ def demonstrate(
     variation: float,
     seed: int,
 ) -> list[tuple[Sequence[int], Sequence[int]]]:
-    """(prompt ids, target ids) along each question's search.
+    """Returns (prompt ids, target ids) along each question's search.
 
     The queries go to the real Retriever, so states after a wrong passage come up as they will in use. States with two
     or more passages are long and mostly teach stopping, so only `late_share` of the questions go that far.

@@ -7,7 +7,7 @@ _WINDOW = 5
 
 
 def collapses(history: Sequence[Mapping[str, float]]) -> dict[str, str]:
-    """What has gone wrong, judged on means over a few steps, since one step is noise."""
+    """Names what has gone wrong, from means over a few steps, since one step is noise."""
     rows = [row for row in history if "return" in row]
     if len(rows) < 2 * _WINDOW:
         return {}

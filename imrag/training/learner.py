@@ -1,4 +1,4 @@
-"""What a policy-gradient step stands on: its settings, its models, its optimiser and their checkpoints."""
+"""Holds the settings, models, optimiser and checkpoints that a policy-gradient step works with."""
 
 import math
 import random

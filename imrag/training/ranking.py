@@ -45,7 +45,7 @@ def train_refiner(
     work: Path,
     curves: Path,
 ) -> dict[str, Any]:
-    """First the cue network, on every candidate. Then the cross-encoder, on the shortlists that those cues make."""
+    """Trains the cue network on every candidate, then the cross-encoder on the shortlists that the cues make."""
     rng = random.Random(seed)
     # Some rounds are shown without links, so that one trained Refiner also works with `links=0`.
     fields = [refiner.field(lesson.search, lesson.hits, links=rng.random() >= link_dropout) for lesson in lessons]
@@ -70,7 +70,7 @@ def train_refiner(
 
 
 def _fit_cues(ranker: Ranker, fields: Sequence[Field], truths: Sequence[Sequence[bool]]) -> None:
-    """Seconds of full-batch descent with nothing random in it, so a resumed stage just repeats it."""
+    """Full-batch descent takes seconds and has nothing random in it, so a resumed stage just repeats it."""
     inputs = torch.tensor([row for field in fields for row in field.cues], device=ranker.device)
     targets = torch.tensor([float(gold) for truth in truths for gold in truth], device=ranker.device)
     optimizer = torch.optim.Adam(ranker.cue_network.parameters(), lr=0.04, weight_decay=2e-4)
@@ -93,7 +93,7 @@ def _group(refiner: TrainedRefiner, lesson: Lesson, field: Field) -> dict[str, A
 
 
 def _most_instructive(rows: list[dict[str, Any]], count: int | None, rng: random.Random) -> list[dict[str, Any]]:
-    """A sample that favours the shortlists on which the cues are unsure. It reads no label, so odds stay true."""
+    """Samples the shortlists, favouring those on which the cues are unsure. It reads no label, so odds stay true."""
 
     def doubt(row: dict[str, Any]) -> float:
         chances = torch.tensor(row["priors"]).sigmoid()

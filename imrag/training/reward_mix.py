@@ -16,7 +16,7 @@ class RewardMix:
         return any(getattr(reward, f"needs_{what}", False) for _, reward in self.terms.values())
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[dict[str, Payout]]:
-        """For each monologue, each term's weighted payout."""
+        """Returns each term's weighted payout for each monologue."""
         paid: list[dict[str, Payout]] = [{} for _ in monologues]
         for name, (weight, reward) in self.terms.items():
             for parts, payout in zip(paid, reward(monologues, labels), strict=True):

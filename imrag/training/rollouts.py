@@ -103,7 +103,7 @@ def _cut(monologue: Monologue, progress: Payout, threshold: float) -> None:
 
 
 def describe(episodes: Sequence[Episode], discount: float) -> dict[str, float]:
-    """What the episodes earned, and how the Questioner behaved."""
+    """Measures what the episodes earned, and how the Questioner behaved."""
     monologues = [episode.monologue for episode in episodes]
     transitions = [transition for episode in episodes for transition in episode.transitions]
     written = [(r, m.question.text) for m in monologues for r in m.rounds if r.transition is not None]

@@ -26,14 +26,14 @@ def uses_fsdp(model: LanguageModel) -> bool:
 
 
 def learning_copy(model: LanguageModel) -> LanguageModel:
-    """The model itself, unless FSDP applies."""
+    """Returns the model itself, unless FSDP applies."""
     if not uses_fsdp(model):
         return model
     return sharded(LanguageModel(copy.deepcopy(model.module), model.tokenizer, model.hardware))
 
 
 def sharded(model: LanguageModel) -> LanguageModel:
-    """In place, if FSDP applies."""
+    """Shards the model in place, if FSDP applies."""
     if uses_fsdp(model):
         # It warns of changing a block's output in place, which no model here does.
         warnings.filterwarnings("ignore", "FSDP2-wrapped module .* returned a view tensor")
@@ -82,7 +82,7 @@ def _numbered(optimizer: Any) -> nn.Module:
 
 
 def average_gradients(weights: Sequence[nn.Parameter]) -> None:
-    """Over the ranks, of which some may have had no sample. FSDP has done this for the weights that it shards."""
+    """Averages over the ranks, even those that had no sample. FSDP has done this for the weights that it shards."""
     for weight in weights if ranks.count() > 1 else ():
         if not isinstance(weight, DTensor):
             weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad / ranks.count()

@@ -33,13 +33,13 @@ class Schedule:
     epochs: PositiveFloat = 1.0
     learning_rate: PositiveFloat = 5e-4
     batch_size: PositiveInt = 8
-    """Over all ranks."""
+    """This is the total over all ranks."""
     micro_batch_size: PositiveInt | None = None
     save_every: PositiveInt = 50
 
 
 def training_order(lengths: Sequence[Any], schedule: Schedule, seed: int) -> list[int]:
-    """All epochs' examples, with like lengths in a batch. Fixed beforehand, so a resumed run sees the same order."""
+    """Orders all epochs' examples beforehand, so that a resumed run sees the same batches, each of like lengths."""
     rng, count = random.Random(seed), len(lengths)
     order = [index for _ in range(math.ceil(schedule.epochs)) for index in rng.sample(range(count), count)]
     order = order[: math.ceil(schedule.epochs * count)]
@@ -119,7 +119,7 @@ def fit(
     curves: Path,
     label: str,
 ) -> float:
-    """As `fine_tune`, for a module that turns a batch of `rows`, already in their order, into their mean loss."""
+    """Trains a module that turns a batch of `rows`, which are already in their order, into their mean loss."""
     pieces = _pieces(rows, schedule, lambda batch: {"rows": batch}, lambda _: 1)
     settings = _settings(schedule, pieces, next(learner.parameters()).device, seed, work)
     settings["ddp_find_unused_parameters"] = True

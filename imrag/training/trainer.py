@@ -19,7 +19,7 @@ Collate = Callable[[list[Any]], dict[str, Any]]
 
 
 class Pieces:
-    """Each batch, cut into a piece for each pass of each rank. A piece weighs what its rows' `size` is of the batch."""
+    """Cuts each batch into a micro-batch for each pass of each rank, weighted by its rows' share of the `size`."""
 
     def __init__(
         self, rows: Sequence[Any], batch_size: int, most: int, collate: Collate, size: Callable[[Any], int]

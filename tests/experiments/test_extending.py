@@ -3,19 +3,34 @@
 import re
 import shlex
 
+import pytest
+
 from helpers import ROOT, lines, load, tiny_recipe
 
 
-def test_the_page_adds_a_reward_and_an_agent_from_outside(tiny, succeeds, tmp_path, monkeypatch):
+@pytest.fixture
+def commands(tmp_path, monkeypatch):
+    """Writes the page's files, and returns its commands."""
     page = (ROOT / "docs/extending.md").read_text()
     files = re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL)
-    assert len(files) == 4
+    assert len(files) == 6
     for name, content in files:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
     monkeypatch.syspath_prepend(tmp_path)
-    train, evaluate = (shlex.split(line) for line in re.findall(r"^PYTHONPATH=\. imrag (.*)", page, re.MULTILINE))
+    return [shlex.split(line) for line in re.findall(r"^PYTHONPATH=\. imrag (.*)", page, re.MULTILINE)]
 
+
+def test_the_page_adds_a_stage_that_runs_after_the_one_it_names(commands, tiny, succeeds, tmp_path):
+    command = [*commands[2], *tiny_recipe(tiny, "t5")[1:], "stages.answerer.enabled=false"]
+    assert re.findall(r"(\w+): starting", succeeds(*command).err) == ["warmup", "queries", "ppo", "eval"]
+    folder = tmp_path / "runs/queries/stages/queries"
+    assert load(folder / "stage.json")["queries"] == len((folder / "queries.txt").read_text().splitlines()) >= 5
+    assert "queries: already finished" in succeeds(*command).err
+
+
+def test_the_page_adds_a_reward_and_an_agent_from_outside(commands, tiny, succeeds, tmp_path):
+    train, evaluate, _ = commands
     succeeds(*train, *tiny_recipe(tiny, "t5")[1:])
     assert {"reward/bridge", "reward/progress"} <= lines(tmp_path / "runs/bridge/stages/ppo/log.jsonl")[-1].keys()
 
