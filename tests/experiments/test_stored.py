@@ -1,47 +1,73 @@
-"""What users stored must go on opening. tests/stored/ holds a run and an index of each format, never to be rewritten.
+"""What users stored must go on opening. tests/stored/ has a folder for each format, which is never rewritten.
 
-The run's weights are made here, under the names and shapes that it had.
+The release that introduced the format wrote all of it: an index, a run trained with overrides.txt on the tiny models
+beside it, and in expected/ what the run's earlier checkpoints and the index gave.
 """
 
 import json
 import shutil
 
 import pytest
-import torch
-from safetensors.torch import save_file
 
 from helpers import ROOT, lines, load
 
 STORED = sorted((ROOT / "tests/stored").iterdir())
 
 
-@pytest.fixture(params=STORED, ids=lambda path: path.name)
-def stored(request, tiny, tmp_path):
-    """Overrides that find the run's models on this machine."""
+@pytest.fixture(params=STORED, ids=lambda path: path.name, autouse=True)
+def stored(request, tmp_path, monkeypatch):
+    """The run names its models as the Hub would, so they go into a cache of the Hub's."""
     shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
-    torch.manual_seed(0)
-    for path, shapes in load(tmp_path / "shapes.json").items():
-        save_file({name: torch.randn(shape) for name, shape in shapes.items()}, tmp_path / "run" / path)
-    return [f"questioner.model={tiny['t5']}", f"answerer.model={tiny['t5']}", f"refiner.model={tiny['reranker']}"]
+    for model in (tmp_path / "models").iterdir():
+        repository, commit = tmp_path / f"hub/models--stored--{model.name}", "0" * 40
+        shutil.copytree(model, repository / "snapshots" / commit)
+        (repository / "refs").mkdir()
+        (repository / "refs/main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
 
 
-def test_a_stored_run_is_reported_and_each_of_its_checkpoints_loads(stored, succeeds, tmp_path):
-    assert "passage_em" in succeeds("report", "run", "--out", "report.html").out
-    results = set()
-    for checkpoint in ("ppo", "refiner", "answerer"):
-        printed = succeeds("eval", "run=run", *stored, "reward=none", f"checkpoint={checkpoint}", f"out={checkpoint}")
-        assert "untrained" not in printed.err
-        results.add(str(lines(tmp_path / checkpoint / "monologues.jsonl")))
-    assert len(results) == 3
+def nearly(value):
+    """Another processor rounds differently."""
+    if isinstance(value, dict):
+        return {key: nearly(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(nearly, value))
+    return pytest.approx(value, abs=1e-3) if isinstance(value, float) else value
 
 
-def test_a_stored_index_is_searched_and_updated(stored, succeeds, tmp_path):
-    def found(question):
-        agent = ["run=run", *stored[:2], "refiner=none", "check=none"]
-        printed = succeeds("ask", question, "index=index", *agent, "--json")
-        return json.loads(printed.out)["rounds"][0]["kept"][0]["file"]
+def test_a_stored_run_gives_its_own_predictions_and_scores(succeeds, tmp_path):
+    succeeds("eval", "run=run", "out=again")
+    assert load(tmp_path / "again/predictions.json") == load(tmp_path / "run/predictions.json")
+    assert lines(tmp_path / "again/monologues.jsonl") == nearly(lines(tmp_path / "run/monologues.jsonl"))
+    now, then = (load(tmp_path / name / "metrics.json") for name in ("again", "run"))
+    now["setting"]["versions"] = then["setting"]["versions"]
+    assert now == nearly(then)
+    assert "Paired differences from run" in succeeds("report", "run", "again", "--out", "report.html").out
 
-    assert (found("Which wetland birds?"), found("Where is Bergen?")) == ("heron.md", "basalt.txt")
+
+@pytest.mark.parametrize("checkpoint", ["warmup", "ppo", "refiner"])
+def test_each_earlier_checkpoint_gives_what_it_gave(succeeds, tmp_path, checkpoint):
+    succeeds("eval", "run=run", f"checkpoint={checkpoint}", "out=again")
+    expected = lines(tmp_path / f"expected/{checkpoint}.jsonl")
+    assert lines(tmp_path / "again/monologues.jsonl") == nearly(expected)
+    assert lines(tmp_path / "run/monologues.jsonl") != nearly(expected)
+
+
+def test_a_stored_run_resumes_with_the_command_that_began_it(succeeds, tmp_path):
+    expected = load(tmp_path / "run/predictions.json")
+    shutil.rmtree(tmp_path / "run/stages/eval")
+    printed = succeeds("train", *(tmp_path / "overrides.txt").read_text().split(), "out=run").err
+    assert printed.count("already finished") == 4
+    assert load(tmp_path / "run/stages/eval/predictions.json") == expected
+
+
+def test_a_stored_index_gives_the_same_hits_and_can_be_updated(succeeds, tmp_path):
+    searching = ["agent=rag", "answerer=none", "reward=none", "data.train=null", "data.eval=questions.jsonl"]
+    succeeds("eval", *searching, "index=index", "out=again")
+    assert lines(tmp_path / "again/monologues.jsonl") == nearly(lines(tmp_path / "expected/index.jsonl"))
+    printed = succeeds("ask", "Where is Bergen?", "index=index", "run=run", "refiner=none", "check=none", "--json")
+    assert json.loads(printed.out)["rounds"][0]["kept"][0]["file"] == "basalt.txt"
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/basalt.txt").write_bytes(b"Basalt is a storage server. It stands in the city of Bergen.\n")
-    assert "1 unchanged, 1 removed" in succeeds("index", "notes", "out=index").out
+    assert "1 unchanged, 2 removed" in succeeds("index", "notes", "out=index").out

@@ -1,5 +1,5 @@
 out: run
-cache: c
+cache: cache
 seed: 0
 device: auto
 dtype: auto
@@ -19,7 +19,7 @@ stages:
     use_refiner: true
     late_share: 1.0
     variation: 0.25
-    epochs: 6
+    epochs: 40
     learning_rate: 0.01
     batch_size: 8
     micro_batch_size: null
@@ -33,14 +33,14 @@ stages:
     use_refiner: true
     stop_at_progress: null
     pay_at_end: false
-    validate: true
+    validate: false
     seed: null
   refiner:
     _target_: imrag.experiments.refiner_stage.TrainRefiner
     enabled: true
     monologues: null
     rounds: 2
-    shortlists: 8
+    shortlists: null
     link_dropout: 0.25
     epochs: 1.0
     learning_rate: 5.0e-05
@@ -52,8 +52,8 @@ stages:
     enabled: true
     use_refiner: true
     monologues: null
-    epochs: 4
-    learning_rate: 0.001
+    epochs: 6
+    learning_rate: 0.005
     batch_size: 8
     micro_batch_size: null
     save_every: 4
@@ -65,7 +65,7 @@ stages:
 data:
   _target_: imrag.data.encyclopedia.generate
   train_size: 40
-  eval_size: 2
+  eval_size: 6
   world_seed: 0
   limit: null
   train_limit: null
@@ -74,23 +74,23 @@ corpus:
   _target_: imrag.data.corpus.pooled
 questioner:
   _target_: imrag.reasoner.questioner.Questioner
-  model: /models/t5
+  model: stored/t5
   lora_rank: null
   max_prompt_tokens: 256
-  max_new_tokens: 10
+  max_new_tokens: 16
   batch_size: 64
   show_queries: false
 answerer:
   _target_: imrag.reasoner.answerer.Answerer
-  model: /models/t5
-  lora_rank: 4
+  model: stored/t5
+  lora_rank: 8
   max_prompt_tokens: 512
   max_new_tokens: 6
   batch_size: 16
 agent:
   _target_: imrag.agents.im_rag.IMRAG
   max_rounds: 3
-  candidates: 2
+  candidates: 3
   keep: 1
   learned_stopping: true
   writes_first_query: false
@@ -104,20 +104,15 @@ retriever:
   title_weight: 3
 refiner:
   _target_: imrag.refiners.trained.TrainedRefiner
-  model: /models/reranker
+  model: stored/reranker
   max_tokens: 160
   shortlist: 4
   links: 10
 reward:
-  progress:
-    _target_: imrag.rewards.progress_tracker.ProgressTracker
-    weight: 1.0
-    model: /models/encoder
-    floor: 0.999
-  gold_rank:
-    _target_: imrag.rewards.gold_rank.GoldRank
+  coverage:
+    _target_: imrag.rewards.coverage_gain.CoverageGain
     weight: 2.0
-    softness: 2.0
+    redundancy: 0.1
   round_cost:
     _target_: imrag.rewards.round_cost.RoundCost
     weight: 0.25
@@ -129,7 +124,7 @@ reward:
     weight: 0.5
 algorithm:
   _target_: imrag.training.ppo.PPO
-  steps: 2
+  steps: 4
   questions_per_step: 4
   samples_per_question: 4
   late_share: 1.0
@@ -142,11 +137,11 @@ algorithm:
   epochs: 1
   minibatches: 2
   micro_batch_size: 16
-  learning_rate: 0.0003
+  learning_rate: 0.002
   value_learning_rate: 0.001
   anneal: true
   max_grad_norm: 1.0
   centre_groups: true
-  min_reward_spread: 0.1
+  min_reward_spread: 0
   validate_every: 2
   save_every: 2
