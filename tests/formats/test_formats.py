@@ -146,7 +146,7 @@ VALUES = st.recursive(st.none() | st.booleans() | st.integers() | st.text(), lam
 def test_json_reads_the_same_wherever_it_is_cut(rows, size, indent):
     text = json.dumps(rows, indent=indent)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("imrag.data.json_rows._READ_AHEAD", size)
+        patch.setattr("imrag.formats.json_rows._READ_AHEAD", size)
         cut = (text[start : start + size] for start in range(0, len(text), size))
         assert [row for _, row in json_rows("file", cut)] == rows
 
