@@ -1,9 +1,9 @@
-"""2WikiMultihopQA's id_aliases.json: the other names of each Wikidata entity."""
+"""Reads 2WikiMultihopQA's id_aliases.json, which gives the other names of each Wikidata entity."""
 
 from pathlib import Path
 
 from imrag.data.layouts import Aliases
-from imrag.data.records import as_text, read_file
+from imrag.data.records import as_text, errors_at, read_file
 from imrag.errors import DataError
 
 
@@ -12,15 +12,13 @@ def read_aliases(path: Path | None) -> Aliases:
     if path is None:
         return {}
     aliases: dict[str, list[str]] = {}
-    for place, row in read_file(path):
+    for location, row in read_file(path):
         lists = [row.get("aliases"), row.get("demonyms") or []] if isinstance(row, dict) else [None]
-        try:
+        with errors_at(location):
             if not all(isinstance(names, list) for names in lists):
                 raise ValueError("expected an object with 'Q_id' and a list 'aliases'")
             found = [as_text(name, "aliases") for names in lists for name in names or ()]
             aliases.setdefault(as_text(row.get("Q_id"), "Q_id"), []).extend(found)
-        except ValueError as error:
-            raise DataError(f"{place}: {error}") from error
     if not aliases:
         raise DataError(f"{path}: holds no aliases")
     return aliases

@@ -1,4 +1,4 @@
-"""Which files of a folder are documents, and the passages of each."""
+"""Tells which files are documents, and splits each into passages."""
 
 import html
 import re
@@ -13,14 +13,12 @@ from imrag.data.chunking import Chunk, chunks
 from imrag.data.records import as_text
 from imrag.errors import DataError
 from imrag.formats.blocks import Block, Document, paragraphs
-from imrag.formats.charsets import pieces
 from imrag.formats.markup import from_html, from_markdown
 from imrag.formats.pdf import from_pdf
+from imrag.formats.text import read_html, read_text
 from imrag.types import Origin, Passage
 
-LARGEST_TEXT = 64_000_000
-"""In characters."""
-_LONGEST_TITLE = 100
+_MAX_TITLE = 100
 _KINDS = {
     **dict.fromkeys([".txt", ".text", ".rst"], "text"),
     **dict.fromkeys([".md", ".markdown", ".mdx"], "markdown"),
@@ -28,12 +26,11 @@ _KINDS = {
     ".pdf": "pdf",
 }
 _HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
-_CHARSET = re.compile(rb"""(?:<meta[^>]*charset|<\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """A file's content, which does not depend on its name."""
+    """This holds what a file's content gives, whatever the file is called."""
 
     title: str | None
     chunks: list[Chunk]
@@ -49,7 +46,7 @@ class Parsed:
 
 
 def kind_of(file: Path) -> str | None:
-    """By content where that tells, and else by suffix. None for what is no document."""
+    """Detects a document's type from its content, or else from its suffix. Other files give None."""
     head = b""
     if file.is_file():
         with suppress(OSError), file.open("rb") as stream:
@@ -72,37 +69,14 @@ def parse(file: Path, length: int) -> Parsed:
     if kind == "pdf":
         document = from_pdf(file)
     elif kind in ("html", "markdown"):
-        document = from_html(_html(file)) if kind == "html" else from_markdown(_text(file))
+        document = from_html(read_html(file)) if kind == "html" else from_markdown(read_text(file))
     else:
-        document = Document(blocks=[Block(text=text) for text in paragraphs(_text(file))])
-    blocks = [Block(text=as_text(b.text, "text"), section=_short(b.section), page=b.page) for b in document.blocks]
+        document = Document(blocks=[Block(text=text) for text in paragraphs(read_text(file))])
+    blocks = [Block(text=as_text(b.text, "text"), section=_truncate(b.section), page=b.page) for b in document.blocks]
     if not blocks:
         raise DataError(f"{file}: holds no text")
-    return Parsed(_short(document.title or "") or None, list(chunks(blocks, length)))
+    return Parsed(_truncate(document.title or "") or None, list(chunks(blocks, length)))
 
 
-def _short(title: str) -> str:
-    return textwrap.wrap(title, _LONGEST_TITLE)[0] if len(title) > _LONGEST_TITLE else title
-
-
-def _text(file: Path) -> str:
-    read, size = [], 0
-    with file.open("rb") as stream:
-        for piece in pieces(str(file), stream):
-            read.append(piece)
-            if (size := size + len(piece)) > LARGEST_TEXT:
-                raise DataError(f"{file}: longer than the limit of {LARGEST_TEXT:,} characters")
-    return re.sub(r"\r\n?", "\n", "".join(read))
-
-
-def _html(file: Path) -> str:
-    """Editors leave a page's declared encoding as it was, so it counts only for what is not UTF-8."""
-    with file.open("rb") as stream:
-        content = stream.read(LARGEST_TEXT)
-    declared = _CHARSET.search(content[:2048])
-    name = declared[1].decode().lower() if declared and len(content) < LARGEST_TEXT else "utf"
-    # Browsers read Latin-1 as Windows-1252.
-    for encoding in () if name.startswith("utf") else ("utf-8-sig", "cp1252" if name == "iso-8859-1" else name):
-        with suppress(LookupError, UnicodeError):
-            return content.decode(encoding)
-    return _text(file)
+def _truncate(title: str) -> str:
+    return textwrap.wrap(title, _MAX_TITLE)[0] if len(title) > _MAX_TITLE else title

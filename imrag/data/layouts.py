@@ -1,28 +1,28 @@
-"""One row of a question file: HotpotQA's, 2WikiMultihopQA's, MuSiQue's, FlashRAG's, BEIR's or a user's own pair."""
+"""Parses a question's row from HotpotQA, 2WikiMultihopQA, MuSiQue, FlashRAG, BEIR or a user's own file."""
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from imrag.data.columns import GOLD, Row, named
+from imrag.data.columns import GOLD, Row, canonical_row
 from imrag.data.records import as_text, is_missing
 from imrag.types import Benchmark, Example, Labels, Passage, Question
 
 Aliases = Mapping[str, Sequence[str]]
-"""Other names for an answer, by its Wikidata id."""
+"""Maps an answer's Wikidata id to its other names."""
 
 _HOPS = re.compile(r"\dhop")
 
 
 class Judged(dict[str, Passage | None]):
-    """BEIR's relevant passages for one query, by id; None for one that the corpus lacks."""
+    """Maps the id of each passage that BEIR judges relevant to that passage, or to None if the corpus lacks it."""
 
 
 def question_row(given: Any) -> Row:
-    """Under our names, which the other functions here expect."""
+    """Returns the row with canonical keys, which the other functions here expect."""
     if not isinstance(given, dict):
         raise ValueError(f"expected an object with 'question', found {type(given).__name__}")
-    row = named(given)
+    row = canonical_row(given)
     if "question" not in row and "text" in row:
         if "title" in row:
             raise ValueError("'question' is missing; with 'title' and 'text', this looks like a corpus")
@@ -60,7 +60,7 @@ def paragraphs_of(row: Row) -> list[Passage]:
         return quotes
     if row.get("paragraphs") is not None:
         listed = _objects(row, "paragraphs")
-        if any(sentence_number(item.get("idx", place), "'idx'") != place for place, item in enumerate(listed)):
+        if any(sentence_number(item.get("idx", n), "'idx'") != n for n, item in enumerate(listed)):
             raise ValueError("'paragraphs' must be in the order of their 'idx', counted from 0")
         return [_paragraph(item) for item in listed]
     paragraphs = []
@@ -75,7 +75,7 @@ def paragraphs_of(row: Row) -> list[Passage]:
 
 
 def _quotes(row: Row) -> list[Passage]:
-    """A user's own gold passages: each a text, or an object with 'title' and 'text'."""
+    """Returns a user's own gold passages, each given as a text or an object with 'title' and 'text'."""
     given = [(key, value) for key, value in row.items() if GOLD.fullmatch(key) and not is_missing(value)]
     if not given and isinstance(row.get("context"), str) and row["context"]:
         given = [("context", {"title": row.get("title"), "text": row["context"]})]
@@ -103,8 +103,8 @@ def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | N
         gold = quotes or [passage for passage in judged.values() if passage]
         by_content = bool(quotes) or not all(passage.title for passage in gold)
     elif by_content:
-        places = [place for place, item in enumerate(row["paragraphs"]) if _flag(item, "is_supporting")]
-        facts, gold = [(paragraphs[n].title, n) for n in places], [paragraphs[n] for n in places]
+        indices = [n for n, item in enumerate(row["paragraphs"]) if _flag(item, "is_supporting")]
+        facts, gold = [(paragraphs[n].title, n) for n in indices], [paragraphs[n] for n in indices]
     elif _benchmark(row) is Benchmark.MUSIQUE:
         # FlashRAG's copy holds the gold paragraphs alone. They stay out of the pool, which they would give away.
         steps = _objects(row, "question_decomposition")
@@ -133,7 +133,7 @@ def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | N
 
 
 def is_unanswerable(row: Row) -> bool:
-    """MuSiQue-Full gives each question a twin that lacks a gold paragraph."""
+    """MuSiQue-Full gives each question a counterpart that lacks a gold paragraph."""
     return not _flag(row, "answerable", default=True)
 
 

@@ -1,4 +1,4 @@
-"""A corpus as a stream of records, from a file or a folder of files."""
+"""Streams the records of a corpus from a file or a folder of files."""
 
 from array import array
 from collections.abc import Iterator
@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from imrag.data.columns import Row, named
+from imrag.data.columns import Row, canonical_row
 from imrag.data.layouts import paragraphs_of
-from imrag.data.records import Located, as_text, is_hidden, is_missing, read_file
+from imrag.data.records import as_text, errors_at, is_missing, read_file
 from imrag.errors import DataError
+from imrag.formats.files import Record as Record
+from imrag.formats.files import is_hidden
 from imrag.runtime.files import checksum, digest
 from imrag.types import Passage
 
-Record = tuple[str, Any]
-"""A place, and a row or a passage."""
-
 
 def beir_file(folder: Path, stem: str) -> Path | None:
-    """The corpus or the queries of a folder in BEIR's layout, which has both."""
+    """Finds the corpus or the queries of a folder in BEIR's layout, which has both."""
     found = {name: sorted(folder.glob(f"{name}.*")) for name in ("corpus", "queries")}
     return found[stem][0] if all(found.values()) else None
 
@@ -34,20 +33,20 @@ def _files(path: Path) -> list[Path]:
         # Its queries would pass for passages.
         return [corpus]
     files = (file for file in path.rglob("*") if file.is_file() and not is_hidden(file.relative_to(path)))
-    return sorted(file for file in files if not is_about_the_folder(file))
+    return sorted(file for file in files if not is_readme_or_license(file))
 
 
-def is_about_the_folder(file: Path) -> bool:
+def is_readme_or_license(file: Path) -> bool:
     return file.stem.upper() in ("README", "LICENSE", "LICENCE")
 
 
 def fingerprint(path: Path) -> str:
-    """From the bytes alone, so that a moved or renamed corpus finds its index."""
+    """Hashes the bytes alone, so that a moved or renamed corpus finds its index."""
     return digest([checksum(file) for file in _files(path)])
 
 
 def holds_passages(file: Path) -> bool:
-    """Whether it begins as a corpus does."""
+    """Tells whether the file begins as a corpus does."""
     with suppress(DataError):
         return any(to_passage(record) for record in read(file))
     return False
@@ -57,68 +56,62 @@ def read(path: Path) -> Iterator[Record]:
     """A file of questions gives its distinct paragraphs."""
     seen: set[str] = set()
     for file in _files(path):
-        for place, row in _with_distinct_ids(file):
+        for location, row in _rows_with_unique_ids(file):
             if not _is_question(row):
-                yield place, row
+                yield location, row
                 continue
-            try:
+            with errors_at(location):
                 paragraphs = paragraphs_of(row)
-            except ValueError as error:
-                raise DataError(f"{place}: {error}") from error
             for passage in paragraphs:
                 if passage.id not in seen:
                     seen.add(passage.id)
-                    yield place, passage
+                    yield location, passage
 
 
 def _is_question(row: Row) -> bool:
     return "question" in row and bool(row.keys() & {"context", "paragraphs", "golden_answers"})
 
 
-def _rows(file: Path) -> Iterator[Located]:
-    for place, row in read_file(file):
-        try:
-            yield place, named(row) if isinstance(row, dict) else {}
-        except ValueError as error:
-            raise DataError(f"{place}: {error}") from error
+def _rows(file: Path) -> Iterator[Record]:
+    for location, row in read_file(file):
+        with errors_at(location):
+            yield location, canonical_row(row) if isinstance(row, dict) else {}
 
 
 def _id_of(row: Row) -> str | None:
     return None if is_missing(row.get("id")) or _is_question(row) else str(row["id"])
 
 
-def _with_distinct_ids(file: Path) -> Iterator[Located]:
+def _rows_with_unique_ids(file: Path) -> Iterator[Record]:
     """Only hashes are kept, as a corpus has millions of ids. They are compared each time that their number doubles."""
     hashes = array("q")
-    for place, row in _rows(file):
+    for location, row in _rows(file):
         if (id_ := _id_of(row)) is not None:
             hashes.append(hash(id_))
             if len(hashes).bit_count() == 1:
-                _refuse_repeats(file, hashes)
-        yield place, row
-    _refuse_repeats(file, hashes)
+                _check_duplicates(file, hashes)
+        yield location, row
+    _check_duplicates(file, hashes)
 
 
-def _refuse_repeats(file: Path, hashes: "array[int]") -> None:
+def _check_duplicates(file: Path, hashes: "array[int]") -> None:
     ordered = np.sort(np.array(hashes, dtype=np.int64))
-    suspects = set(ordered[1:][ordered[1:] == ordered[:-1]].tolist())
-    places: dict[str, str] = {}
-    for place, row in _rows(file) if suspects else ():
-        if (id_ := _id_of(row)) is not None and hash(id_) in suspects:
-            if id_ in places:
-                raise DataError(f"{place}: id '{id_}' is also at {places[id_]}")
-            places[id_] = place
+    collisions = set(ordered[1:][ordered[1:] == ordered[:-1]].tolist())
+    locations: dict[str, str] = {}
+    for location, row in _rows(file) if collisions else ():
+        if (id_ := _id_of(row)) is not None and hash(id_) in collisions:
+            if id_ in locations:
+                raise DataError(f"{location}: id '{id_}' is also at {locations[id_]}")
+            locations[id_] = location
 
 
 def to_passage(record: Record) -> tuple[Passage, bool]:
-    """The passage, and whether its source gave the sentence boundaries."""
-    place, row = record
+    """Returns the passage, and whether its source gave the sentence boundaries."""
+    location, row = record
     if isinstance(row, Passage):
         return row, True
-    try:
+    with errors_at(location):
         return passage_of(row)
-    except ValueError as error:
-        raise DataError(f"{place}: {error}") from error
 
 
 def passage_of(row: Any) -> tuple[Passage, bool]:

@@ -1,12 +1,13 @@
-"""Questions from files or the Hub: HotpotQA's, those of the data sets that followed it, and a user's own."""
+"""Reads questions from files or the Hub: HotpotQA's, those of the data sets that followed it, and a user's own."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from imrag.data import beir
 from imrag.data.layouts import Aliases, is_unanswerable, question_row, to_example
-from imrag.data.records import Located, is_missing, read_file
+from imrag.data.records import errors_at, is_missing, read_file
 from imrag.errors import DataError
+from imrag.formats.files import Record
 from imrag.runtime import progress
 from imrag.types import Example
 
@@ -16,12 +17,12 @@ def read_questions(path: Path, aliases: Aliases | None = None) -> list[Example]:
     return parse(read_file(path) if folder is None else beir.read(path, folder), str(path), aliases or {})
 
 
-def parse(rows: Iterable[Located], source: str, aliases: Aliases) -> list[Example]:
+def parse(rows: Iterable[Record], source: str, aliases: Aliases) -> list[Example]:
     examples: list[Example] = []
-    places: dict[str, str] = {}
+    locations: dict[str, str] = {}
     unanswerable, numbered = 0, False
-    for place, given in rows:
-        try:
+    for location, given in rows:
+        with errors_at(location):
             row = question_row(given)
             if is_unanswerable(row):
                 unanswerable += 1
@@ -29,21 +30,21 @@ def parse(rows: Iterable[Located], source: str, aliases: Aliases) -> list[Exampl
             # A file without ids gets its rows' numbers. In one with ids, a missing id is a mistake.
             numbered = is_missing(row.get("id")) and (numbered or not examples)
             example = to_example(row | {"id": len(examples) + 1} if numbered else row, aliases)
-        except ValueError as error:
-            raise DataError(f"{place}: {error}") from error
-        if example.question.id in places:
-            raise DataError(f"{place}: id '{example.question.id}' is also at {places[example.question.id]}")
-        places[example.question.id] = place
+        if example.question.id in locations:
+            raise DataError(f"{location}: id '{example.question.id}' is also at {locations[example.question.id]}")
+        locations[example.question.id] = location
         examples.append(example)
     if unanswerable:
         progress.warn(f"{source}: left out {unanswerable} unanswerable question(s), as MuSiQue's answer scores do")
     if not examples:
         raise DataError(f"{source}: holds no questions")
-    if 0 < len(bare := [example for example in examples if example.labels is None]) < len(examples):
-        progress.warn(f"{places[bare[0].question.id]}: no answer; {len(bare)} such question(s) will not be scored")
-    if odd := [example.question.id for example in examples if _names_missing_sentence(example)]:
+    if 0 < len(unlabelled := [example for example in examples if example.labels is None]) < len(examples):
         progress.warn(
-            f"{source}: {len(odd)} question(s), the first {odd[0]}, name a supporting sentence "
+            f"{locations[unlabelled[0].question.id]}: no answer; {len(unlabelled)} such question(s) will not be scored"
+        )
+    if dangling := [example.question.id for example in examples if _names_missing_sentence(example)]:
+        progress.warn(
+            f"{source}: {len(dangling)} question(s), the first {dangling[0]}, name a supporting sentence "
             "that the paragraph lacks; the labels are kept for scoring"
         )
     return examples

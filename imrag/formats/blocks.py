@@ -1,4 +1,4 @@
-"""What every format is read into: paragraphs, each with its section and page."""
+"""Every document is read into paragraphs, each with its section and page."""
 
 import re
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import sentencex
 
 _BULLET = re.compile(r"\s*([-*•▪◦–]|\d{1,2}[.)])\s")
-_SHORT = 0.6
-_NARROWEST = 50
+_SHORT_LINE = 0.6
+_MIN_WIDTH = 50
 _WINDOW = 8000
 
 
@@ -28,12 +28,12 @@ def paragraphs(text: str) -> list[str]:
     """Joins lines that were wrapped. A blank line, a bullet, or a capital after a short line starts a paragraph."""
     lines = text.splitlines()
     lengths = sorted(len(line) for line in lines if line.strip())
-    width = max(_NARROWEST, min(100, lengths[len(lengths) * 9 // 10] if lengths else 0))
+    width = max(_MIN_WIDTH, min(100, lengths[len(lengths) * 9 // 10] if lengths else 0))
     found: list[list[str]] = []
     for before, line in zip(["", *lines], lines, strict=False):
         if not line.strip():
             continue
-        after_short = len(before.rstrip()) < _SHORT * width and not line.lstrip()[0].islower()
+        after_short = len(before.rstrip()) < _SHORT_LINE * width and not line.lstrip()[0].islower()
         if not before.strip() or after_short or _BULLET.match(line):
             found.append([])
         found[-1] += line.split()

@@ -1,119 +1,133 @@
-"""JSON and JSON Lines, a record at a time, so that a file may be larger than the memory."""
+"""Parses JSON and JSON Lines a record at a time, so that a file may be larger than the memory."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from imrag.errors import DataError
 from imrag.formats.limits import NESTING, RECORD_CHARACTERS, check_record, too_deep, too_large
 
+_START = re.compile(r'[\s\ufeff]*(\{|\[\s*([\[\]{"\d]|$))')
 _SPACE = re.compile(r"[\s\ufeff]*")
 _READ_AHEAD = 1 << 16
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
         raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
     return found
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 
 class _Scanner:
-    def __init__(self, name: str, pieces: Iterator[str], limit: int) -> None:
-        self._name, self._pieces, self._limit = name, pieces, limit
-        self._text, self._at, self._line, self._column = "", 0, 1, 1
+    # ijson gives no line numbers, refuses the NaN that Python writes, and silently keeps the last of a repeated key.
+    def __init__(self, name: str, chunks: Iterator[str], limit: int) -> None:
+        self._name, self._chunks, self._limit = name, chunks, limit
+        self._text, self._pos, self._line, self._column = "", 0, 1, 1
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         return f"{self._name}, line {self._line}"
 
-    def _read_on(self) -> bool:
-        """At least doubles what is in hand, so that a long record is parsed only a few times."""
-        held, more, size = self._text[self._at :], [], 0
-        while size < max(_READ_AHEAD, len(held)) and (piece := next(self._pieces, "")):
-            more.append(piece[:-1] + "\n" if piece[-1] == "\r" else piece)
-            size += len(piece)
-        self._text, self._at = "".join([held, *more]), 0
+    def _fill(self) -> bool:
+        """At least doubles the buffer, so that a long record is parsed only a few times."""
+        unread, more, size = self._text[self._pos :], [], 0
+        while size < max(_READ_AHEAD, len(unread)) and (chunk := next(self._chunks, "")):
+            more.append(chunk[:-1] + "\n" if chunk[-1] == "\r" else chunk)
+            size += len(chunk)
+        self._text, self._pos = "".join([unread, *more]), 0
         return bool(more)
 
-    def _move(self, to: int) -> None:
-        last = self._text.rfind("\n", self._at, to)
-        self._line += self._text.count("\n", self._at, to)
-        self._column = self._column + to - self._at if last < 0 else to - last
-        self._at = to
+    def _advance(self, to: int) -> None:
+        last = self._text.rfind("\n", self._pos, to)
+        self._line += self._text.count("\n", self._pos, to)
+        self._column = self._column + to - self._pos if last < 0 else to - last
+        self._pos = to
 
     def peek(self) -> str:
-        """The next character that is not a space, or none at the end."""
+        """Returns the next character that is not a space, or "" at the end."""
         while True:
-            self._move(space.end() if (space := _SPACE.match(self._text, self._at)) else self._at)
-            if self._at < len(self._text) or not self._read_on():
-                return self._text[self._at : self._at + 1]
+            self._advance(space.end() if (space := _SPACE.match(self._text, self._pos)) else self._pos)
+            if self._pos < len(self._text) or not self._fill():
+                return self._text[self._pos : self._pos + 1]
 
-    def take(self, character: str) -> bool:
+    def accept(self, character: str) -> bool:
         if found := self.peek() == character:
-            self._move(self._at + 1)
+            self._advance(self._pos + 1)
         return found
 
-    def fault(self, cause: str) -> DataError:
-        return DataError(f"{self.place}, column {self._column}: not JSON: {cause}")
+    def syntax_error(self, cause: str) -> DataError:
+        return DataError(f"{self.location}, column {self._column}: not JSON: {cause}")
 
     def value(self) -> tuple[str, Any]:
         self.peek()
-        place = self.place
+        location = self.location
         value, end = self._decode()
-        if end - self._at > self._limit:
-            raise too_large(place, self._limit)
-        if sum(self._text.count(bracket, self._at, end) for bracket in "[{") > NESTING:
-            check_record(place, value, self._limit)
-        self._move(end)
-        return place, value
+        if end - self._pos > self._limit:
+            raise too_large(location, self._limit)
+        if sum(self._text.count(bracket, self._pos, end) for bracket in "[{") > NESTING:
+            check_record(location, value, self._limit)
+        self._advance(end)
+        return location, value
 
     def _decode(self) -> tuple[Any, int]:
         while True:
             try:
-                return _DECODER.raw_decode(self._text, self._at)
+                return _DECODER.raw_decode(self._text, self._pos)
             except json.JSONDecodeError as error:
-                offset = error.pos - self._at
+                offset = error.pos - self._pos
                 if error.msg.startswith("Unterminated") or len(self._text) - error.pos < 16:
-                    if len(self._text) - self._at > self._limit:
-                        raise too_large(self.place, self._limit) from error
-                    if self._read_on():
+                    if len(self._text) - self._pos > self._limit:
+                        raise too_large(self.location, self._limit) from error
+                    if self._fill():
                         continue
-                self._move(self._at + offset)
-                raise self.fault(error.msg.removesuffix(" at").removesuffix(" starting")) from error
+                self._advance(self._pos + offset)
+                raise self.syntax_error(error.msg.removesuffix(" at").removesuffix(" starting")) from error
             except RecursionError as error:
-                raise too_deep(self.place) from error
+                raise too_deep(self.location) from error
             except KeyError as error:
-                raise DataError(f"{self.place}: the key {error} stands twice in one object") from error
+                raise DataError(f"{self.location}: the key {error} stands twice in one object") from error
             except ValueError as error:
-                raise DataError(f"{self.place}: a number is too long") from error
+                raise DataError(f"{self.location}: a number is too long") from error
 
 
-def json_rows(name: str, pieces: Iterator[str]) -> Iterator[tuple[str, Any]]:
-    """Each top-level value, or each item of one that is a list."""
-    scanner = _Scanner(name, pieces, RECORD_CHARACTERS)
+def sniff_json(chunks: Iterator[str]) -> tuple[bool, Iterator[str]]:
+    """Returns whether the text starts as JSON does, and the whole text again."""
+    head, size = [], 0
+    for chunk in chunks:
+        head.append(chunk)
+        size += len(chunk)
+        if not chunk.isspace() or size > 1 << 20:
+            break
+    return bool(head and _START.match(head[-1])), chain(head, chunks)
+
+
+def json_rows(name: str, chunks: Iterator[str]) -> Iterator[tuple[str, Any]]:
+    """Yields each top-level value, or each item of one that is a list."""
+    scanner = _Scanner(name, chunks, RECORD_CHARACTERS)
     while scanner.peek():
-        if not scanner.take("["):
+        if not scanner.accept("["):
             yield scanner.value()
             continue
         number = 0
-        while not scanner.take("]"):
+        while not scanner.accept("]"):
             number += 1
-            place, row = scanner.value()
-            yield f"{place}, record {number}", row
-            if not scanner.take(",") and scanner.peek() != "]":
-                raise scanner.fault("Expecting ',' or ']'")
+            location, row = scanner.value()
+            yield f"{location}, record {number}", row
+            if not scanner.accept(",") and scanner.peek() != "]":
+                raise scanner.syntax_error("Expecting ',' or ']'")
 
 
-def json_document(name: str, pieces: Iterator[str]) -> Any:
-    """A file's one value, such as the predictions for a whole data set, which may be larger than a record."""
-    scanner = _Scanner(name, pieces, 16 * RECORD_CHARACTERS)
+def json_document(name: str, chunks: Iterator[str]) -> Any:
+    """Returns a file's one value. It may be larger than a record, as a whole data set's predictions are."""
+    scanner = _Scanner(name, chunks, 16 * RECORD_CHARACTERS)
     _, value = scanner.value()
     if scanner.peek():
-        raise DataError(f"{scanner.place}: expected one JSON value, found more")
+        raise DataError(f"{scanner.location}: expected one JSON value, found more")
     return value

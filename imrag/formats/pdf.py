@@ -1,4 +1,4 @@
-"""A PDF's text layer, page by page."""
+"""Extracts a PDF's text layer, page by page."""
 
 import re
 from contextlib import closing
@@ -10,7 +10,7 @@ import pypdfium2
 from imrag.errors import DataError, first_line
 from imrag.formats.blocks import Block, Document, paragraphs, sentences
 
-# PDFium's marks for a hyphen at the end of a line.
+# PDFium puts these in place of a hyphen at the end of a line.
 _BROKEN_WORD = re.compile("[\x02\ufffe]\\s*")
 _PAGE_NUMBER = re.compile(r"(?:page |- )?(\d{1,4})(?: (?:of|/) \d+| -)?", re.IGNORECASE)
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
@@ -38,7 +38,7 @@ def from_pdf(path: Path) -> Document:
 
 
 def _without_page_number(text: str, page: int) -> str:
-    """A number alone on the first or the last line, unless it is too large to be the page's."""
+    """Drops a number that is alone on the first or the last line, unless it is too large to be the page's."""
     lines = text.strip().splitlines()
     for end in (0, -1):
         if lines and (found := _PAGE_NUMBER.fullmatch(lines[end].strip())) and int(found[1]) <= page:

@@ -1,4 +1,4 @@
-"""Which files of a folder go into its index."""
+"""Selects the files of a folder that go into its index."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from imrag.runtime import progress
 
 
 def walk(path: Path) -> Iterator[tuple[str, Path]]:
-    """Each file with its name in the folder. Hidden ones, and indexes kept there, are left out."""
+    """Yields each file with its name in the folder. Hidden ones, and indexes kept there, are left out."""
     if not path.is_dir():
         yield as_text(path.name, "name"), path
         return
@@ -30,7 +30,7 @@ def holds_documents(path: Path) -> bool:
         return False
     others = False
     for _, file in walk(path):
-        if not passage_files.is_about_the_folder(file):
+        if not passage_files.is_readme_or_license(file):
             if kind_of(file):
                 return True
             others = others or passage_files.holds_passages(file)
