@@ -74,8 +74,10 @@ def _is_question(row: Row) -> bool:
 
 def _rows(file: Path) -> Iterator[Record]:
     for location, row in read_file(file):
-        with errors_at(location):
+        try:  # `errors_at` is too slow for every row of a corpus.
             yield location, canonical_row(row) if isinstance(row, dict) else {}
+        except ValueError as error:
+            raise DataError(f"{location}: {error}") from error
 
 
 def _id_of(row: Row) -> str | None:
@@ -110,8 +112,10 @@ def to_passage(record: Record) -> tuple[Passage, bool]:
     location, row = record
     if isinstance(row, Passage):
         return row, True
-    with errors_at(location):
+    try:  # `errors_at` is too slow for every row of a corpus.
         return passage_of(row)
+    except ValueError as error:
+        raise DataError(f"{location}: {error}") from error
 
 
 def passage_of(row: Any) -> tuple[Passage, bool]:
