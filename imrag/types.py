@@ -142,6 +142,10 @@ class Round:
     """None where no model wrote the query."""
     valid: bool = True
 
+    @property
+    def generated(self) -> bool:
+        return self.transition is not None and self.valid
+
 
 class StopReason(StrEnum):
     ANSWERED = "answered"

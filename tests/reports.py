@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from helpers import labels, monologue, passage
-from imrag.evaluation.records import to_records
+from imrag.evaluation.lines import to_line
+from imrag.evaluation.records import to_record
 from imrag.evaluation.results import write_results
 from imrag.rewards.coverage_gain import CoverageGain
 from imrag.runtime.files import write_json, write_jsonl
@@ -42,13 +43,15 @@ def records(stories, *, text="Some text.", start=0):
         examples.append(
             Example(question=question, paragraphs=(), labels=gold, type=["bridge", "comparison"][number % 2])
         )
-    return to_records(monologues, examples, RewardMix({"coverage": (1.0, CoverageGain(redundancy=0))}))
+    rewards = RewardMix({"coverage": (1.0, CoverageGain(redundancy=0))})
+    return [to_record(*pair, rewards) for pair in zip(monologues, examples, strict=True)]
 
 
 def evaluation(folder, stories, *, family=None, curve=(), text="Some text.", start=0, **setting):
     run = Run(folder)
     run.create("train", {"stages": {}}, [])
-    write_results(folder, records(stories, text=text, start=start), {"setting": {"corpus_hash": "pool"} | setting})
+    lines = map(to_line, records(stories, text=text, start=start))
+    write_results(folder, lines, {"setting": {"corpus_hash": "pool"} | setting})
     write_json(run.stage("eval") / "stage.json", {"key": folder.name, "family": family})
     if curve:
         write_jsonl(run.stage("ppo") / "log.jsonl", [{"step": n, "passage_em": y} for n, y in enumerate(curve)])

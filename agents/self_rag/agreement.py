@@ -1,11 +1,11 @@
-"""How often the critic gives the token that the rules give."""
+"""Measures how often the critic gives the token that the rules give."""
 
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from imrag.evaluation.auc import auc_with_interval
+from imrag.evaluation.intervals import auc_with_interval
 from imrag.reporting.tables import Table, percent, with_interval
 
 from .rules import Labelled
@@ -15,30 +15,30 @@ from .tokens import GROUPS, ISREL, RELEVANT
 def agreement(labelled: Sequence[Labelled], probabilities: Sequence[Sequence[float]]) -> dict[str, dict[str, Any]]:
     figures = {}
     for group in GROUPS:
-        own = [
+        rows = [
             (case, token, p) for (case, token), p in zip(labelled, probabilities, strict=True) if case.group is group
         ]
-        if not own:
+        if not rows:
             continue
-        cases, tokens, judged = zip(*own, strict=True)
-        area = None
+        cases, tokens, predicted = zip(*rows, strict=True)
+        auc = None
         if group is ISREL:
             truths = [token == RELEVANT for token in tokens]
-            area = auc_with_interval([case.question for case in cases], truths, list(map(ISREL.score, judged)))
+            auc = auc_with_interval([case.question for case in cases], truths, list(map(ISREL.score, predicted)))
         figures[group.name] = {
-            "n": len(own),
-            "accuracy": fmean(group.likeliest(p) == token for _, token, p in own),
-            "majority": max(Counter(tokens).values()) / len(own),
-            "auc": area,
+            "n": len(rows),
+            "accuracy": fmean(group.likeliest(p) == token for _, token, p in rows),
+            "majority": max(Counter(tokens).values()) / len(rows),
+            "auc": auc,
         }
     return figures
 
 
 def agreement_table(figures: dict[str, dict[str, Any]]) -> Table:
     rows = []
-    for name, found in figures.items():
-        area = with_interval(*found["auc"]) if found["auc"] else "-"
-        rows.append([name, percent(found["accuracy"]), percent(found["majority"]), area, str(found["n"])])
+    for name, figure in figures.items():
+        auc = with_interval(*figure["auc"]) if figure["auc"] else "-"
+        rows.append([name, percent(figure["accuracy"]), percent(figure["majority"]), auc, str(figure["n"])])
     return Table(
         title="The critic against the rules' tokens, in percent, with a 95% interval",
         header=["", "accuracy", "majority class", "AUC", "cases"],

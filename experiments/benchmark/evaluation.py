@@ -1,4 +1,4 @@
-"""Evaluation beside a plain loop, and as the questions grow. Each side starts with an empty cache of scores."""
+"""Times evaluation against a plain loop, and as the questions grow. Each side starts with an empty cache."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from imrag.evaluation.records import to_records
+from imrag.evaluation.records import to_record
 from imrag.models.pool import Models
 from imrag.reasoner.role import Role
 from imrag.runtime.runs import Config
@@ -18,8 +18,6 @@ from ..runner.parts import Parts
 from ..runner.saved_runs import load_weights, trained_weights
 from ..stages.evaluate import Evaluate
 from .meter import apart, peak_gb, seconds
-
-_COMPARED = ("answer", "evidence_ids", "sp")
 
 
 def loaded(config: Config, scratch: Path, *, stock_kernels: bool = False) -> Parts:
@@ -31,7 +29,7 @@ def loaded(config: Config, scratch: Path, *, stock_kernels: bool = False) -> Par
 
 
 def _generate(role: Role, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[tuple[str, Transition]]:
-    """`Role.write`, as one would first write it."""
+    """This is a naive `Role.write`, with one prompt at a time."""
     model, written = role.model, []
     model.activate()
     for prompt in map(role.prompt, monologues):
@@ -57,9 +55,10 @@ def side(config: Config, count: int, loop: bool, stock_kernels: bool) -> tuple[f
             for start in range(0, len(examples), size):
                 monologues.extend(agent.run([example.question for example in examples[start : start + size]]))
 
-        spent = seconds(run)
-        records = to_records(monologues, examples, parts.rewards)
-    return len(examples) / spent, peak_gb(), [[record[key] for key in _COMPARED] for record in records]
+        elapsed = seconds(run)
+        records = [to_record(*pair, parts.rewards) for pair in zip(monologues, examples, strict=True)]
+    predictions = [(r.monologue.answer, [passage.id for passage in r.monologue.evidence], r.facts) for r in records]
+    return len(examples) / elapsed, peak_gb(), predictions
 
 
 def compare(config: Config, count: int) -> Iterator[dict[str, Any]]:
@@ -77,13 +76,13 @@ def _stage(config: Config, count: int) -> tuple[int, float, float]:
         scratch = Path(name)
         parts = loaded(config | {"data": config["data"] | {"limit": count}}, scratch)
         stage = Evaluate(chunk_size=config["stages"]["eval"]["chunk_size"])
-        spent = seconds(lambda: stage.run(parts, scratch / "out", scratch / "work"))
-    return len(parts.data.eval), spent, peak_gb()
+        elapsed = seconds(lambda: stage.run(parts, scratch / "out", scratch / "work"))
+    return len(parts.data.eval), elapsed, peak_gb()
 
 
 def growth(config: Config) -> Iterator[dict[str, Any]]:
-    """From one chunk to ten: below a chunk, batches are not yet full."""
+    """It goes from one chunk to ten: below a chunk, batches are not yet full."""
     size = config["stages"]["eval"]["chunk_size"]
     results = [apart(_stage, config, count) for count in (size, 10 * size)]
-    for count, spent, gb in results:
-        yield {"questions": count, "seconds": spent, "ratio": spent / results[0][1], "peak GB": gb}
+    for count, elapsed, gb in results:
+        yield {"questions": count, "seconds": elapsed, "ratio": elapsed / results[0][1], "peak GB": gb}

@@ -1,4 +1,4 @@
-"""What a run prints when it finishes, on standard output."""
+"""Prints a finished run's summary on standard output."""
 
 from imrag.evaluation.results import read_results
 from imrag.reporting import terminal
@@ -16,7 +16,7 @@ def show_run(run: Run) -> None:
     stages = {name: summary for name in names if (summary := run.finished(name))}
     labels = {"eval": "after_training"} if run.training_stages() else {}
     evaluations = [name for name in stages if (run.stage(name) / "metrics.json").exists()]
-    results = [read_results(run.stage(name), labels.get(name, name)) for name in evaluations]
+    results = {labels.get(name, name): read_results(run.stage(name)) for name in evaluations}
     minutes = [f"{name} {summary['minutes']:.1f}" for name, summary in stages.items()]
     console.print(f"\nMinutes: {', '.join(minutes) or 'no stage ran'}\n")
     for summary in stages.values():
@@ -24,10 +24,11 @@ def show_run(run: Run) -> None:
             terminal.show(console, Table(**table))
     if results:
         terminal.show(console, run_table(results))
-        if (check := results[-1].metrics.get("check")) and check["auc"] is not None:
+        last = list(results.values())[-1]
+        if (check := last.metrics.get("check")) and check["auc"] is not None:
             console.print(f"The answer check's AUC: {with_interval(check['auc'], *check['auc_interval'])}\n")
-        console.print(narrate(results[-1].records[0]) + "\n")
-        if results[-1].metrics["setting"]["synthetic"]:
+        console.print(narrate(last.records[0]) + "\n")
+        if last.metrics["setting"]["synthetic"]:
             console.print(
                 "This data is synthetic: a generated, fictional encyclopedia. It is far easier than HotpotQA."
             )

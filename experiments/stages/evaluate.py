@@ -1,4 +1,4 @@
-"""The stage that evaluates."""
+"""This stage runs the agent on the questions and writes an evaluation's files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from pydantic import PositiveInt
 
 from imrag.data.splits import fingerprint
 from imrag.errors import ConfigError, RunError
-from imrag.evaluation.records import Record, to_records
+from imrag.evaluation.lines import Line, to_line
+from imrag.evaluation.records import to_record
 from imrag.evaluation.results import write_results
 from imrag.models.identity import identity
 from imrag.moved import with_first_paths
@@ -55,20 +56,19 @@ class Evaluate:
         if not all(covered):
             progress.warn(f"the corpus holds every gold passage for only {fmean(covered):.1%} of the questions")
 
-        def records_for(chunk: Sequence[Example]) -> list[Record]:
+        def lines_for(chunk: Sequence[Example]) -> list[Line]:
             questions = [example.question for example in chunk]
             monologues = agent.run(questions)
             if [monologue.question for monologue in monologues] != questions:
                 raise RunError("the agent must return one monologue for each question, in order")
-            records = to_records(monologues, chunk, parts.rewards, numbered=corpus.has_sentences)
-            if not parts.check:
-                return records
-            verdicts = parts.check(monologues)
-            return [
-                r | {"support": v.support, "supported": v.supported} for r, v in zip(records, verdicts, strict=True)
-            ]
+            pairs = zip(monologues, chunk, strict=True)
+            records = [to_record(*pair, parts.rewards, numbered=corpus.has_sentences) for pair in pairs]
+            if parts.check:
+                for record, verdict in zip(records, parts.check(monologues), strict=True):
+                    record.support, record.supported = verdict.support, verdict.supported
+            return list(map(to_line, records))
 
-        records = stored_chunks(examples, records_for, size=self.chunk_size, folder=work, label="Evaluation")
+        lines = stored_chunks(examples, lines_for, size=self.chunk_size, folder=work, label="Evaluation")
         used = {group: parts.config[group] for group in ("agent", *parts.takes("agent"), *self._checks(parts))}
         versions = {key: identity(name) for key, name in local_models(used).items()}
         models = {
@@ -91,5 +91,5 @@ class Evaluate:
             "question_ids": [example.question.id for example in examples],
         }
         if ranks.is_first():
-            write_results(out, records, {"gold_coverage": fmean(covered) if covered else None, "setting": setting})
+            write_results(out, lines, {"gold_coverage": fmean(covered) if covered else None, "setting": setting})
         return {"questions": len(examples)}

@@ -1,4 +1,4 @@
-"""The official scoring rules of HotpotQA (Yang et al., 2018), and where 2WikiMultihopQA's and MuSiQue's differ."""
+"""Scores by HotpotQA's official rules (Yang et al., 2018), or by 2WikiMultihopQA's and MuSiQue's variants."""
 
 import re
 import string
@@ -50,7 +50,7 @@ def answer_scores(prediction: str, gold: str, benchmark: Benchmark = Benchmark.H
 
 
 def best_answer_scores(prediction: str, labels: Labels) -> Scores:
-    """Each figure's best over the answer and its aliases."""
+    """Each figure is its best over the answer and its aliases."""
     each = [answer_scores(prediction, gold, labels.benchmark) for gold in (labels.answer, *labels.aliases)]
     return Scores(*map(max, zip(*each, strict=True)))
 
@@ -70,7 +70,7 @@ def _comparable(facts: Iterable[Fact], labels: Labels) -> Iterable[Fact]:
 
 
 def question_scores(answer: str | None, facts: Iterable[Fact] | None, labels: Labels) -> dict[str, float]:
-    """All official figures for one question. What was not predicted scores 0.
+    """Compute all official figures for one question. What was not predicted scores 0.
 
     Only HotpotQA gets joint figures: MuSiQue has none, and 2WikiMultihopQA's need predicted Wikidata triples.
     """

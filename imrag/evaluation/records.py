@@ -1,82 +1,94 @@
-"""A monologue as a line of monologues.jsonl. Labels are attached here, after the agent has finished."""
+"""A monologue with what an evaluation attaches to it. Labels come in here, after the agent has finished."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
 
+from imrag.data.labels import passage_em
 from imrag.evaluation.official import Fact, question_scores
 from imrag.reasoner.citations import cite
-from imrag.types import Example, Labels, Monologue, Payout, Round
+from imrag.types import Example, Labels, Monologue, Passage, Payout
 
-Record = dict[str, Any]
 Rewards = Callable[[Sequence[Monologue], Sequence[Labels]], list[dict[str, Payout]]]
-"""For each monologue, what each named reward pays."""
 
 
-def is_gold(record: Record, passage: Record) -> bool:
-    """For a candidate or a kept passage of the record."""
-    gold = record.get("gold", {})
-    return passage["id"] in gold["ids"] if "ids" in gold else passage["title"] in gold.get("titles", ())
+@dataclass(frozen=True, kw_only=True)
+class Gold:
+    answer: str
+    titles: tuple[str, ...]
+    sp: tuple[Fact, ...] = ()
+    aliases: tuple[str, ...] | None = None
+    ids: tuple[str, ...] | None = None
+    """They are set where titles do not tell gold passages from others."""
 
 
-def to_records(
-    monologues: Sequence[Monologue], examples: Sequence[Example], rewards: Rewards, *, numbered: bool = True
-) -> list[Record]:
+@dataclass(kw_only=True)
+class Record:
+    monologue: Monologue
+    facts: list[Fact] | None
+    type: str | None
+    gold: Gold | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    rewards: dict[int, dict[str, float]] = field(default_factory=dict)
+    """These are by the round's index, and then by name."""
+    final_rewards: dict[str, float] | None = None
+    support: float | None = None
+    supported: bool | None = None
+
+    @property
+    def gold_keys(self) -> tuple[str, ...]:
+        return (self.gold.titles if self.gold.ids is None else self.gold.ids) if self.gold else ()
+
+    def key(self, passage: Passage) -> str:
+        return passage.title if self.gold is None or self.gold.ids is None else passage.id
+
+    def is_gold(self, passage: Passage) -> bool:
+        return self.key(passage) in self.gold_keys
+
+    @cached_property
+    def figures(self) -> dict[str, float]:
+        """A figure is left out where the question has no labels for it, or the agent made no prediction."""
+        monologue, gold = self.monologue, self.gold_keys
+        evidence = list(map(self.key, monologue.evidence))
+        figures = {"passages": float(len(evidence)), "rounds": float(len(monologue.rounds))}
+        figures["searches"] = figures["rounds"] + len(monologue.abandoned)
+        if gold:
+            figures["passage_em"] = float(passage_em(evidence, gold))
+            figures["passage_all"] = float(set(gold) <= set(evidence))
+            figures["passage_recall"] = fmean(key in evidence for key in gold)
+        for key, value in self.scores.items():
+            has_answer = key.startswith("sp_") or monologue.answer is not None
+            has_facts = not key.startswith(("sp_", "joint_")) or (gold and self.facts is not None)
+            if has_answer and has_facts:
+                figures[key] = value
+        return figures
+
+
+def to_record(monologue: Monologue, example: Example, rewards: Rewards, *, numbered: bool = True) -> Record:
     """Unless the corpus's sentences are `numbered`, there are no supporting facts: numbers are never guessed."""
-    records = []
-    for monologue, example in zip(monologues, examples, strict=True):
-        cited = cite(monologue)
-        facts = _paragraphs(cited, monologue, example) if example.cites_paragraphs else cited if numbered else None
-        record = _record(monologue) | {"sp": facts, "type": example.type}
-        if (labels := example.labels) is not None:
-            _attach(record, labels, rewards([monologue], [labels])[0])
-        records.append(record)
-    return records
+    cited = cite(monologue)
+    facts = _paragraphs(cited, monologue, example) if example.cites_paragraphs else cited if numbered else None
+    record = Record(monologue=monologue, facts=facts, type=example.type)
+    if (labels := example.labels) is None:
+        return record
+    record.gold = Gold(
+        answer=labels.answer,
+        titles=labels.titles,
+        sp=labels.supporting_facts,
+        aliases=labels.aliases or None,
+        ids=labels.keys if labels.by_content else None,
+    )
+    record.scores = question_scores(monologue.answer, facts, labels)
+    if payouts := rewards([monologue], [labels])[0]:
+        for index in range(len(monologue.rounds)):
+            record.rewards[index] = {name: payout.rounds[index] for name, payout in payouts.items()}
+        record.final_rewards = {name: payout.final for name, payout in payouts.items() if payout.final}
+    return record
 
 
 def _paragraphs(cited: Sequence[Fact], monologue: Monologue, example: Example) -> list[Fact]:
-    """Each cited passage with its place among the question's own paragraphs; one from elsewhere gets a negative."""
-    places = {passage: place for place, passage in enumerate(example.paragraphs)}
+    """A cited passage gets its index among the question's own paragraphs, or a negative if it is from elsewhere."""
+    indices = {passage: index for index, passage in enumerate(example.paragraphs)}
     passages = [passage.whole for passage in monologue.evidence if passage.title in dict(cited)]
-    return [(passage.title, places.get(passage, -number)) for number, passage in enumerate(passages, 1)]
-
-
-def _record(monologue: Monologue) -> Record:
-    evidence = monologue.evidence
-    details = {"segments": list(map(asdict, monologue.segments)), "disputes": list(map(asdict, monologue.disputes))}
-    return {
-        "id": monologue.question.id,
-        "question": monologue.question.text,
-        "rounds": [_round(round_) for round_ in monologue.rounds],
-        "abandoned": [_round(round_) for round_ in monologue.abandoned],
-        "evidence": [passage.title for passage in evidence],
-        "evidence_ids": [passage.id for passage in evidence],
-        "answer": monologue.answer,
-        "stop": monologue.stop,
-        "tokens": asdict(monologue.usage),
-    } | {name: entries for name, entries in details.items() if entries}
-
-
-def _round(round_: Round) -> Record:
-    return {
-        "thought": round_.thought,
-        "query": round_.query,
-        "generated": round_.transition is not None and round_.valid,
-        "valid": round_.valid,
-        "candidates": [{"id": h.passage.id, "title": h.passage.title, "score": h.score} for h in round_.candidates],
-        "kept": [{"id": p.id, "title": p.title, "sentences": p.sentences} for p in round_.kept],
-    }
-
-
-def _attach(record: Record, labels: Labels, payouts: dict[str, Payout]) -> None:
-    record["gold"] = {"answer": labels.answer, "titles": labels.titles, "sp": labels.supporting_facts}
-    if labels.aliases:
-        record["gold"]["aliases"] = labels.aliases
-    if labels.by_content:
-        record["gold"]["ids"] = labels.keys
-    record["scores"] = question_scores(record["answer"], record["sp"] or [], labels)
-    if payouts:
-        for number, round_ in enumerate(record["rounds"]):
-            round_["rewards"] = {name: payout.rounds[number] for name, payout in payouts.items()}
-            round_["reward"] = sum(round_["rewards"].values())
-        record["final_rewards"] = {name: payout.final for name, payout in payouts.items() if payout.final}
+    return [(passage.title, indices.get(passage, -number)) for number, passage in enumerate(passages, 1)]

@@ -1,71 +1,84 @@
-"""The files of an evaluation."""
+"""Writes and reads the files of an evaluation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from imrag.data.records import read_file
 from imrag.errors import DataError, RunError
+from imrag.evaluation.lines import Line, from_line
 from imrag.evaluation.metrics import predictions, summarise
 from imrag.evaluation.records import Record
-from imrag.evaluation.shapes import Metrics, MonologueLine
 from imrag.runtime.files import read_json, write_json, write_jsonl
 
 FILES = ("predictions.json", "monologues.jsonl", "metrics.json")
-_COUNTED = ("query", "generated", "valid")
+
+T = TypeVar("T")
+
+
+class _Metrics(BaseModel, strict=True):
+    n: int
+    intervals: dict[str, list[float]]
+    setting: dict[str, object]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    name: str
     metrics: dict[str, Any]
     records: list[Record]
 
-
-def write_results(folder: Path, records: Iterable[Record], extra: dict[str, Any]) -> None:
-    """Candidates and passages are most of a record, and no figure needs them, so they pass straight to the file."""
-    light: list[Record] = []
-
-    def noted() -> Iterator[Record]:
-        for record in records:
-            rounds = {key: [{k: r[k] for k in _COUNTED} for r in record[key]] for key in ("rounds", "abandoned")}
-            light.append(record | rounds)
-            yield record
-
-    write_jsonl(folder / "monologues.jsonl", noted())
-    write_json(folder / "predictions.json", predictions(light))
-    write_json(folder / "metrics.json", summarise(light) | extra)
+    @property
+    def ceiling(self) -> bool:
+        return bool(self.metrics["setting"].get("ceiling"))
 
 
-def read_results(folder: Path, name: str) -> Results:
+def write_results(folder: Path, lines: Iterable[Line], extra: dict[str, Any]) -> None:
+    """Candidates and passages are most of a line, and no metric needs them, so they stream to the file."""
+    records = []
+
+    def stream() -> Iterator[Line]:
+        for line in lines:
+            records.append(_parse(line, partial(from_line, with_passages=False), "a monologue cannot be saved"))
+            yield line
+
+    write_jsonl(folder / "monologues.jsonl", stream())
+    write_json(folder / "predictions.json", predictions(records))
+    write_json(folder / "metrics.json", summarise(records) | extra)
+
+
+def read_results(folder: Path) -> Results:
     metrics = read_json(folder / "metrics.json")
-    _check(metrics, Metrics, f"{folder / 'metrics.json'} was not written by an imrag evaluation")
+    _parse(metrics, _Metrics.model_validate, f"{folder / 'metrics.json'} was not written by an imrag evaluation")
     path = folder / "monologues.jsonl"
-    records = read_lines(path, MonologueLine)
+    records = [record for _, record in _read(path, from_line)]
     if len(records) != metrics["n"]:
         raise RunError(f"{path} holds {len(records)} monologues, but metrics.json counts {metrics['n']}")
-    return Results(name=name, metrics=metrics, records=records)
+    return Results(metrics=metrics, records=records)
 
 
-def read_lines(path: Path, shape: type[BaseModel]) -> list[Record]:
+def read_lines(path: Path, shape: type[BaseModel]) -> list[Line]:
     """Read back JSON Lines that a run wrote."""
+    return [row for row, _ in _read(path, shape.model_validate)]
+
+
+def _read(path: Path, parser: Callable[[Any], T]) -> Iterator[tuple[Line, T]]:
     try:
-        rows = list(read_file(path))
+        for location, row in read_file(path):
+            yield row, _parse(row, parser, f"{location} is damaged")
     except DataError as error:
         raise RunError(f"{error}; the file is missing or damaged") from error
-    for place, row in rows:
-        _check(row, shape, f"{place} is damaged")
-    return [row for _, row in rows]
 
 
-def _check(value: object, shape: type[BaseModel], complaint: str) -> None:
+def _parse(value: object, parser: Callable[[Any], T], message: str) -> T:
     try:
-        shape.model_validate(value)
+        return parser(value)
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise RunError(
-            f"{complaint}: {'.'.join(map(str, fault['loc'])) or 'its content'}: {fault['msg'].lower()}"
-        ) from error
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"])) or "its content"
+        raise RunError(f"{message}: {key}: {first['msg'].lower()}") from error
+    except ValueError as error:
+        raise RunError(f"{message}: {error}") from error

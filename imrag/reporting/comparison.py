@@ -1,4 +1,4 @@
-"""The figures of a report, whatever form it is then given."""
+"""Computes the figures of a report, whatever its format."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,8 @@ from statistics import fmean, stdev
 from imrag.errors import ConfigError
 from imrag.evaluation.official import KEYS
 from imrag.evaluation.significance import Difference, difference, holm
-from imrag.reporting.systems import QuestionKey, System, printable
+from imrag.reporting.systems import System, printable
+from imrag.types import Question
 
 METRICS = ("passage_em", "passage_all", "passage_recall", *KEYS)
 DEFAULT_METRICS = ("passage_em", "f1", "em", "sp_f1")
@@ -20,8 +21,8 @@ class Score:
     mean: float
     low: float
     high: float
-    spread: float | None
-    """The standard deviation over seeds, where there are several."""
+    std: float | None
+    """It is over seeds, and None for a single seed."""
 
 
 @dataclass(kw_only=True)
@@ -33,16 +34,11 @@ class Row:
     paired: int = 0
     differences: dict[str, Difference] = field(default_factory=dict)
     adjusted: dict[str, float] = field(default_factory=dict)
-    unlike: list[str] = field(default_factory=list)
-    """Why its figures are not like those that it stands beside."""
-
-    @property
-    def ceiling(self) -> bool:
-        return bool(self.system.first.results.metrics["setting"].get("ceiling"))
+    mismatches: list[str] = field(default_factory=list)
 
     @property
     def label(self) -> str:
-        return self.system.name + " (ceiling)" * self.ceiling + " †" * bool(self.unlike)
+        return self.system.name + " (ceiling)" * self.system.first.results.ceiling + " †" * bool(self.mismatches)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,22 +58,24 @@ def compare(
     """Each system is paired with the first baseline that shares a question with it. By default any can be one."""
     if unknown := [name for name in metrics if name not in METRICS]:
         raise ConfigError(f"unknown metric '{unknown[0]}'; choose from: {', '.join(METRICS)}")
-    candidates = systems if baseline is None else _called(baseline, systems)
+    candidates = systems if baseline is None else _find_baseline(baseline, systems)
     rows = [Row(system=system, scores=_scores(system, metrics), costs=_costs(system)) for system in systems]
     for row in rows:
         other = next((other for other in candidates if _shared(row.system, other)), candidates[0])
         if other is not row.system:
             _pair(row, other)
-        row.unlike = _unlike(row.system, other) or _unlike(row.system, candidates[0]) * (other is row.system)
+        row.mismatches = _mismatches(row.system, other) or _mismatches(row.system, candidates[0]) * (
+            other is row.system
+        )
     tests = [(row, name) for row in rows for name in row.differences]
     for (row, name), p in zip(tests, holm([row.differences[name].p for row, name in tests]), strict=True):
         row.adjusted[name] = p
     shown = [name for name in dict.fromkeys(metrics) if any(name in row.scores for row in rows)]
-    return Comparison(metrics=shown, rows=rows, notes=[*_cautions(rows), *map(printable, notes)])
+    return Comparison(metrics=shown, rows=rows, notes=[*_warnings(rows), *map(printable, notes)])
 
 
-def _called(name: str, systems: Sequence[System]) -> list[System]:
-    """By a row's name, one of its folders, or one of its overrides with or without the key."""
+def _find_baseline(name: str, systems: Sequence[System]) -> list[System]:
+    """Match a row's name, one of its folders, or one of its overrides with or without the key."""
     exact = [s for s in systems if s.name == name or any(e.folder.resolve() == Path(name).resolve() for e in s.seeds)]
     loose = [
         system
@@ -90,12 +88,13 @@ def _called(name: str, systems: Sequence[System]) -> list[System]:
     return exact or loose
 
 
-def _matrix(system: System, metric: str, questions: Sequence[QuestionKey]) -> list[list[float]]:
-    return [[seed.figures[question][metric] for question in questions] for seed in system.seeds]
+def _matrix(system: System, metric: str, questions: Sequence[Question]) -> list[list[float]]:
+    return [[seed.records[question].figures[metric] for question in questions] for seed in system.seeds]
 
 
-def _scored(system: System, metric: str) -> list[QuestionKey]:
-    return [key for key in system.first.figures if all(metric in seed.figures.get(key, ()) for seed in system.seeds)]
+def _scored(system: System, metric: str) -> list[Question]:
+    seeds = [seed.records for seed in system.seeds]
+    return [key for key in seeds[0] if all(key in seed and metric in seed[key].figures for seed in seeds)]
 
 
 def _scores(system: System, metrics: Sequence[str]) -> dict[str, Score]:
@@ -109,22 +108,22 @@ def _scores(system: System, metrics: Sequence[str]) -> dict[str, Score]:
             if bounds is None:
                 from_zero = difference(matrix, [0.0] * len(questions))
                 bounds = from_zero.low, from_zero.high
-            spread = stdev(means) if len(means) > 1 else None
-            scores[metric] = Score(mean=fmean(means), low=bounds[0], high=bounds[1], spread=spread)
+            std = stdev(means) if len(means) > 1 else None
+            scores[metric] = Score(mean=fmean(means), low=bounds[0], high=bounds[1], std=std)
     return scores
 
 
 def _costs(system: System) -> dict[str, float]:
     records = [record for seed in system.seeds for record in seed.results.records]
     return {
-        "rounds": fmean(len(record["rounds"]) + len(record.get("abandoned", ())) for record in records),
-        "passages": fmean(len(record["evidence"]) for record in records),
-        "tokens": fmean(record["tokens"]["prompt_tokens"] + record["tokens"]["generated_tokens"] for record in records),
+        "rounds": fmean(record.figures["searches"] for record in records),
+        "passages": fmean(record.figures["passages"] for record in records),
+        "tokens": fmean(r.monologue.usage.prompt_tokens + r.monologue.usage.generated_tokens for r in records),
     }
 
 
-def _shared(one: System, other: System) -> set[QuestionKey]:
-    return one.first.figures.keys() & other.first.figures.keys()
+def _shared(one: System, other: System) -> set[Question]:
+    return one.first.records.keys() & other.first.records.keys()
 
 
 def _pair(row: Row, baseline: System) -> None:
@@ -136,25 +135,22 @@ def _pair(row: Row, baseline: System) -> None:
             row.differences[metric] = difference(*(_matrix(side, metric, questions) for side in (row.system, baseline)))
 
 
-def _unlike(system: System, other: System) -> list[str]:
-    def corpus(side: System) -> object:
-        return side.first.results.metrics["setting"].get("corpus_hash")
-
-    def labels(side: System) -> dict[QuestionKey, object]:
-        return {(r["id"], r["question"]): r["gold"] for r in side.first.results.records if "gold" in r}
-
-    ours, theirs, shared = labels(system), labels(other), len(_shared(system, other))
+def _mismatches(system: System, other: System) -> list[str]:
+    ours, theirs, shared = system.first, other.first, _shared(system, other)
+    corpora = [side.results.metrics["setting"].get("corpus_hash") for side in (ours, theirs)]
+    labels = ((ours.records[question].gold, theirs.records[question].gold) for question in shared)
     reasons = {
-        "corpus": corpus(system) != corpus(other),
-        f"questions ({shared} are shared)": system.first.figures.keys() != other.first.figures.keys(),
-        "labels": any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys()),
+        "corpus": corpora[0] != corpora[1],
+        f"questions ({len(shared)} are shared)": ours.records.keys() != theirs.records.keys(),
+        "labels": any(one and another and one != another for one, another in labels),
     }
     return [f"{system.name} and {other.name} differ in their {what}" for what, holds in reasons.items() if holds]
 
 
-def _cautions(rows: Sequence[Row]) -> list[str]:
-    notes = [f"† Not alike: {reason}" for row in rows for reason in row.unlike]
-    notes += [f"{row.system.name} is given the gold passages: a ceiling, not a result" for row in rows if row.ceiling]
+def _warnings(rows: Sequence[Row]) -> list[str]:
+    notes = [f"† Not alike: {reason}" for row in rows for reason in row.mismatches]
+    ceilings = [row.system.name for row in rows if row.system.first.results.ceiling]
+    notes += [f"{name} is given the gold passages: a ceiling, not a result" for name in ceilings]
     first_with: dict[str, Row] = {}
     for row in rows:
         if (key := row.system.first.key) and first_with.setdefault(key, row) is not row:

@@ -1,4 +1,4 @@
-"""A comparison as Markdown, LaTeX or CSV. In each, a name stays text."""
+"""Writes a comparison as Markdown, LaTeX or CSV. In each, a name stays text."""
 
 import csv
 import io
@@ -22,28 +22,31 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "±": r"$\pm$",
     "†": r"$\dagger$",
 }
-_PARTS = ("", "_sd", "_low", "_high", "_diff", "_diff_low", "_diff_high", "_p", "_p_holm")
+_SUFFIXES = ("", "_sd", "_low", "_high", "_diff", "_diff_low", "_diff_high", "_p", "_p_holm")
 
 
 def markdown(comparison: Comparison) -> str:
-    def text(plain: str) -> str:
+    def escape(plain: str) -> str:
         return _MARKDOWN.sub(r"\\\g<0>", plain)
 
     blocks = []
     for table in report_tables(comparison):
-        header, *rows = (f"| {' | '.join(map(text, cells))} |" for cells in (table.header, *table.rows))
-        blocks += [f"{text(table.title)}:", "\n".join([header, "|---" + "|--:" * (len(table.header) - 1) + "|", *rows])]
-    return "\n\n".join([*blocks, *(f"{text(note)}." for note in comparison.notes)]) + "\n"
+        header, *rows = (f"| {' | '.join(map(escape, cells))} |" for cells in (table.header, *table.rows))
+        blocks += [
+            f"{escape(table.title)}:",
+            "\n".join([header, "|---" + "|--:" * (len(table.header) - 1) + "|", *rows]),
+        ]
+    return "\n\n".join([*blocks, *(f"{escape(note)}." for note in comparison.notes)]) + "\n"
 
 
 def latex(comparison: Comparison) -> str:
-    def text(plain: str) -> str:
+    def escape(plain: str) -> str:
         return re.sub(r"(?<![^ }])-(?=\d)", "$-$", plain.translate(str.maketrans(_LATEX)))
 
     lines = [r"% Needs \usepackage{booktabs} and \usepackage{adjustbox}."]
     for table in report_tables(comparison):
-        header, *rows = (" & ".join(map(text, cells)) + r" \\" for cells in (table.header, *table.rows))
-        caption = " ".join(f"{text(sentence)}." for sentence in (table.title, *comparison.notes))
+        header, *rows = (" & ".join(map(escape, cells)) + r" \\" for cells in (table.header, *table.rows))
+        caption = " ".join(f"{escape(sentence)}." for sentence in (table.title, *comparison.notes))
         lines += [
             r"\begin{table}",
             r"\centering",
@@ -56,35 +59,35 @@ def latex(comparison: Comparison) -> str:
 
 
 def csv_table(comparison: Comparison) -> str:
-    """A line for each system, with figures as fractions."""
+    """Each system gets a line, with figures as fractions."""
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    columns = [metric + part for metric in comparison.metrics for part in _PARTS]
+    columns = [metric + suffix for metric in comparison.metrics for suffix in _SUFFIXES]
     writer.writerow(["system", "seeds", "n", *columns, *COSTS, "baseline", "paired", "ceiling", "not_alike"])
     for row in comparison.rows:
         figures = [figure for metric in comparison.metrics for figure in _figures(row, metric)]
         writer.writerow(
             [
-                _inert(row.system.name),
+                _escape_formula(row.system.name),
                 len(row.system.seeds),
-                len(row.system.first.figures),
+                len(row.system.first.records),
                 *(None if figure is None else round(figure, 6) for figure in (*figures, *row.costs.values())),
-                *((_inert(row.baseline.name), row.paired) if row.baseline else (None, None)),
-                int(row.ceiling),
-                _inert(". ".join(row.unlike)),
+                *((_escape_formula(row.baseline.name), row.paired) if row.baseline else (None, None)),
+                int(row.system.first.results.ceiling),
+                _escape_formula(". ".join(row.mismatches)),
             ]
         )
     return out.getvalue()
 
 
 def _figures(row: Row, metric: str) -> list[float | None]:
-    score, gap = row.scores.get(metric), row.differences.get(metric)
+    score, delta = row.scores.get(metric), row.differences.get(metric)
     return [
-        *((score.mean, score.spread, score.low, score.high) if score else [None] * 4),
-        *((gap.mean, gap.low, gap.high, gap.p, row.adjusted[metric]) if gap else [None] * 5),
+        *((score.mean, score.std, score.low, score.high) if score else [None] * 4),
+        *((delta.mean, delta.low, delta.high, delta.p, row.adjusted[metric]) if delta else [None] * 5),
     ]
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, and in some locales a semicolon starts a cell."""
     return re.sub(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])", r"\1'", text)

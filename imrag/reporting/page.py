@@ -1,4 +1,4 @@
-"""A comparison as one HTML page that needs no network. Its scripts put data on the page as text only."""
+"""Writes a comparison as one HTML page that needs no network. Its scripts show data as text only."""
 
 import base64
 import hashlib
@@ -13,19 +13,18 @@ from jinja2 import Environment
 from markupsafe import Markup
 
 from imrag.evaluation.causes import Cause, cause_of
-from imrag.evaluation.records import Record, is_gold
+from imrag.evaluation.lines import saved_passage
+from imrag.evaluation.methods import Dispute, Segment
+from imrag.evaluation.records import Record
 from imrag.reporting.comparison import Comparison, Row
-from imrag.reporting.systems import Evaluation, printable, question_key
+from imrag.reporting.systems import Evaluation, printable
 from imrag.reporting.tables import report_tables
-from imrag.types import Passage
+from imrag.types import Passage, Round
 
 _SCRIPTS = ("dom.js", "charts.js", "methods.js", "viewer.js")
-# In the order of the columns in methods.js.
-_OF_A_SEGMENT = ("fluency", "relevance", "support", "utility", "score")
-_OF_A_DISPUTE = ("p_rag", "p_llm", "cos_retrieved", "cos_llm")
 
 
-class _Numbered(dict[Any, int]):
+class _Interned(dict[Any, int]):
     """Titles, passages and questions recur between runs, so the page holds each once and refers to it by number."""
 
     def __missing__(self, key: Any) -> int:
@@ -34,16 +33,19 @@ class _Numbered(dict[Any, int]):
 
 
 def page(comparison: Comparison) -> str:
-    texts, questions = _Numbered(), _Numbered()
-    runs = [
-        _embedded([_monologue(record, seed, texts, questions) for record in seed.results.records])
-        for row in comparison.rows
-        for seed in row.system.seeds
-    ]
+    texts, questions = _Interned(), _Interned()
+    runs, systems = [], []
+    for row in comparison.rows:
+        causes: Counter[Cause] = Counter()
+        for seed in row.system.seeds:
+            monologues = [_monologue(record, texts, questions) for record in seed.results.records]
+            causes.update(monologue["cause"] for monologue in monologues)
+            runs.append(_embedded(monologues))
+        systems.append(_system(row, causes))
     summary = {
         "metrics": comparison.metrics,
         "causes": list(Cause),
-        "systems": [_system(row) for row in comparison.rows],
+        "systems": systems,
         "questions": list(questions),
         "texts": list(texts),
     }
@@ -73,13 +75,13 @@ def _number(value: float | None, digits: int = 3) -> float | None:
     return round(value, digits) if value is not None and math.isfinite(value) else None
 
 
-def _system(row: Row) -> dict[str, Any]:
+def _system(row: Row, causes: Counter[Cause]) -> dict[str, Any]:
     seeds = row.system.seeds
     return {
         "name": row.label,
         "scores": {name: [score.mean, score.low, score.high] for name, score in row.scores.items()},
         "costs": row.costs,
-        "causes": Counter(cause_of(record) for seed in seeds for record in seed.results.records),
+        "causes": causes,
         "seeds": [
             {
                 "name": row.label + (f" · {_seed_name(seed)}" if len(seeds) > 1 else ""),
@@ -95,67 +97,60 @@ def _seed_name(seed: Evaluation) -> str:
     return printable(", ".join(named) or seed.folder.name)
 
 
-def _monologue(record: Record, seed: Evaluation, texts: _Numbered, questions: _Numbered) -> dict[str, Any]:
-    figures, gold = seed.figures[question_key(record)], record.get("gold")
-    evidence = [
-        {"id": id_, "title": title} for id_, title in zip(record["evidence_ids"], record["evidence"], strict=True)
-    ]
+def _monologue(record: Record, texts: _Interned, questions: _Interned) -> dict[str, Any]:
+    """The page holds only what the viewer shows, which keeps it small."""
+    monologue, gold = record.monologue, record.gold
+
+    def show_passage(passage: Passage) -> list[int]:
+        return [texts[passage.heading], int(record.is_gold(passage))]
+
+    def show_round(round_: Round, rewards: dict[str, float]) -> dict[str, Any]:
+        kept = {passage.id for passage in round_.kept}
+        return {
+            "thought": round_.thought,
+            "query": texts[round_.query],
+            "candidates": [
+                [*show_passage(hit.passage), _number(hit.score, 2), int(hit.passage.id in kept)]
+                for hit in round_.candidates
+            ],
+            "kept": [[*show_passage(passage), texts[passage.text]] for passage in round_.kept],
+            "reward": _number(sum(rewards.values())) if rewards else None,
+            "rewards": _rewards(rewards),
+        }
+
+    def show_segment(s: Segment) -> dict[str, Any]:
+        return {
+            "text": texts[s.text],
+            "tokens": texts[" ".join(s.tokens)],
+            "cites": None if s.title is None else show_passage(saved_passage(s.passage_id or "", s.title)),
+            "pRetrieve": _number(s.p_retrieve, 4),
+            "scores": [_number(score, 2) for score in (s.fluency, s.relevance, s.support, s.utility, s.score)],
+            "rivals": list(map(show_segment, s.rivals)),
+        }
+
     return {
-        "question": questions[question_key(record)],
-        "type": record["type"],
-        "rounds": [_round(round_, record, texts) for round_ in record["rounds"]],
-        "abandoned": [_round(round_, record, texts) for round_ in record.get("abandoned", ())],
-        "stop": record["stop"],
-        "evidence": [_passage(passage, record, texts) for passage in evidence],
-        "answer": record["answer"],
-        "gold": gold and [gold["answer"], *gold.get("aliases", ())],
-        "goldTitles": [texts[html.unescape(title)] for title in gold["titles"]] if gold else [],
-        "f1": _number(figures.get("f1")),
-        "found": _number(figures.get("passage_recall")),
+        "question": questions[monologue.question.id, monologue.question.text],
+        "type": record.type,
+        "rounds": [show_round(round_, record.rewards.get(n, {})) for n, round_ in enumerate(monologue.rounds)],
+        "abandoned": [show_round(round_, {}) for round_ in monologue.abandoned],
+        "stop": monologue.stop,
+        "evidence": list(map(show_passage, monologue.evidence)),
+        "answer": monologue.answer,
+        "gold": gold and [gold.answer, *(gold.aliases or ())],
+        "goldTitles": [texts[html.unescape(title)] for title in gold.titles] if gold else [],
+        "f1": _number(record.figures.get("f1")),
+        "found": _number(record.figures.get("passage_recall")),
         "cause": cause_of(record),
-        "final": _rewards(record.get("final_rewards", {})),
-        "segments": [_segment(segment, record, texts) for segment in record.get("segments", ())],
-        "disputes": [
-            [d["position"], d["rag"], d["llm"], d["chosen"], *(_number(d[key], 2) for key in _OF_A_DISPUTE)]
-            for d in record.get("disputes", ())
-        ],
+        "final": _rewards(record.final_rewards or {}),
+        "segments": list(map(show_segment, monologue.segments)),
+        "disputes": list(map(_dispute, monologue.disputes)),
     }
 
 
-def _segment(segment: Record, record: Record, texts: _Numbered) -> dict[str, Any]:
-    cited = {"id": segment["passage_id"], "title": segment["title"]}
-    return {
-        "text": texts[segment["text"]],
-        "tokens": texts[" ".join(segment["tokens"])],
-        "cites": None if segment["title"] is None else _passage(cited, record, texts),
-        "wish": _number(segment["p_retrieve"], 4),
-        "scores": [_number(segment[key], 2) for key in _OF_A_SEGMENT],
-        "rivals": [_segment(rival, record, texts) for rival in segment["rivals"]],
-    }
+def _dispute(d: Dispute) -> list[Any]:
+    figures = (d.p_rag, d.p_llm, d.cos_retrieved, d.cos_llm)
+    return [d.position, d.rag, d.llm, d.chosen, *(_number(figure, 2) for figure in figures)]
 
 
-def _round(round_: Record, record: Record, texts: _Numbered) -> dict[str, Any]:
-    kept = {passage["id"] for passage in round_["kept"]}
-    return {
-        "thought": round_["thought"],
-        "query": texts[round_["query"]],
-        "candidates": [
-            [*_passage(hit, record, texts), _number(hit["score"], 2), int(hit["id"] in kept)]
-            for hit in round_["candidates"]
-        ],
-        "kept": [
-            [*_passage(p, record, texts), texts[Passage(title="", sentences=tuple(p["sentences"])).text]]
-            for p in round_["kept"]
-        ],
-        "reward": _number(round_.get("reward")),
-        "rewards": _rewards(round_.get("rewards", {})),
-    }
-
-
-def _passage(passage: Record, record: Record, texts: _Numbered) -> list[int]:
-    """Its title's number, and whether it is gold."""
-    return [texts[html.unescape(passage["title"])], int(is_gold(record, passage))]
-
-
-def _rewards(paid: dict[str, float]) -> dict[str, float | None]:
-    return {name: _number(amount) for name, amount in paid.items() if amount}
+def _rewards(rewards: dict[str, float]) -> dict[str, float | None]:
+    return {name: _number(amount) for name, amount in rewards.items() if amount}

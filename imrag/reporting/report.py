@@ -1,4 +1,4 @@
-"""`imrag report`, and the table that ends a sweep."""
+"""Runs `imrag report`, and prints the table that ends a sweep."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from imrag.reporting.terminal import plain_console
 from imrag.runtime import progress
 from imrag.runtime.files import write_text
 
-_FORMS: dict[str, Callable[[Comparison], str]] = {
+_FORMATS: dict[str, Callable[[Comparison], str]] = {
     ".html": page,
     ".md": exports.markdown,
     ".csv": exports.csv_table,
@@ -30,8 +30,8 @@ def report(
     notes: Sequence[str] = (),
 ) -> None:
     for out in outs:
-        if out.suffix.lower() not in _FORMS or out.is_dir():
-            raise ConfigError(f"--out {out}: name a file that ends in one of {', '.join(_FORMS)}")
+        if out.suffix.lower() not in _FORMATS or out.is_dir():
+            raise ConfigError(f"--out {out}: name a file that ends in one of {', '.join(_FORMATS)}")
     systems, left_out = read_systems(folders)
     comparison = compare(systems, baseline=baseline, metrics=metrics or DEFAULT_METRICS, notes=[*left_out, *notes])
     console = plain_console()
@@ -40,7 +40,7 @@ def report(
     for note in comparison.notes:
         console.print(note, soft_wrap=True)
     for out in outs:
-        write_text(out, _FORMS[out.suffix.lower()](comparison))
+        write_text(out, _FORMATS[out.suffix.lower()](comparison))
         progress.note(f"Wrote {out}")
     if not outs:
         progress.note("Add --out report.html for the curves, the causes of errors and the monologues")

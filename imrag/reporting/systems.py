@@ -1,4 +1,4 @@
-"""From folders to the rows of a report: sweeps are opened, seeds of one system are joined, and each gets a name."""
+"""Turns folders into the rows of a report: it opens sweeps, joins the seeds of one system, and names each."""
 
 import os
 from collections.abc import Sequence
@@ -6,22 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pydantic import RootModel, StrictFloat
+
 from imrag.errors import RunError
-from imrag.evaluation.metrics import per_question
 from imrag.evaluation.records import Record
 from imrag.evaluation.results import Results, read_lines, read_results
-from imrag.evaluation.shapes import CurveLine
 from imrag.runtime.files import read_json
 from imrag.runtime.runs import INCIDENTAL_KEYS, Run
+from imrag.types import Question
 
 SWEEP_PAGE = "sweep.html"
-
-QuestionKey = tuple[str, str]
-
-
-def question_key(record: Record) -> QuestionKey:
-    """With the text, since FlashRAG numbers every data set's questions alike."""
-    return record["id"], record["question"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,19 +24,20 @@ class Evaluation:
     results: Results
     key: str | None
     family: str | None
-    """The evaluation stage's hashes, with and without the seeds."""
+    """These two are the evaluation stage's hashes, with and without the seeds."""
     overrides: dict[str, str] | None
-    """For a job of a sweep."""
+    """Only a job of a sweep has overrides."""
     curves: list[dict[str, float]]
 
     @cached_property
-    def figures(self) -> dict[QuestionKey, dict[str, float]]:
-        return {question_key(record): per_question(record) for record in self.results.records}
+    def records(self) -> dict[Question, Record]:
+        """The key includes the question's text, since FlashRAG numbers every data set's questions alike."""
+        return {record.monologue.question: record for record in self.results.records}
 
 
 @dataclass(kw_only=True)
 class System:
-    """An evaluation for each seed, all of the same questions and corpus."""
+    """A system has an evaluation for each seed, all of the same questions and corpus."""
 
     name: str
     seeds: list[Evaluation]
@@ -53,18 +48,18 @@ class System:
 
 
 def read_systems(paths: Sequence[Path]) -> tuple[list[System], list[str]]:
-    """The systems, and notes on what was left out."""
+    """Return the systems, and notes on what was left out."""
     folders, notes = _folders(paths)
     groups: list[list[Evaluation]] = []
     for evaluation in map(_read, folders):
-        kin = [group for group in groups if evaluation.family and group[0].family == evaluation.family]
-        if any(_repeats(evaluation, other) for group in kin for other in group):
+        related = [group for group in groups if evaluation.family and group[0].family == evaluation.family]
+        if any(_is_duplicate(evaluation, other) for group in related for other in group):
             continue
-        home = next((group for group in kin if all(other.key != evaluation.key for other in group)), None)
-        if home is None:
+        match = next((group for group in related if all(other.key != evaluation.key for other in group)), None)
+        if match is None:
             groups.append([evaluation])
         else:
-            home.append(evaluation)
+            match.append(evaluation)
     return [System(name=name, seeds=group) for name, group in zip(_names(groups), groups, strict=True)], notes
 
 
@@ -72,7 +67,7 @@ def _is_seed(key: str) -> bool:
     return key.rpartition(".")[2] == "seed"
 
 
-def _repeats(one: Evaluation, other: Evaluation) -> bool:
+def _is_duplicate(one: Evaluation, other: Evaluation) -> bool:
     """A job whose seed changed nothing, such as PPO's without PPO, is no further seed."""
     if one.key != other.key or one.overrides is None or other.overrides is None:
         return False
@@ -101,28 +96,28 @@ def _is_run(folder: Path) -> bool:
 
 
 def _runs_in(parent: Path) -> list[Path]:
-    """In the order in which their sweep ran them."""
+    """They come in the order in which their sweep ran them."""
 
-    def place(folder: Path) -> tuple[float, Path]:
+    def order(folder: Path) -> tuple[float, Path]:
         job = Run(folder).job() if Run(folder).exists else None
         return float("inf") if job is None else job.number, folder
 
-    return sorted(filter(_is_run, filter(Path.is_dir, parent.iterdir())), key=place) or [parent]
+    return sorted(filter(_is_run, filter(Path.is_dir, parent.iterdir())), key=order) or [parent]
 
 
 def _read(folder: Path) -> Evaluation:
     run = Run(folder)
     job = run.job() if run.exists else None
-    ledger, log = (run.stage("eval") if run.exists else folder) / "stage.json", run.stage("ppo") / "log.jsonl"
-    stage = read_json(ledger) if ledger.exists() else {}
+    manifest, log = (run.stage("eval") if run.exists else folder) / "stage.json", run.stage("ppo") / "log.jsonl"
+    stage = read_json(manifest) if manifest.exists() else {}
     pairs = [override.partition("=")[::2] for override in job.overrides] if job else []
     return Evaluation(
         folder=folder,
-        results=read_results(folder, str(folder)),
+        results=read_results(folder),
         key=stage.get("key"),
         family=stage.get("family"),
         overrides={key: value.strip("'") for key, value in pairs if key not in INCIDENTAL_KEYS} if job else None,
-        curves=read_lines(log, CurveLine) if log.exists() else [],
+        curves=read_lines(log, RootModel[dict[str, StrictFloat]]) if log.exists() else [],
     )
 
 
@@ -136,27 +131,29 @@ def _names(groups: Sequence[Sequence[Evaluation]]) -> list[str]:
     varied = {key for own in swept for key in own if any(other.get(key) != own[key] for other in swept)}
     names = [
         " ".join(
-            f"{key}={_brief(key, value, swept)}" for key, value in own.items() if key in varied and not _is_seed(key)
+            f"{key}={_short_value(key, value, swept)}"
+            for key, value in own.items()
+            if key in varied and not _is_seed(key)
         )
         for own in settings
     ]
-    for fallback in (_home, _stem, lambda group: str(group[0].folder)):
+    for fallback in (_sweep_name, _common_prefix, lambda group: str(group[0].folder)):
         names = [n if n and names.count(n) == 1 else fallback(group) for n, group in zip(names, groups, strict=True)]
     return [printable(name) for name in names]
 
 
-def _brief(key: str, value: str, settings: Sequence[dict[str, str]]) -> str:
-    """A path without the folders that all its alternatives share."""
+def _short_value(key: str, value: str, settings: Sequence[dict[str, str]]) -> str:
+    """Drop the folders that a path shares with all its alternatives."""
     shared = os.path.commonprefix([own[key] for own in settings if key in own])
     return value[shared.rfind("/") + 1 :] or value
 
 
-def _home(group: Sequence[Evaluation]) -> str:
+def _sweep_name(group: Sequence[Evaluation]) -> str:
     """A sweep over seeds alone is one system, and goes by the sweep's name."""
     return "" if group[0].overrides is None else str(group[0].folder.parent)
 
 
-def _stem(group: Sequence[Evaluation]) -> str:
+def _common_prefix(group: Sequence[Evaluation]) -> str:
     return os.path.commonprefix([str(evaluation.folder) for evaluation in group]) + "*" * (len(group) > 1)
 
 

@@ -1,4 +1,4 @@
-"""Tables for a terminal. Cells go in as `Text`, so that brackets in a name are never read as markup."""
+"""Prints tables. Cells go in as `Text`, so that brackets in a name are never read as markup."""
 
 import io
 import sys
@@ -12,8 +12,8 @@ from imrag.reporting.tables import Table
 
 def show(console: Console, source: Table) -> None:
     drawn = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for place, name in enumerate(source.header):
-        drawn.add_column(Text(name), justify="right" if place else "left", overflow="fold")
+    for index, name in enumerate(source.header):
+        drawn.add_column(Text(name), justify="right" if index else "left", overflow="fold")
     for row in source.rows:
         drawn.add_row(*map(Text, row))
     console.print(Text(source.title), soft_wrap=True)
@@ -22,7 +22,7 @@ def show(console: Console, source: Table) -> None:
 
 def plain_console() -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A pipe on Windows, or an ASCII locale, cannot spell every passage.
+        # A pipe on Windows, or an ASCII locale, cannot encode every passage.
         sys.stdout.reconfigure(errors="replace")
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:

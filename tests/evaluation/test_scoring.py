@@ -79,6 +79,7 @@ def test_score_and_help_do_not_import_torch(tmp_path, arguments):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "imrag.errors" in imported
     assert "torch" not in imported
+    assert "train" in arguments or "imrag.evaluation.intervals" not in imported
 
 
 def test_passage_em_wants_the_gold_passages_first():
@@ -91,3 +92,9 @@ def test_an_interval_agrees_with_the_normal_approximation():
     sample = np.random.default_rng(1).random(1000) < 0.3
     margin = 1.96 * sample.std() / 1000**0.5
     assert interval(sample.tolist()) == pytest.approx((sample.mean() - margin, sample.mean() + margin), abs=0.004)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("values", [[0.25], [0.25] * 7])
+def test_one_question_or_constant_scores_give_an_interval_of_no_width(values):
+    assert interval(values) == (0.25, 0.25)

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from imrag.evaluation.auc import auc_with_interval
-from imrag.evaluation.intervals import interval
+from imrag.evaluation.intervals import auc_with_interval, interval
 from imrag.evaluation.significance import difference, holm
 
 

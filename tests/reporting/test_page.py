@@ -90,6 +90,14 @@ def test_html_in_a_passage_shows_as_text(opened, tmp_path):
     assert (page.locator("img, i").count(), page.title()) == (0, "imrag report")
 
 
+def test_a_name_stays_text_in_the_charts(opened, tmp_path):
+    name = '<b>a<br><a href="x">&amp;'
+    page = opened(evaluation(tmp_path / name, [RIGHT, WRONG], curve=[0.5]).name)
+    for place in ("#curves title", "#scatter title", "#systems", "#bars > span"):
+        assert name in page.locator(place).first.text_content()
+    assert page.locator("#charts a, #errors a").count() == 0
+
+
 def test_the_viewer_shows_reflection_scores_and_disputed_tokens(opened, succeeds, tiny, tmp_path):
     small = ["data=encyclopedia", "data.eval_size=2", "reward=none", "answerer.max_new_tokens=4"]
     for agent, extra in [("self_rag", ["agent.threshold=0"]), ("tok_rag", [])]:

@@ -1,5 +1,6 @@
 import csv
 import re
+from dataclasses import replace
 from statistics import stdev
 
 import pytest
@@ -7,6 +8,7 @@ from markdown_it import MarkdownIt
 
 from imrag.evaluation.causes import cause_of
 from imrag.evaluation.significance import holm
+from imrag.types import StopReason
 from reports import RIGHT, STORIES, WRONG, evaluation, records
 
 
@@ -19,13 +21,17 @@ def table(path):
         return list(csv.DictReader(file))
 
 
+def changed(record, **fields):
+    return replace(record, monologue=replace(record.monologue, **fields))
+
+
 def test_each_error_has_its_cause():
     assert [cause_of(record) for record in records(STORIES)] == list(STORIES)
     (record,) = records(["stopped early"])
-    assert cause_of(record | {"stop": "max_rounds"}) == "second hop missed"
-    assert cause_of(record | {"rounds": [], "evidence": [], "stop": "no_search"}) == "no search"
-    assert cause_of(records([RIGHT])[0] | {"answer": None}) == "evidence complete, no Answerer"
-    assert cause_of({key: value for key, value in record.items() if key != "gold"}) == "not scored"
+    assert cause_of(changed(record, stop=StopReason.MAX_ROUNDS)) == "second hop missed"
+    assert cause_of(changed(record, rounds=[], stop=StopReason.NO_SEARCH)) == "no search"
+    assert cause_of(changed(records([RIGHT])[0], answer=None)) == "evidence complete, no Answerer"
+    assert cause_of(replace(record, gold=None)) == "not scored"
 
 
 def test_seeds_are_joined_and_every_test_in_the_table_is_corrected(succeeds, tmp_path):
@@ -102,6 +108,8 @@ def test_a_mistake_gets_one_line_and_writes_nothing(fails, tmp_path):
     first = path.read_text().splitlines()[0]
     for content, message in [
         (first.replace('"title"', '"name"', 1), "line 2 is damaged: rounds.0.candidates.0.title"),
+        (first.replace('"evidence": [', '"evidence": ["A", '), "line 2 is damaged: evidence_ids"),
+        (first.replace('"prompt_tokens"', '"read"'), "line 2 is damaged: tokens.prompt_tokens"),
         (first[:30], "line 2"),
         ("", "counts 2"),
     ]:

@@ -19,8 +19,8 @@ const shape = (tag, attributes = {}, ...children) =>
 const quiet = (text) => element("p", { class: "quiet" }, text);
 const swatch = (colour) => element("span", { class: "swatch", style: `background: ${colour}` });
 
-// Each option is a name, or a pair of value and name. The choice stays if it is still on offer.
-function offer(id, options, preferred = byId(id).value) {
+// Each option is a name, or a pair of value and name. The choice stays if it is still among them.
+function setOptions(id, options, preferred = byId(id).value) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
   byId(id).replaceChildren(...pairs.map(([value, name]) => element("option", { value }, name)));
   if (pairs.some(([value]) => String(value) === preferred)) byId(id).value = preferred;

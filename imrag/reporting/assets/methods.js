@@ -19,7 +19,7 @@ function segmentCard(segment, number) {
   return element(
     "div",
     { class: "round segment" },
-    element("div", { class: "head" }, element("b", {}, `Segment ${number + 1}`), `p(retrieve) ${segment.wish?.toFixed(4)}`),
+    element("div", { class: "head" }, element("b", {}, `Segment ${number + 1}`), `p(retrieve) ${segment.pRetrieve?.toFixed(4)}`),
     element("p", { class: "query" }, texts[segment.text]),
     quiet(texts[segment.tokens]),
     grid(header, [row(segment, "own")]),

@@ -19,8 +19,8 @@ function searchable(monologue) {
   return (monologue.searchable ??= [...questions[question], answer, ...(gold ?? []), ...said(), ...written].join("\n").toLowerCase());
 }
 
-// By the answer's F1 where both runs answer, and else by the share of gold passages found.
-function standing(ours, theirs) {
+// Runs are compared by the answer's F1 where both runs answer, and else by the share of gold passages found.
+function compareRuns(ours, theirs) {
   const key = ["f1", "found"].find((name) => ours[name] != null && theirs?.[name] != null);
   return key ? String(Math.sign(ours[key] - theirs[key])) : null;
 }
@@ -28,23 +28,23 @@ function standing(ours, theirs) {
 function filter() {
   const [left, right] = [chosenRun("left"), chosenRun("right")];
   const all = [...left.monologues.values()];
-  offer("cause", [["", "any"], ...summary.causes.filter((cause) => left.system.causes[cause])]);
-  offer("type", [["", "any"], ...[...new Set(all.map((monologue) => monologue.type).filter(Boolean))].sort()]);
-  offer("versus", [["", "any"], ...(right ? [[1, "left is better"], [-1, "right is better"], [0, "they tie"]] : [])]);
+  setOptions("cause", [["", "any"], ...summary.causes.filter((cause) => left.system.causes[cause])]);
+  setOptions("type", [["", "any"], ...[...new Set(all.map((monologue) => monologue.type).filter(Boolean))].sort()]);
+  setOptions("versus", [["", "any"], ...(right ? [[1, "left is better"], [-1, "right is better"], [0, "they tie"]] : [])]);
   const [cause, type, versus] = ["cause", "type", "versus"].map((id) => byId(id).value);
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   view.matches = all.filter((ours) => {
     const theirs = right?.monologues.get(ours.question);
     if ((cause && ours.cause !== cause) || (type && ours.type !== type)) return false;
-    if (versus && standing(ours, theirs) !== versus) return false;
+    if (versus && compareRuns(ours, theirs) !== versus) return false;
     return words.every((word) => searchable(ours).includes(word) || (theirs && searchable(theirs).includes(word)));
   });
   const place = Math.max(0, view.matches.findIndex((monologue) => monologue.question === view.question));
-  turnTo(place - (place % PAGE_SIZE));
+  showPage(place - (place % PAGE_SIZE));
   choose(view.matches[place]?.question ?? null);
 }
 
-function turnTo(start) {
+function showPage(start) {
   view.start = start;
   const shown = view.matches.slice(start, start + PAGE_SIZE);
   const total = view.matches.length;
@@ -111,13 +111,13 @@ function column(name, monologue) {
   if (!monologue) return element("article", {}, element("h4", {}, name), quiet("This run lacks the question."));
   const { rounds, abandoned, stop, evidence, answer, f1, cause, final, segments, disputes } = monologue;
   const read = evidence.flatMap((passage, place) => [place ? "; " : "Reads: ", titled(passage)]);
-  const givenUp = abandoned.map((round) => card(round, "Abandoned"));
+  const abandonedCards = abandoned.map((round) => card(round, "Abandoned"));
   return element(
     "article",
     {},
     element("h4", {}, name),
     rounds.map((round, number) => card(round, `Round ${number + 1}`)),
-    givenUp.length ? element("details", {}, element("summary", {}, `${givenUp.length} abandoned rounds`), givenUp) : null,
+    abandonedCards.length ? element("details", {}, element("summary", {}, `${abandonedCards.length} abandoned rounds`), abandonedCards) : null,
     segments.map(segmentCard),
     disputes.length ? disputeCard(disputes) : null,
     element(
@@ -134,16 +134,16 @@ function column(name, monologue) {
 function showCause(system, cause) {
   byId("left").value = runs.findIndex((run) => run.system === system);
   for (const id of ["type", "versus", "search"]) byId(id).value = "";
-  offer("cause", [cause], cause);
+  setOptions("cause", [cause], cause);
   filter();
   byId("viewer").scrollIntoView();
 }
 
 const names = runs.map((run, number) => [number, run.name]);
-offer("left", names);
-offer("right", [["", "none"], ...names], String(runs.findIndex((run) => run.system !== runs[0].system)));
+setOptions("left", names);
+setOptions("right", [["", "none"], ...names], String(runs.findIndex((run) => run.system !== runs[0].system)));
 for (const id of ["left", "right", "cause", "type", "versus"]) byId(id).onchange = filter;
 byId("search").oninput = filter;
-byId("back").onclick = () => turnTo(view.start - PAGE_SIZE);
-byId("next").onclick = () => turnTo(view.start + PAGE_SIZE);
+byId("back").onclick = () => showPage(view.start - PAGE_SIZE);
+byId("next").onclick = () => showPage(view.start + PAGE_SIZE);
 filter();
