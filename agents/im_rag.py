@@ -5,24 +5,17 @@ from dataclasses import dataclass, replace
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from imrag.protocols import Refiner, Retriever
 from imrag.reasoner.actions import Action
-from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.questioner import Policy
 from imrag.retrieval.beam import Beam, choose
-from imrag.retrieval.rounds import next_search, search_round
+from imrag.retrieval.rounds import Searcher
 from imrag.types import Monologue, Question, StopReason
 
 
 @dataclass(kw_only=True)
-class IMRAG:
+class IMRAG(Searcher):
     questioner: Policy
-    retriever: Retriever
-    refiner: Refiner
-    answerer: Answerer | None
     max_rounds: PositiveInt = 3
-    candidates: PositiveInt = 10
-    keep: PositiveInt = 1
     learned_stopping: bool = True
     writes_first_query: bool = False
     beam: PositiveInt = 1
@@ -70,12 +63,6 @@ class IMRAG:
             m.rounds[-1] = replace(
                 m.rounds[-1], thought=action.thought, transition=action.transition, valid=action.query is not None
             )
-
-    def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
-        searches = [next_search(m.question, query, m.evidence) for m, query in zip(monologues, queries, strict=True)]
-        rounds = search_round(self.retriever, self.refiner, searches, candidates=self.candidates, keep=self.keep)
-        for monologue, round_ in zip(monologues, rounds, strict=True):
-            monologue.rounds.append(round_)
 
     def _ends(self, monologue: Monologue, action: Action) -> bool:
         """With a fixed number of rounds nothing ends the search, and the question stands in for a missing query."""

@@ -8,7 +8,6 @@ from pydantic import PositiveInt
 from imrag.index.corpus import Corpus
 from imrag.protocols import Retriever, Search
 from imrag.reasoner.answerer import Answerer
-from imrag.retrieval.links import linked
 from imrag.types import Hit, Monologue, Question, Round, StopReason
 
 
@@ -37,7 +36,7 @@ class TitleLinks:
         """Where no title is named, the Retriever's own best stands in."""
         search = Search(query=monologue.question.text, question=monologue.question, evidence=tuple(monologue.evidence))
         scores = {hit.passage: hit.score for hit in hits if hit.passage not in search.evidence}
-        named = [Hit(passage=p, score=scores.get(p, 0.0)) for p in linked(self.corpus, search, self.depth)]
+        named = [Hit(passage=p, score=scores.get(p, 0.0)) for p in self.corpus.linked(search, self.depth)]
         found = sorted(named, key=lambda hit: -hit.score) or [hit for hit in hits if hit.passage in scores]
         best = tuple(found[: self.candidates])
         return Round(query=search.query, candidates=best, kept=tuple(hit.passage for hit in best[:1]))

@@ -9,8 +9,6 @@ from imrag.types import Hit, Labels, Monologue, Passage, Payout, Question
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
-    """One query, with its context."""
-
     query: str
     question: Question
     evidence: tuple[Passage, ...] = ()

@@ -19,24 +19,16 @@ class Parts(Protocol):
     seed: int
     products: dict[str, Any]
     """Earlier stages leave things here by name: the folder of one that `makes` files, or a method's own model."""
-
-    @property
-    def data(self) -> Splits: ...
+    data: Splits
+    retriever: Retriever
+    refiner: Refiner
+    answerer: Answering | None
 
     @property
     def corpus(self) -> Corpus: ...
 
     @property
     def models(self) -> "Models": ...
-
-    @property
-    def retriever(self) -> Retriever: ...
-
-    @property
-    def refiner(self) -> Refiner: ...
-
-    @property
-    def answerer(self) -> Answering | None: ...
 
     def agent(self) -> Agent: ...
 

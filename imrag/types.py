@@ -125,9 +125,9 @@ class Transition:
 
     prompt_ids: tuple[int, ...]
     action_ids: tuple[int, ...]
-    log_probs: tuple[float, ...]
-    entropies: tuple[float, ...]
-    values: tuple[float, ...]
+    log_probs: tuple[float, ...] = ()
+    entropies: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()
     """The value of the state before each token; zeros from a model with no value head."""
 
 

@@ -26,8 +26,8 @@ class AnswerProbability:
             for monologue, label in zip(monologues, labels, strict=True)
             for played in range(len(monologue.rounds) + 1)
         ]
-        chances = iter(self._answerer.probabilities(states))
+        probabilities = iter(self._answerer.probabilities(states))
         return [
-            Payout(rounds=tuple(after - before for before, after in pairwise(islice(chances, len(m.rounds) + 1))))
+            Payout(rounds=tuple(after - before for before, after in pairwise(islice(probabilities, len(m.rounds) + 1))))
             for m in monologues
         ]

@@ -9,7 +9,7 @@ from imrag.evaluation.results import write_results
 from imrag.rewards.coverage_gain import CoverageGain
 from imrag.runtime.files import write_json, write_jsonl
 from imrag.runtime.runs import Run
-from imrag.training.reward_mix import RewardMix
+from imrag.training.rollouts import RewardMix
 from imrag.types import Example, Hit, Question, StopReason
 
 # Which passages each round keeps (0 and 1 are gold), and whether the answer is right.

@@ -15,7 +15,8 @@ from imrag.training import checkpoints
 from imrag.training.grpo import GRPO
 from imrag.training.ppo import PPO
 from imrag.training.rollouts import Episode, Group
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Labels, Monologue, Payout, Question, Round
 
 CASES = [("t5", None, False, PPO), ("t5", None, True, PPO), ("llama", 4, False, GRPO), ("llama", None, True, PPO)]
@@ -72,26 +73,28 @@ def supervised(load, _, work):
     """Stopped at its first checkpoint and resumed. The last batch has one row."""
     rng = random.Random(0)
     pairs = [(ids(rng, 20), ids(rng, 6)) for _ in range(16)]
-    micro = 2 if ranks.count() > 1 else None
+    micro = 2 if ranks.world_size() > 1 else None
     schedule = Schedule(batch_size=5, micro_batch_size=micro, learning_rate=1e-2, save_every=2)
     commit = checkpoints.commit
 
     # A last checkpoint that is never marked whole is what a kill leaves.
     checkpoints.commit = lambda path: None if path.name.endswith("4") else commit(path)
     try:
-        fine_tune(load(), pairs, schedule, seed=0, work=work, curves=work, label="test")
+        fine_tune(load(), pairs, Training("test", schedule, 0, work, work))
     finally:
         checkpoints.commit = commit
     assert checkpoints.latest(work).name == "checkpoint-2"
     model = load()
-    return model, {"loss": fine_tune(model, pairs, schedule, seed=0, work=work, curves=work, label="test")}
+    return model, {"loss": fine_tune(model, pairs, Training("test", schedule, 0, work, work))}
 
 
 def main(t5, llama, folder):
     for number, (family, rank, fsdp, algorithm) in enumerate(CASES):
 
         def load(family=family, rank=rank, fsdp=fsdp):
-            models = Models(cache=folder, device="cpu", fsdp=fsdp, gradient_checkpointing=fsdp and ranks.count() > 1)
+            models = Models(
+                cache=folder, device="cpu", fsdp=fsdp, gradient_checkpointing=fsdp and ranks.world_size() > 1
+            )
             return models.language_model({"t5": t5, "llama": llama}[family], "questioner", rank)
 
         for train in (reinforced, supervised):
@@ -99,10 +102,10 @@ def main(t5, llama, folder):
             model, figures = train(load, algorithm, folder / name)
             start = load().weights()
             moved = max((weight - start[key]).abs().max().item() for key, weight in model.weights().items())
-            model.save(folder / f"{name}.{ranks.number()}.st")
+            model.save(folder / f"{name}.{ranks.rank()}.st")
             write_json(folder / f"{name}.json", figures | {"moved": moved})
 
 
 if __name__ == "__main__":
-    with ranks.together("cpu"):
+    with ranks.process_group("cpu"):
         main(*sys.argv[1:3], Path(sys.argv[3]))

@@ -15,7 +15,7 @@ from imrag.types import Monologue, Question, Round, StopReason
 from .decoding import Candidate
 from .generator import Generator, Request
 from .paths import Decision, Path, Segment, search_after
-from .tokens import CONTINUE, ISREL, ISSUP, ISUSE, NO_RETRIEVAL, RETRIEVAL, RETRIEVE, UNSUPPORTED, wish_to_retrieve
+from .tokens import CONTINUE, ISREL, ISSUP, ISUSE, NO_RETRIEVAL, RETRIEVAL, RETRIEVE, UNSUPPORTED, retrieval_probability
 from .transcript import Turn
 
 _DECISIONS: dict[str, Decision] = {RETRIEVAL: "retrieve", CONTINUE: "continue", NO_RETRIEVAL: "no_retrieval"}
@@ -63,7 +63,7 @@ class SelfRAG:
     def _decide(self, path: Path) -> str:
         if path.passage is not None and path.next_decision[-1] > self.continue_threshold:
             return CONTINUE
-        return RETRIEVAL if wish_to_retrieve(path.next_decision) > self.threshold else NO_RETRIEVAL
+        return RETRIEVAL if retrieval_probability(path.next_decision) > self.threshold else NO_RETRIEVAL
 
     def _extend(self, paths: Sequence[Path]) -> list[list[Path]]:
         """Returns each path's children: one for each passage that it retrieves, or else one."""
@@ -106,7 +106,7 @@ class SelfRAG:
         segment = Segment(
             text=text,
             decision=_DECISIONS[turn.decision],
-            p_retrieve=wish_to_retrieve(path.next_decision),
+            p_retrieve=retrieval_probability(path.next_decision),
             title=turn.passage.title if turn.passage else None,
             passage_id=turn.passage.id if turn.passage else None,
             fluency=candidate.fluency,

@@ -84,7 +84,7 @@ class Teacher(Critic):
     def _logits(self, asked: Sequence[tuple[Ids, Group]]) -> list[torch.Tensor]:
         encode = self.model.tokenizer.encode
         options = [
-            Transition(prompt_ids=prompt, action_ids=tuple(encode(word)), log_probs=(), entropies=(), values=())
+            Transition(prompt_ids=prompt, action_ids=tuple(encode(word)))
             for prompt, group in asked
             for word in group.words
         ]

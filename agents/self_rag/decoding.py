@@ -36,10 +36,8 @@ class Candidate:
         return math.exp(self.log_prob / max(1, len(self.text_ids)))
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Next:
-    """One row's distribution over the next token."""
-
+@dataclass(frozen=True)
+class _NextToken:
     word: int
     log_prob: float
     groups: dict[str, list[float]]
@@ -66,7 +64,7 @@ class SegmentDecoder:
             stream.advance(stream.ids.new_tensor(going), stream.ids.new_tensor([tokens[row] for row in going]))
             live = [live[row] for row in going]
 
-    def _take(self, kind: Kind, candidate: Candidate, next_: _Next) -> int | None:
+    def _take(self, kind: Kind, candidate: Candidate, next_: _NextToken) -> int | None:
         """ISREL, the text, ISSUP, and a look at what would follow. Returns the token to go on from, if any."""
         seen, length = candidate.probabilities, len(candidate.text_ids)
 
@@ -87,7 +85,7 @@ class SegmentDecoder:
         candidate.ends = next_.output_is_over
         return None
 
-    def _read(self, logits: Tensor) -> list[_Next]:
+    def _read(self, logits: Tensor) -> list[_NextToken]:
         log_probs = logits.log_softmax(-1)
         groups = {name: log_probs[:, ids].double().softmax(-1).tolist() for name, ids in self._groups.items()}
         going_on = log_probs[:, self._groups[RETRIEVE.name]].logsumexp(-1)
@@ -96,16 +94,6 @@ class SegmentDecoder:
         log_probs[:, self._stops] = -torch.inf
         # A head may have more rows than the tokenizer has tokens.
         best, words = log_probs[:, : len(self._model.tokenizer.inner)].max(-1)
-        columns = zip(
-            words.tolist(), best.tolist(), (stopping > best).tolist(), (ending > going_on).tolist(), strict=True
-        )
-        return [
-            _Next(
-                word=word,
-                log_prob=log_prob,
-                groups={name: rows[row] for name, rows in groups.items()},
-                text_is_over=text_is_over,
-                output_is_over=output_is_over,
-            )
-            for row, (word, log_prob, text_is_over, output_is_over) in enumerate(columns)
-        ]
+        by_row = [dict(zip(groups, row, strict=True)) for row in zip(*groups.values(), strict=True)]
+        text_is_over, output_is_over = (stopping > best).tolist(), (ending > going_on).tolist()
+        return list(map(_NextToken, words.tolist(), best.tolist(), by_row, text_is_over, output_is_over))

@@ -12,7 +12,7 @@ from imrag.models.language_model import Ids
 from imrag.models.pool import Models
 from imrag.runtime import progress
 from imrag.runtime.files import digest
-from imrag.runtime.memo import remembered
+from imrag.runtime.memo import cached
 from imrag.runtime.version import __version__
 from imrag.types import Monologue
 
@@ -48,7 +48,7 @@ class Generator:
         self._decoder = SegmentDecoder(self.model, self.transcript.ids, max_new_tokens)
         self._max_new_tokens, self._batch_size = max_new_tokens, batch_size
         self._folder, self._base = models.cache / "candidates", identity(model)
-        self._untaught = self.model.sampled_digest() if self.model.added_ids else None
+        self._untrained = self.model.sampled_digest() if self.model.added_ids else None
 
     def answer(self, monologues: Sequence[Monologue]) -> None:
         raise ConfigError("Self-RAG's generator answers only for agent=self_rag; choose another answerer")
@@ -59,11 +59,11 @@ class Generator:
             return []
         asked = [(_KINDS[r.now.decision] if r.now else Kind.DECISION, self._prompt(r)) for r in requests]
         weights = self.model.sampled_digest()
-        if weights == self._untaught:
-            self._untaught = None
+        if weights == self._untrained:
+            self._untrained = None
             progress.warn(f"{self.model.name} has not learned the reflection tokens; see experiment=self_rag_cpu")
         name = digest([__version__, self._base, weights, self._max_new_tokens])
-        saved = remembered(self._folder / f"{name}.sqlite", asked, self._decode)
+        saved = cached(self._folder / f"{name}.sqlite", asked, self._decode)
         written = []
         for request, (_, prompt), fields in zip(requests, asked, saved, strict=True):
             candidate, passage = Candidate(**fields), request.now.passage if request.now else None

@@ -4,8 +4,8 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from imrag.data.labels import labels_of
 from imrag.data.profiles import holds, profile_of, text_of
+from imrag.data.splits import labels_of
 from imrag.protocols import Retriever
 from imrag.types import Example, Labels, Passage, Question
 

@@ -6,16 +6,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, cast
 
-from pydantic import PositiveInt, RootModel
+from pydantic import PositiveInt, TypeAdapter
 
-from imrag.data.labels import training_examples
-from imrag.data.splits import fingerprint
+from imrag.data.splits import fingerprint, training_examples
 from imrag.errors import ConfigError, ModelError
 from imrag.evaluation.results import read_lines
 from imrag.runtime.chunks import in_chunks
 from imrag.runtime.files import write_jsonl
 from imrag.stage import Parts
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Example
 
 from .agreement import agreement, agreement_table
@@ -32,10 +32,6 @@ _JUDGED_AT_ONCE = 16
 # As deep as the agent looks by default, so that the negatives are those that it meets.
 _DEPTH = 5
 _ANNOTATIONS = "annotations.jsonl"
-
-
-class _Line(RootModel[Output]):
-    """Validates a line of the annotations."""
 
 
 def _search_inputs(parts: Parts, examples: Sequence[Example]) -> dict[str, Any]:
@@ -83,10 +79,9 @@ class TrainCritic(Schedule):
         if self.teacher is not None:
             model = parts.models.frozen_language_model(self.teacher)
             teacher = Teacher(model=model, max_prompt_tokens=self.max_prompt_tokens, batch_size=_JUDGED_AT_ONCE // 4)
-            tokens = in_chunks(cases, teacher.judge, size=_CHUNK, folder=work / "labels", label="Teacher")
+            tokens = list(in_chunks(cases, teacher.judge, size=_CHUNK, folder=work / "labels", label="Teacher"))
         pairs = [(critic.prompt(case), critic.token_ids([token])) for case, token in zip(cases, tokens, strict=True)]
-        curves = out / "tensorboard"
-        loss = fine_tune(critic.model, pairs, self, seed=parts.seed, work=work, curves=curves, label="Critic")
+        loss = fine_tune(critic.model, pairs, Training("Critic", self, parts.seed, out, work))
         return {"examples": len(pairs), "labels": Counter(tokens), "loss": loss}
 
 
@@ -108,9 +103,9 @@ class TestCritic:
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         labelled = _cases(parts, self._examples(parts))
-        cases = [case for case, _ in labelled]
-        judged = in_chunks(cases, parts.products["critic"].probabilities, size=256, folder=work, label="Critic's test")
-        figures = agreement(labelled, judged)
+        critic, cases = parts.products["critic"], [case for case, _ in labelled]
+        judged = in_chunks(cases, critic.probabilities, size=256, folder=work, label="Critic's test")
+        figures = agreement(labelled, list(judged))
         return {"groups": figures, "tables": [asdict(agreement_table(figures))]}
 
 
@@ -141,7 +136,8 @@ class Annotate:
             drafts = [Draft(question=o.question, sentences=[turn.text for turn in o.output]) for o in planned]
             return list(map(asdict, annotator.annotate(drafts)))
 
-        rows = in_chunks(parts.data.train[: self.questions], annotate, size=_CHUNK, folder=work, label="Annotation")
+        examples = parts.data.train[: self.questions]
+        rows = list(in_chunks(examples, annotate, size=_CHUNK, folder=work, label="Annotation"))
         write_jsonl(out / _ANNOTATIONS, rows)
         return {"outputs": len(rows)}
 
@@ -172,25 +168,15 @@ class TrainGenerator(Schedule):
         generator = cast(Generator, parts.answerer)
         if self.from_critic:
             generator.model.assign(parts.products["critic"].model.weights())
-        outputs = [
-            _Line.model_validate(row).root for row in read_lines(parts.products["annotations"] / _ANNOTATIONS, _Line)
-        ]
-        lessons = [lesson for output in outputs for lesson in generator.transcript.lessons(output)]
-        sizes = [sum(map(len, lesson)) for lesson in lessons]
+        outputs = read_lines(parts.products["annotations"] / _ANNOTATIONS, TypeAdapter(Output).validate_python)
+        sequences = [ids for output in outputs for ids in generator.transcript.sequences(output)]
+        sizes = [sum(map(len, ids)) for ids in sequences]
         if not generator.model.can_read(max(sizes), 0):
             raise ModelError(
                 f"an output of {max(sizes)} tokens exceeds the {generator.model.max_positions} positions of "
                 f"{generator.model.name}; lower answerer.max_passage_tokens"
             )
-        loss = fine_tune(
-            generator.model,
-            lessons,
-            self,
-            seed=parts.seed,
-            work=work,
-            curves=out / "tensorboard",
-            label="Generator",
-            # Padding a lone token to a sentence's length wastes time, and its share of the loss would vanish.
-            kinds=[len(lesson[-1]) > 16 for lesson in lessons],
-        )
-        return {"examples": len(lessons), "tokens": sum(sizes), "loss": loss}
+        # Padding a lone token to a sentence's length wastes time, and its share of the loss would vanish.
+        kinds = [len(ids[-1]) > 16 for ids in sequences]
+        loss = fine_tune(generator.model, sequences, Training("Generator", self, parts.seed, out, work), kinds)
+        return {"examples": len(sequences), "tokens": sum(sizes), "loss": loss}

@@ -15,26 +15,26 @@ class Group:
     tokens: tuple[str, ...]
     words: tuple[str, ...]
     """An ordinary word for each token. A teacher answers with it, and a new token's weights start from it."""
-    worths: tuple[float, ...] = ()
+    weights: tuple[float, ...] = ()
 
     def likeliest(self, probabilities: Sequence[float]) -> str:
         return self.tokens[max(range(len(self.tokens)), key=probabilities.__getitem__)]
 
     def score(self, probabilities: Sequence[float]) -> float:
         """The probabilities are normalised within the group."""
-        return sum(worth * p for worth, p in zip(self.worths, probabilities, strict=True))
+        return sum(weight * p for weight, p in zip(self.weights, probabilities, strict=True))
 
 
 RETRIEVE = Group(name="retrieve", tokens=(RETRIEVAL, NO_RETRIEVAL, CONTINUE), words=("search", "choice", "known"))
-ISREL = Group(name="isrel", tokens=(RELEVANT, IRRELEVANT), words=("yes", "no"), worths=(1.0, 0.0))
+ISREL = Group(name="isrel", tokens=(RELEVANT, IRRELEVANT), words=("yes", "no"), weights=(1.0, 0.0))
 ISSUP = Group(
-    name="issup", tokens=(FULLY, PARTIALLY, UNSUPPORTED), words=("true", "partly", "false"), worths=(1.0, 0.5, 0.0)
+    name="issup", tokens=(FULLY, PARTIALLY, UNSUPPORTED), words=("true", "partly", "false"), weights=(1.0, 0.5, 0.0)
 )
 ISUSE = Group(
     name="isuse",
     tokens=tuple(f"[Utility:{grade}]" for grade in range(1, 6)),
     words=tuple("12345"),
-    worths=(-1.0, -0.5, 0.0, 0.5, 1.0),
+    weights=(-1.0, -0.5, 0.0, 0.5, 1.0),
 )
 GROUPS = (RETRIEVE, ISREL, ISSUP, ISUSE)
 
@@ -44,7 +44,7 @@ VOCABULARY = {token: word for group in GROUPS for token, word in zip(group.token
 }
 
 
-def wish_to_retrieve(probabilities: Sequence[float]) -> float:
+def retrieval_probability(probabilities: Sequence[float]) -> float:
     """Returns a ratio of probabilities. A ratio of their logarithms would run the other way."""
     retrieval, no_retrieval, _ = probabilities
     return retrieval / ((retrieval + no_retrieval) or 1.0)

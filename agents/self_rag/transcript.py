@@ -51,7 +51,7 @@ class Transcript:
             ids += self._given(now)
         return (*ids, *tokenizer.bare_closing)
 
-    def lessons(self, output: Output) -> list[list[Ids]]:
+    def sequences(self, output: Output) -> list[list[Ids]]:
         """Returns ids that are given and ids that are taught, in turn. No passage's text is ever taught."""
         turns, question = output.turns, output.question
         ending = () if output.utility is None else (self.ids[output.utility], self._tokenizer.inner.eos_token_id)

@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
-from .probe import Glance, Lens
+from .probe import LayerOutputs, LogitLens
 
 Rule = Literal["similarity", "confidence", "rag", "llm"]
 Normalise = Literal["sum", "softmax"]
@@ -31,7 +31,7 @@ class Dispute:
     chosen: Literal["rag", "llm"] = "rag"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Arbiter:
     rule: Rule = "similarity"
     layer_threshold: NonNegativeFloat = 0.016
@@ -45,12 +45,12 @@ class Arbiter:
         return self.rule == "rag"
 
     def measure(
-        self, lens: Lens, rag: Glance, llm: Glance, ids: Tensor, retrieved: Tensor
+        self, lens: LogitLens, rag: LayerOutputs, llm: LayerOutputs, ids: Tensor, retrieved: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Returns l*, cos(w_RAG, w_R) and cos(w_RAG, w_LLM) by row. `retrieved` marks the passages' tokens in `ids`."""
         attention = rag.attention[..., : ids.shape[1]] * retrieved[:, None]
         most_attentive = attention.sum(-1).argmax(-1) + 1
-        layer = (most_attentive + parting_layer(lens, rag.states, llm.states, self.layer_threshold)) // 2
+        layer = (most_attentive + diverging_layer(lens, rag.states, llm.states, self.layer_threshold)) // 2
 
         last = attention.shape[1]
         # Nothing rises from the last layer to itself.
@@ -67,7 +67,7 @@ class Arbiter:
         return layer, cosine_similarity(w_rag, w_retrieved), cosine_similarity(w_rag, w_llm)
 
 
-def parting_layer(lens: Lens, rag: Tensor, llm: Tensor, threshold: float) -> Tensor:
+def diverging_layer(lens: LogitLens, rag: Tensor, llm: Tensor, threshold: float) -> Tensor:
     """Returns the first layer where the streams' changes differ by over `threshold`, or else differ most."""
     states, count = torch.cat([rag, llm]), len(rag)
     gaps = torch.zeros(rag.shape[:2], device=rag.device)

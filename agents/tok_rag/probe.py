@@ -14,17 +14,15 @@ from imrag.models.stream import Stream
 
 
 @dataclass(frozen=True, kw_only=True)
-class Glance:
-    """The current position of each row."""
-
+class LayerOutputs:
     logits: Tensor
     states: Tensor
     """Its shape is (rows, layers, width). Layer 0 is the embedding."""
     attention: Tensor
     """Its shape is (rows, layers from 1, positions). It is a mean over heads, normalised without the first token."""
 
-    def __getitem__(self, rows: Tensor) -> "Glance":
-        return Glance(logits=self.logits[rows], states=self.states[rows], attention=self.attention[rows])
+    def __getitem__(self, rows: Tensor) -> "LayerOutputs":
+        return LayerOutputs(logits=self.logits[rows], states=self.states[rows], attention=self.attention[rows])
 
 
 class Probe(Stream):
@@ -41,9 +39,9 @@ class Probe(Stream):
         )
         self.ids = self.ids[:, -1:]
 
-    def glance(self) -> Glance:
-        """Call this in place of `step`, and within `showing_attention`."""
-        with self.model.hardware.arithmetic():
+    def layer_outputs(self) -> LayerOutputs:
+        """Call this in place of `step`, and within `eager_attention`."""
+        with self.model.hardware.autocast():
             output = self.model.module(
                 input_ids=self.ids,
                 attention_mask=self.mask,
@@ -61,7 +59,7 @@ class Probe(Stream):
         attention = [nn.functional.pad(a[:, :, -1].float().mean(1), (width - a.shape[-1], 0)) for a in layers]
         # The first token soaks up attention, in some layers far more than in others.
         spread = torch.stack(attention, dim=1) * (self.mask.cumsum(-1) > 1)[:, None]
-        return Glance(
+        return LayerOutputs(
             logits=self.checked(output.logits[:, -1].float()),
             states=torch.stack([state[:, -1] for state in output.hidden_states], dim=1),
             attention=nn.functional.normalize(spread, p=1, dim=-1),
@@ -69,7 +67,7 @@ class Probe(Stream):
 
 
 @contextmanager
-def showing_attention(model: LanguageModel) -> Iterator[None]:
+def eager_attention(model: LanguageModel) -> Iterator[None]:
     usual = model.module.config._attn_implementation
     model.module.set_attn_implementation("eager")
     try:
@@ -78,7 +76,7 @@ def showing_attention(model: LanguageModel) -> Iterator[None]:
         model.module.set_attn_implementation(usual)
 
 
-class Lens:
+class LogitLens:
     """Reads any layer's hidden state as logits, through the model's last norm and its output head."""
 
     def __init__(self, model: LanguageModel) -> None:

@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, cast
 
@@ -62,9 +63,7 @@ class Study:
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         examples = getattr(parts.data, self.split)
-        rows = in_chunks(
-            examples, lambda chunk: self._rows(parts, chunk), size=self.chunk_size, folder=work, label="Study"
-        )
+        rows = list(in_chunks(examples, partial(self._rows, parts), size=self.chunk_size, folder=work, label="Study"))
         write_jsonl(out / "study.jsonl", rows)
         return {"questions": len(examples), "tables": list(map(asdict, study_tables(rows)))}
 
@@ -80,7 +79,8 @@ class Study:
         trials = [trial for mix in mixes for trial in mix]
         rows = _answers(CLOSED_BOOK, answerer, closed) + _answers(PLAIN_RAG, answerer, trials)
         for rule in self.rules:
-            rows += _answers(rule, TwoStreams(answerer, replace(agent, rule=rule)), trials)
+            arbiter = Arbiter(rule=rule, layer_threshold=agent.layer_threshold, normalise=agent.normalise)
+            rows += _answers(rule, TwoStreams(answerer, arbiter), trials)
         one_each = [mix[number % len(mix)] for number, mix in enumerate(mixes)]
         return rows + _disputes(answerer, agent, one_each)
 

@@ -15,7 +15,7 @@ from imrag.reasoner.answerer import Answerer
 from imrag.types import Monologue
 
 from .arbitration import Arbiter, Dispute
-from .probe import Glance, Lens, Probe, showing_attention
+from .probe import LayerOutputs, LogitLens, Probe, eager_attention
 
 
 @dataclass(kw_only=True)
@@ -36,7 +36,7 @@ class TwoStreams:
                 f"Tok-RAG needs a decoder-only model, and answerer.model={self._model.name} is an encoder-decoder; "
                 "try answerer=smollm2"
             )
-        self._lens = Lens(self._model)
+        self._lens = LogitLens(self._model)
 
     def answer(self, monologues: Sequence[Monologue]) -> None:
         # With no passage the two streams are one.
@@ -65,9 +65,9 @@ class TwoStreams:
         streams = Probe(model, [p.ids for p in prompts]), Probe(model, [draft.without.ids for draft in live])
         ids, _ = model.pad([prompt.ids for prompt in prompts], left=True)
         retrieved = model.pad([prompt.passage_marks(model.tokenizer) for prompt in prompts], left=True)[0].bool()
-        with showing_attention(model):
+        with eager_attention(model):
             for _ in range(self._answerer.max_new_tokens):
-                tokens = self._choose(live, streams[0].glance(), streams[1].glance(), ids, retrieved)
+                tokens = self._choose(live, streams[0].layer_outputs(), streams[1].layer_outputs(), ids, retrieved)
                 for draft, token in zip(live, tokens, strict=True):
                     draft.written.append(token if draft.script is None else draft.script[len(draft.written)])
                 going = [row for row, draft in enumerate(live) if draft.written[-1] not in model.end_ids]
@@ -78,7 +78,9 @@ class TwoStreams:
                     stream.advance(ids.new_tensor(going), ids.new_tensor([draft.written[-1] for draft in live]))
         return drafts
 
-    def _choose(self, live: list[Draft], rag: Glance, llm: Glance, ids: Tensor, retrieved: Tensor) -> list[int]:
+    def _choose(
+        self, live: list[Draft], rag: LayerOutputs, llm: LayerOutputs, ids: Tensor, retrieved: Tensor
+    ) -> list[int]:
         (p_rag, by_rag), (p_llm, by_llm) = rag.logits.softmax(-1).max(-1), llm.logits.softmax(-1).max(-1)
         tokens: list[int] = by_rag.tolist()
         rows = (by_rag != by_llm).nonzero()[:, 0]

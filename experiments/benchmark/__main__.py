@@ -14,7 +14,7 @@ from imrag.runtime.runs import Config
 from ..runner.compose import composed_for, resolved
 from ..runner.parts import Parts
 from . import bm25
-from .meter import apart
+from .meter import in_subprocess
 
 _PARTS = ("training", "evaluation", "limit", "growth")
 _LIMIT_QUESTIONS = 64
@@ -78,7 +78,7 @@ def _run(arguments: Sequence[str]) -> None:
     if "evaluation" in chosen:
         _show(evaluation.compare(config, parsed.questions))
     if "limit" in chosen:
-        _show(apart(limit.shares, config, min(parsed.questions, _LIMIT_QUESTIONS)))
+        _show(in_subprocess(limit.shares, config, min(parsed.questions, _LIMIT_QUESTIONS)))
     if "growth" in chosen:
         _show(evaluation.growth(config))
 

@@ -4,7 +4,8 @@ import argparse
 import json
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -21,12 +22,36 @@ from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.rank_bm25 import RankBM25
 from imrag.types import Passage, Question
 
-from .filler import filler
-from .meter import apart, peak_gb, seconds
+from .meter import in_subprocess, peak_gb, seconds
 
 _K = 10
 _ROUNDS = 3
 _SLOW_QUERIES = 20
+_BATCH = 10_000
+_TAIL = 0.6
+"""The Pareto exponent of invented words' ranks, which makes the vocabulary grow as about the corpus to the 0.6."""
+_AS_LETTERS = str.maketrans("0123456789", "bakomitulr")
+
+
+def filler(real: Sequence[Passage], count: int, seed: int = 0) -> Iterator[Passage]:
+    """Generates passages with the real ones' lengths and word frequencies, and new words as often as rare ones."""
+    rng = np.random.default_rng(seed)
+    counts = Counter(word for passage in real for word in str(passage).split())
+    known = np.array([word for word, times in counts.items() for _ in range(times)], dtype=object)
+    novelty = sum(times == 1 for word, times in counts.items() if word.isalpha()) / len(known)
+    shapes = np.array([(len(passage.heading.split()), len(passage.text.split())) for passage in real])
+    for start in range(0, count, _BATCH):
+        chosen = shapes[rng.integers(len(shapes), size=min(_BATCH, count - start))]
+        words = known[rng.integers(len(known), size=chosen.sum())]
+        new = np.flatnonzero(rng.random(len(words)) < novelty)
+        ranks = len(counts) * (1 + rng.pareto(_TAIL, size=len(new)))
+        words[new] = [f"{rank:.0f}".translate(_AS_LETTERS) for rank in ranks.tolist()]
+        flat, end = words.tolist(), 0
+        for in_title, in_text in chosen.tolist():
+            first, end = end, end + in_title + in_text
+            yield Passage(
+                title=" ".join(flat[first : first + in_title]), sentences=(" ".join(flat[first + in_title : end]),)
+            )
 
 
 def _build(source: Path, folder: Path) -> dict[str, float]:
@@ -66,7 +91,7 @@ def measure(real: Sequence[Passage], size: int, questions: Sequence[Question], *
         with source.open("w", encoding="utf-8") as file:
             for passage in chain(real[:size], filler(real, generated)):
                 file.write(json.dumps({"title": passage.title, "text": passage.sentences}) + "\n")
-        figures = apart(_build, source, folder) | apart(_search, folder, questions, smallest)
+        figures = in_subprocess(_build, source, folder) | in_subprocess(_search, folder, questions, smallest)
     return {"passages": size, "generated": generated} | {name: round(value, 2) for name, value in figures.items()}
 
 

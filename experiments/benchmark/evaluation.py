@@ -17,7 +17,7 @@ from imrag.types import Monologue, Transition
 from ..runner.parts import Parts
 from ..runner.saved_runs import load_weights, trained_weights
 from ..stages.evaluate import Evaluate
-from .meter import apart, peak_gb, seconds
+from .meter import in_subprocess, peak_gb, seconds
 
 
 def loaded(config: Config, scratch: Path, *, stock_kernels: bool = False) -> Parts:
@@ -37,7 +37,7 @@ def _generate(role: Role, monologues: Sequence[Monologue], temperature: float = 
         greedy = {"do_sample": False, "repetition_penalty": 1.0, "max_new_tokens": role.max_new_tokens}
         output = model.module.generate(input_ids=ids, attention_mask=torch.ones_like(ids), **greedy)[0].tolist()
         action = tuple(output[1 if model.encoder_decoder else len(prompt.ids) :])
-        transition = Transition(prompt_ids=prompt.ids, action_ids=action, log_probs=(), entropies=(), values=())
+        transition = Transition(prompt_ids=prompt.ids, action_ids=action)
         written.append((model.tokenizer.decode(action, prompt.text), transition))
     return written
 
@@ -63,7 +63,7 @@ def side(config: Config, count: int, loop: bool, stock_kernels: bool) -> tuple[f
 
 def compare(config: Config, count: int) -> Iterator[dict[str, Any]]:
     sides = {"loop": (True, True), "imrag": (False, False), "imrag, stock kernels": (False, True)}
-    results = {name: apart(side, config, count, *flags) for name, flags in sides.items()}
+    results = {name: in_subprocess(side, config, count, *flags) for name, flags in sides.items()}
     plain_rate, _, expected = results["loop"]
     for name, (rate, gb, predictions) in results.items():
         same = sum(one == other for one, other in zip(predictions, expected, strict=True))
@@ -83,6 +83,6 @@ def _stage(config: Config, count: int) -> tuple[int, float, float]:
 def growth(config: Config) -> Iterator[dict[str, Any]]:
     """It goes from one chunk to ten: below a chunk, batches are not yet full."""
     size = config["stages"]["eval"]["chunk_size"]
-    results = [apart(_stage, config, count) for count in (size, 10 * size)]
+    results = [in_subprocess(_stage, config, count) for count in (size, 10 * size)]
     for count, elapsed, gb in results:
         yield {"questions": count, "seconds": elapsed, "ratio": elapsed / results[0][1], "peak GB": gb}

@@ -23,7 +23,8 @@ from imrag.refiners.trained import TrainedRefiner, pair
 from imrag.retrieval.rounds import next_search
 from imrag.runtime.runs import Config
 from imrag.training.ppo import PPO
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Monologue, Transition
 
 from ..runner.parts import Parts
@@ -81,7 +82,7 @@ def _role(name: str, role: Role, monologues: Sequence[Monologue], scratch: Path)
     few = actions if name == "Questioner" else actions[:16]
     schedule = Schedule(batch_size=8 if name == "Questioner" else 2)
     pairs, work = [(action.prompt_ids, action.action_ids) for action in few], scratch / name
-    spent = seconds(lambda: fine_tune(model, pairs, schedule, seed=0, work=work, curves=work, label=name))
+    spent = seconds(lambda: fine_tune(model, pairs, Training(name, schedule, 0, work, work)))
     yield f"{name} is fine-tuned", passes * operations(model, few), spent
 
 

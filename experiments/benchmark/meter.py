@@ -25,7 +25,7 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def apart(work: Callable[..., Result], *arguments: Any) -> Result:
+def in_subprocess(work: Callable[..., Result], *arguments: Any) -> Result:
     """Runs the work in a new process, so that its peak memory is its own."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()

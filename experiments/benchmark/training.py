@@ -17,7 +17,7 @@ from imrag.training.rollouts import Environment, Episode, Group
 from imrag.types import Example, Labels, Monologue, Payout, Question, Round, Transition
 
 from . import peer
-from .meter import apart, count_tokens, peak_gb, seconds
+from .meter import count_tokens, in_subprocess, peak_gb, seconds
 
 NEW_TOKENS = 16
 PROMPT_TOKENS = 256
@@ -99,9 +99,13 @@ def compare(jobs: Sequence[dict[str, Any]], python: Path) -> Iterator[dict[str, 
         count = job["transitions"] * len(job["steps"])
         name = f"{job['model'].rpartition('/')[2]}, {job['transitions'] // job['samples']} x {job['samples']}"
         theirs = peer.measure(python, job)
-        sides = {"peer": theirs, "imrag": apart(ours, job, False), "imrag, stock kernels": apart(ours, job, True)}
+        sides = {
+            "peer": theirs,
+            "imrag": in_subprocess(ours, job, False),
+            "imrag, stock kernels": in_subprocess(ours, job, True),
+        }
         if job["samples"] > 1:
-            sides["imrag, half the groups skipped"] = apart(ours, job, False, True)
+            sides["imrag, half the groups skipped"] = in_subprocess(ours, job, False, True)
         for side, figures in sides.items():
             yield {
                 "PPO, questions x samples": name,

@@ -10,13 +10,13 @@ from omegaconf import DictConfig
 
 from imrag.assistant import Answer, checked_question
 from imrag.errors import ConfigError
-from imrag.reporting.terminal import plain_console
+from imrag.reporting.report import plain_console
 from imrag.types import Origin, Round
 
 from ..runner.assistants import assistant_of, parts_for_questions
 from ..runner.compose import resolved
 from ..runner.launch import launch
-from ..runner.overrides import takes_a_value
+from ..runner.overrides import FLAGS_WITH_A_VALUE
 from ..runner.parts import GROUPS, HARDWARE
 
 _OVERRIDE = re.compile(r"[+~]*([A-Za-z_]\w*)[\w.@/]*=|~\w\S*$")
@@ -30,7 +30,7 @@ def main(arguments: Sequence[str]) -> None:
     free = [
         place
         for place, argument in enumerate(rest)
-        if not re.fullmatch(r"-[\w-]+(=.*)?", argument) and not (place and takes_a_value(rest[place - 1]))
+        if not re.fullmatch(r"-[\w-]+(=.*)?", argument) and not (place and rest[place - 1] in FLAGS_WITH_A_VALUE)
     ]
     keys = {place: _OVERRIDE.match(rest[place]) for place in free}
     # "E=mc2 is whose formula?" looks like an override, of a key that there is not.

@@ -12,8 +12,8 @@ from pydantic import Field, PositiveInt
 from imrag.errors import ConfigError
 from imrag.index import documents, manifest
 from imrag.index.corpus import from_index, index_of
+from imrag.index.documents import holds_documents
 from imrag.index.folder import Index
-from imrag.index.sources import holds_documents
 from imrag.runtime import progress
 from imrag.runtime.addresses import is_served
 from imrag.runtime.files import digest
@@ -59,11 +59,10 @@ def _index(path: Path | None, composed: DictConfig) -> None:
         if out is not None and out.resolve() != path.resolve():
             raise ConfigError(f"{path} is an index, and gains parts where it is; leave out `out`")
         folder = path
-        index = (
-            documents.add_parts(path, equip)
-            if manifest.is_catalogue(path)
-            else _equipped(Index(path, writable=True), equip)
-        )
+        if manifest.is_catalogue(path):
+            index = documents.add_parts(path, equip)
+        else:
+            equip(index := Index(path, writable=True), [])
     elif holds_documents(path) or (path.exists() and out is not None and manifest.is_catalogue(out)):
         folder = out or parts.cache / "indexes" / f"documents-{digest(str(path.resolve()))}"
         length = checked("passage_length", config["passage_length"], Annotated[int, Field(ge=50)] | None)
@@ -74,18 +73,12 @@ def _index(path: Path | None, composed: DictConfig) -> None:
     elif out is not None and out.resolve().is_relative_to(path.resolve()):
         raise ConfigError(f"out={out} lies inside {path}, and would be indexed itself; choose another folder")
     else:
-        index = _equipped(
-            index_of(path, parts.cache, out, checked("shard_size", config["shard_size"], PositiveInt)), equip
-        )
+        index = index_of(path, parts.cache, out, checked("shard_size", config["shard_size"], PositiveInt))
+        equip(index, [])
         folder = index.folder
     print(f"{len(index.passages):,} passages, content {index.hash}. Search them with index={folder}")
     if not index.has_sentences:
         progress.note("The source gives no sentence boundaries, so supporting facts will not be scored.")
-
-
-def _equipped(index: Index, equip: documents.Equip) -> Index:
-    equip(index, [])
-    return index
 
 
 def _equip(config: Config, index: Index, served: list[Config]) -> list[Config]:

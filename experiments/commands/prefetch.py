@@ -5,7 +5,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from imrag.models.downloads import download
+from imrag.models.identity import download
 from imrag.runtime import progress
 from imrag.runtime.runs import flatten
 

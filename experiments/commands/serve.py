@@ -32,10 +32,8 @@ def _serve(composed: DictConfig) -> None:
     from imrag.serving.guards import Guard
 
     config = resolved(composed, also=("host", "port", *_LIMITS))
-    host, port = (
-        checked("host", config["host"], str),
-        checked("port", config["port"], Annotated[int, Field(ge=0, lt=65536)]),
-    )
+    host = checked("host", config["host"], str)
+    port = checked("port", config["port"], Annotated[int, Field(ge=0, lt=65536)])
     topk, max_topk, max_body_bytes = (checked(key, config[key], PositiveInt) for key in _LIMITS)
     if topk > max_topk:
         raise ConfigError(f"topk={topk} is above max_topk={max_topk}")

@@ -53,9 +53,9 @@ def _run_app(config_name: str, job: Task, *, sweep: bool) -> None:
     def alone(composed: DictConfig) -> None:
         # Hydra adds a line that names a failed job, which only a sweep needs.
         try:
-            with ranks.together(composed.device):
+            with ranks.process_group(composed.device):
                 run = job(composed)
-            if run and ranks.is_first():
+            if run and ranks.is_main():
                 show_run(run)
         except (ImragError, OSError) as error:
             failures.append(error)

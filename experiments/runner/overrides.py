@@ -7,7 +7,7 @@ from imrag.errors import ConfigError
 from imrag.runtime.files import digest
 from imrag.runtime.runs import INCIDENTAL_KEYS
 
-_FLAGS_WITH_A_VALUE = frozenset(
+FLAGS_WITH_A_VALUE = frozenset(
     ["--cfg", "-c", "--package", "-p", "--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"]
 )
 _PATH_KEY = re.compile(
@@ -16,17 +16,13 @@ _PATH_KEY = re.compile(
 _LONGEST_NAME = 100
 
 
-def takes_a_value(flag: str) -> bool:
-    return flag in _FLAGS_WITH_A_VALUE
-
-
 def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """Returns flags with their values, and overrides. Hydra wants them in that order; people type them in any."""
     flags: list[str] = []
     overrides: list[str] = []
     for argument in arguments:
         previous = flags[-1] if flags else ""
-        is_value = takes_a_value(previous) or (previous in ("--info", "-i") and "=" not in argument)
+        is_value = previous in FLAGS_WITH_A_VALUE or (previous in ("--info", "-i") and "=" not in argument)
         if argument.startswith("-") or is_value:
             flags.append(argument)
         elif "=" in argument or argument.startswith("~"):

@@ -16,7 +16,7 @@ from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.remote import Remote
 from imrag.runtime.addresses import is_served
 from imrag.runtime.runs import Config
-from imrag.training.reward_mix import RewardMix
+from imrag.training.rollouts import RewardMix
 
 from .components import (
     SHARED,

@@ -23,11 +23,11 @@ from imrag.runtime.version import __version__
 from .components import checked, local_models, target_of
 from .order import in_order
 from .parts import Parts
-from .saved_runs import Trained, keep_start, load_weights
+from .saved_runs import SavedWeights, keep_start, load_weights
 from .steps import Step, finish
 
 
-def run_recipe(command: str, config: Config, start: list[Trained], job: Job | None = None) -> Run:
+def run_recipe(command: str, config: Config, start: list[SavedWeights], job: Job | None = None) -> Run:
     """Under `accelerate launch` every rank runs this, and the first keeps the run folder."""
     run = Run(Path(config["out"]).expanduser())
     checked("seed", config["seed"], NonNegativeInt)
@@ -38,9 +38,9 @@ def run_recipe(command: str, config: Config, start: list[Trained], job: Job | No
     _ = parts.data
     steps = _plan(parts, start)
     load_weights(parts, start)
-    ranks.wait()
-    with _locked(run) if ranks.is_first() else nullcontext():
-        if ranks.is_first():
+    ranks.barrier()
+    with _locked(run) if ranks.is_main() else nullcontext():
+        if ranks.is_main():
             _check_folder(run, command, config)
             if not run.exists:
                 if command == "train":
@@ -55,7 +55,7 @@ def run_recipe(command: str, config: Config, start: list[Trained], job: Job | No
                 parts.weights(role).load(run.stage(step.name) / f"{role}.safetensors")
             elif step.product:
                 parts.products[step.product] = run.stage(step.name)
-        for name in FILES if ranks.is_first() and run.finished("eval") else ():
+        for name in FILES if ranks.is_main() and run.finished("eval") else ():
             with atomic(run.folder / name) as temporary:
                 shutil.copyfile(run.stage("eval") / name, temporary)
     return run
@@ -100,7 +100,7 @@ def _locked(run: Run) -> Iterator[None]:
         lock.release()
 
 
-def _plan(parts: Parts, start: list[Trained]) -> list[Step]:
+def _plan(parts: Parts, start: list[SavedWeights]) -> list[Step]:
     """Every enabled stage is prepared now, so that a mistake in the last one does not surface after an hour."""
     stages = {}
     for name in in_order(parts.config["stages"]):
@@ -110,7 +110,7 @@ def _plan(parts: Parts, start: list[Trained]) -> list[Step]:
             settings = {key: value for key, value in node.items() if key not in ("enabled", "after")}
             stages[name] = with_first_paths(settings), parts.build(f"stages.{name}", settings)
     steps = []
-    latest: dict[str, Step | Trained] = {trained.role: trained for trained in start}
+    latest: dict[str, Step | SavedWeights] = {trained.role: trained for trained in start}
     for name, (settings, stage) in stages.items():
         inputs = stage.prepare(parts)
         if inputs is None:

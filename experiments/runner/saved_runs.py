@@ -21,9 +21,7 @@ AGENT_GROUPS = ("agent", "questioner", "answerer", "retriever", "refiner")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trained:
-    """Weights from an earlier run, to start from."""
-
+class SavedWeights:
     role: str
     path: Path
     key: str
@@ -55,7 +53,7 @@ def register(path: str, *, trust: bool, agent_only: bool = False) -> str:
     return name
 
 
-def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Trained]:
+def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[SavedWeights]:
     """Returns the latest weights as of `checkpoint`, less the stages `skipped`, for the roles that the agent uses."""
     checkpoint = config["checkpoint"]
     if config["run"] is None:
@@ -70,7 +68,7 @@ def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Train
         role = summary["trains"]
         if name not in skipped:
             path, key = run.stage(name) / f"{role}.safetensors", summary["key"]
-            latest[role] = Trained(role=role, path=path, key=key, family=summary.get("family", key))
+            latest[role] = SavedWeights(role=role, path=path, key=key, family=summary.get("family", key))
     chosen = []
     for role in Parts(config).takes("agent"):
         if role not in latest:
@@ -92,12 +90,12 @@ def _same_model(now: str, then: object) -> bool:
     return Path(then).is_absolute() or Path(now).name == Path(then).name
 
 
-def load_weights(parts: Parts, weights: Sequence[Trained]) -> None:
+def load_weights(parts: Parts, weights: Sequence[SavedWeights]) -> None:
     for trained in weights:
         parts.weights(trained.role).load(trained.path)
 
 
-def keep_start(run: Run, start: Sequence[Trained]) -> None:
+def keep_start(run: Run, start: Sequence[SavedWeights]) -> None:
     """A run that goes on from another keeps what it began with, so that its folder stands alone."""
     for trained in start:
         with atomic(run.folder / "start" / f"{trained.role}.safetensors") as temporary:
@@ -106,10 +104,10 @@ def keep_start(run: Run, start: Sequence[Trained]) -> None:
         write_json(run.folder / "start" / "roles.json", {t.role: {"key": t.key, "family": t.family} for t in start})
 
 
-def _start_of(run: Run) -> list[Trained]:
+def _start_of(run: Run) -> list[SavedWeights]:
     folder = run.folder / "start"
     roles = read_json(folder / "roles.json") if folder.exists() else {}
-    return [Trained(role=role, path=folder / f"{role}.safetensors", **names) for role, names in roles.items()]
+    return [SavedWeights(role=role, path=folder / f"{role}.safetensors", **names) for role, names in roles.items()]
 
 
 def skipped_stages(config: Config) -> list[str]:

@@ -36,11 +36,11 @@ class Step:
 
 def finish(step: Step, parts: Parts, run: Run, *, in_sweep: bool) -> None:
     folder, cached = run.stage(step.name), parts.cache / "stages" / step.key
-    shares = step.product and ranks.is_first() and not run.finished(step.name)
+    shares = step.product and ranks.is_main() and not run.finished(step.name)
     with _stage_lock(step, cached) if shares else nullcontext():
-        if not ranks.on_first(lambda: _reuse(step, run, cached, in_sweep=in_sweep)):
+        if not ranks.on_main(lambda: _reuse(step, run, cached, in_sweep=in_sweep)):
             _execute(step, parts, folder)
-        ranks.on_first(lambda: _publish(step, folder, cached))
+        ranks.on_main(lambda: _publish(step, folder, cached))
 
 
 @contextmanager
@@ -103,16 +103,16 @@ def _check_key(summary: dict[str, Any], step: Step, folder: Path) -> None:
 def _execute(step: Step, parts: Parts, folder: Path) -> None:
     unfinished = _unfinished(folder)
     record, out = unfinished / "stage.json", unfinished / "out"
-    before = ranks.on_first(lambda: _begin(step, record, out))
+    before = ranks.on_main(lambda: _begin(step, record, out))
     started = time.monotonic()
     try:
         summary = step.stage.run(parts, out, unfinished / "work")
     finally:
         spent = before | {"minutes": before["minutes"] + (time.monotonic() - started) / 60}
-        if ranks.is_first():
+        if ranks.is_main():
             write_json(record, spent)
-    ranks.wait()
-    if ranks.is_first():
+    ranks.barrier()
+    if ranks.is_main():
         if role := step.stage.trains:
             parts.weights(role).save(out / f"{role}.safetensors")
         write_json(out / "stage.json", spent | {"family": step.family, "trains": step.stage.trains} | summary)
@@ -127,7 +127,7 @@ def _begin(step: Step, record: Path, out: Path) -> dict[str, Any]:
     write_json(record, before)
     out.mkdir(exist_ok=True)
     # A kill in the middle of a write leaves its temporary file behind.
-    for litter in out.glob(".*.tmp"):
-        litter.unlink()
+    for leftover in out.glob(".*.tmp"):
+        leftover.unlink()
     progress.note(f"{step.name}: {'resuming' if resumed else 'starting'}")
     return before

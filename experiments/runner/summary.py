@@ -1,10 +1,9 @@
 """Prints a finished run's summary on standard output."""
 
 from imrag.evaluation.results import read_results
-from imrag.reporting import terminal
 from imrag.reporting.monologue import narrate
+from imrag.reporting.report import plain_console, show
 from imrag.reporting.tables import Table, run_table, with_interval
-from imrag.reporting.terminal import plain_console
 from imrag.runtime.runs import Run
 
 from .order import in_order
@@ -21,9 +20,9 @@ def show_run(run: Run) -> None:
     console.print(f"\nMinutes: {', '.join(minutes) or 'no stage ran'}\n")
     for summary in stages.values():
         for table in summary.get("tables", ()):
-            terminal.show(console, Table(**table))
+            show(console, Table(**table))
     if results:
-        terminal.show(console, run_table(results))
+        show(console, run_table(results))
         last = list(results.values())[-1]
         if (check := last.metrics.get("check")) and check["auc"] is not None:
             console.print(f"The answer check's AUC: {with_interval(check['auc'], *check['auc_interval'])}\n")

@@ -50,7 +50,7 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task) -> None:
     # Ray would report its use over the network, and shorten the jobs' lines that look alike.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_DEDUP_LOGS", "0")
-    mailbox, here = f".outcomes-{uuid.uuid4().hex[:8]}", Path.cwd()
+    folder, here = f".outcomes-{uuid.uuid4().hex[:8]}", Path.cwd()
 
     @wraps(job)
     def recorded(composed: DictConfig) -> None:
@@ -59,7 +59,7 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task) -> None:
             os.chdir(here)
         now = HydraConfig.get()
         outcome = _attempt(job, composed)
-        write_json(Path(now.sweep.dir) / mailbox / f"{now.job.num}.json", outcome)
+        write_json(Path(now.sweep.dir) / folder / f"{now.job.num}.json", outcome)
         if "failure" in outcome:
             raise _JobError(outcome["failure"])
 
@@ -74,7 +74,7 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task) -> None:
     except Exception as error:  # each launcher has its own for a job that was killed, or never started
         lost = f"the launcher failed: {type(error).__name__}: {first_line(error)}"
     finally:
-        outcomes = _collect(mailbox)
+        outcomes = _collect(folder)
     _conclude(outcomes, lost)
 
 
@@ -96,11 +96,11 @@ def _attempt(job: Task, composed: DictConfig) -> dict[str, Any]:
     return {"failure": f"{name} failed: {reason}"}
 
 
-def _collect(mailbox: str) -> list[dict[str, Any]]:
+def _collect(folder: str) -> list[dict[str, Any]]:
     if (parent := _parent.get()) is None:
         return []
-    outcomes = list(map(read_json, sorted((parent / mailbox).glob("[0-9]*.json"), key=lambda path: int(path.stem))))
-    shutil.rmtree(parent / mailbox, ignore_errors=True)
+    outcomes = list(map(read_json, sorted((parent / folder).glob("[0-9]*.json"), key=lambda path: int(path.stem))))
+    shutil.rmtree(parent / folder, ignore_errors=True)
     return outcomes
 
 

@@ -7,11 +7,12 @@ from typing import Any, ClassVar, cast
 
 from pydantic import PositiveInt
 
-from imrag.data.labels import labels_of, training_examples
+from imrag.data.splits import labels_of, training_examples
 from imrag.protocols import Agent
 from imrag.reasoner.answerer import Answerer
 from imrag.runtime.chunks import in_chunks
-from imrag.training.supervised import Pair, Schedule, fine_tune
+from imrag.training.supervised import Pair, fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Example
 
 from ..runner.parts import Parts
@@ -47,7 +48,6 @@ class TuneAnswerer(Schedule):
             ]
 
         examples = parts.data.train[: self.monologues]
-        pairs = in_chunks(examples, pairs_for, size=CHUNK, folder=work / "examples", label="Monologues")
-        curves = out / "tensorboard"
-        loss = fine_tune(answerer.model, pairs, self, seed=parts.seed, work=work, curves=curves, label="Answerer")
+        pairs = list(in_chunks(examples, pairs_for, size=CHUNK, folder=work / "examples", label="Monologues"))
+        loss = fine_tune(answerer.model, pairs, Training("Answerer", self, parts.seed, out, work))
         return {"examples": len(pairs), "loss": loss}

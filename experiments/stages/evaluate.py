@@ -17,7 +17,7 @@ from imrag.evaluation.results import write_results
 from imrag.models.identity import identity
 from imrag.moved import with_first_paths
 from imrag.runtime import progress, ranks
-from imrag.runtime.chunks import stored_chunks
+from imrag.runtime.chunks import in_chunks
 from imrag.runtime.runs import flatten
 from imrag.runtime.version import __version__
 from imrag.types import Example
@@ -36,14 +36,14 @@ class Evaluate:
     def _examples(self, parts: Parts) -> Sequence[Example]:
         return parts.data.eval if self.split == "eval" else parts.data.validation
 
-    def _checks(self, parts: Parts) -> list[str]:
-        return ["check"] if parts.check else []
+    def _groups(self, parts: Parts) -> list[str]:
+        return ["agent", *parts.takes("agent"), *(["check"] if parts.check else [])]
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         if not self._examples(parts):
             raise ConfigError("there are no validation questions: set data.train and data.validation")
         parts.agent()
-        groups = ("agent", *parts.takes("agent"), *parts.takes("reward"), *self._checks(parts))
+        groups = (*self._groups(parts), *parts.takes("reward"))
         inputs = {group: parts.config[group] for group in groups if group != "corpus"}
         rewards = {name: parts.config["reward"][name] for name in parts.rewards.terms}
         return inputs | {"reward": rewards, "corpus": parts.corpus.hash, "eval": fingerprint(self._examples(parts))}
@@ -52,7 +52,7 @@ class Evaluate:
         agent, examples, corpus = parts.agent(), self._examples(parts), parts.corpus
         labelled = [(e.question, e.labels) for e in examples if e.labels is not None and e.labels.keys]
         covered = [len(corpus.gold(question, labels)) == len(labels.keys) for question, labels in labelled]
-        covered = [] if corpus.elsewhere else covered
+        covered = [] if corpus.remote else covered
         if not all(covered):
             progress.warn(f"the corpus holds every gold passage for only {fmean(covered):.1%} of the questions")
 
@@ -68,8 +68,8 @@ class Evaluate:
                     record.support, record.supported = verdict.support, verdict.supported
             return list(map(to_line, records))
 
-        lines = stored_chunks(examples, lines_for, size=self.chunk_size, folder=work, label="Evaluation")
-        used = {group: parts.config[group] for group in ("agent", *parts.takes("agent"), *self._checks(parts))}
+        lines = in_chunks(examples, lines_for, size=self.chunk_size, folder=work, label="Evaluation")
+        used = {group: parts.config[group] for group in self._groups(parts)}
         versions = {key: identity(name) for key, name in local_models(used).items()}
         models = {
             key.removesuffix(".model"): {"name": name, "version": versions.get(key)}
@@ -90,6 +90,6 @@ class Evaluate:
             "versions": {"imrag": __version__} | {name: version(name) for name in ("torch", "transformers", "bm25s")},
             "question_ids": [example.question.id for example in examples],
         }
-        if ranks.is_first():
+        if ranks.is_main():
             write_results(out, lines, {"gold_coverage": fmean(covered) if covered else None, "setting": setting})
         return {"questions": len(examples)}

@@ -7,14 +7,14 @@ from typing import Any, ClassVar, cast
 
 from pydantic import PositiveInt
 
-from imrag.data.labels import labels_of, training_examples
+from imrag.data.splits import labels_of, training_examples
 from imrag.errors import DataError
 from imrag.protocols import Search, SearchingAgent
 from imrag.refiners.trained import TrainedRefiner
 from imrag.runtime.chunks import in_chunks
 from imrag.runtime.ranges import Fraction
-from imrag.training.ranking import Lesson, train_refiner
-from imrag.training.supervised import Schedule
+from imrag.training.ranking import LabelledRound, train_refiner
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Example, Hit, Passage, Round
 
 from ..runner.parts import Parts
@@ -52,16 +52,10 @@ class TrainRefiner(Schedule):
 
         examples = parts.data.train[: self.monologues]
         played = in_chunks(examples, rounds_for, size=CHUNK, folder=work / "examples", label="Hard negatives")
-        return train_refiner(
-            cast(TrainedRefiner, parts.trained_part("refiner")),
-            [lesson for example, rounds in zip(examples, played, strict=True) for lesson in _lessons(example, rounds)],
-            self,
-            groups=self.shortlists,
-            link_dropout=self.link_dropout,
-            seed=parts.seed,
-            work=work,
-            curves=out / "tensorboard",
-        )
+        labelled = [found for e, rounds in zip(examples, played, strict=True) for found in _labelled_rounds(e, rounds)]
+        refiner = cast(TrainedRefiner, parts.trained_part("refiner"))
+        training = Training("Refiner", self, parts.seed, out, work)
+        return train_refiner(refiner, labelled, training, groups=self.shortlists, link_dropout=self.link_dropout)
 
 
 def _saved(round_: Round) -> dict[str, Any]:
@@ -69,13 +63,13 @@ def _saved(round_: Round) -> dict[str, Any]:
     return {"query": round_.query, "hits": hits, "kept": len(round_.kept)}
 
 
-def _lessons(example: Example, rounds: Sequence[dict[str, Any]]) -> list[Lesson]:
+def _labelled_rounds(example: Example, rounds: Sequence[dict[str, Any]]) -> list[LabelledRound]:
     (labels,) = labels_of([example])
-    lessons: list[Lesson] = []
+    labelled: list[LabelledRound] = []
     evidence: tuple[Passage, ...] = ()
     for round_ in rounds:
         hits = [Hit(passage=Passage(title=t, sentences=tuple(text)), score=score) for t, text, score in round_["hits"]]
         search = Search(query=round_["query"], question=example.question, evidence=evidence)
-        lessons.append(Lesson(search=search, hits=hits, labels=labels))
+        labelled.append(LabelledRound(search=search, hits=hits, labels=labels))
         evidence += tuple(hit.passage for hit in hits[: round_["kept"]])
-    return lessons
+    return labelled

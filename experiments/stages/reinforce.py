@@ -6,8 +6,7 @@ from typing import Any, ClassVar, cast
 
 from pydantic import NonNegativeInt, PositiveFloat
 
-from imrag.data.labels import labels_of, training_examples
-from imrag.data.splits import fingerprint
+from imrag.data.splits import fingerprint, labels_of, training_examples
 from imrag.errors import ConfigError, DataError
 from imrag.reasoner.questioner import Questioner
 from imrag.training.reinforcement import reinforce

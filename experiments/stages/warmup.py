@@ -1,15 +1,17 @@
 """The warm-up: supervised fine-tuning of the Questioner on example monologues."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
-from imrag.data.labels import training_examples
+from imrag.data.splits import training_examples
 from imrag.reasoner.questioner import Questioner
 from imrag.runtime.chunks import in_chunks
 from imrag.runtime.ranges import Fraction
 from imrag.training.demonstrations import demonstrate
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 
 from ..runner.parts import Parts
 from .inputs import CHUNK, has_trainable_questioner, search_inputs, searching_agent
@@ -32,15 +34,8 @@ class Warmup(Schedule):
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         agent, questioner = searching_agent(parts, refined=self.use_refiner), cast(Questioner, parts.questioner)
-        pairs = in_chunks(
-            parts.data.train,
-            lambda chunk: demonstrate(
-                chunk, agent, questioner, late_share=self.late_share, variation=self.variation, seed=parts.seed
-            ),
-            size=CHUNK,
-            folder=work / "examples",
-            label="Example monologues",
-        )
-        curves = out / "tensorboard"
-        loss = fine_tune(questioner.model, pairs, self, seed=parts.seed, work=work, curves=curves, label="Warm-up")
+        settings: dict[str, Any] = {"late_share": self.late_share, "variation": self.variation, "seed": parts.seed}
+        build = partial(demonstrate, agent=agent, questioner=questioner, **settings)
+        pairs = [*in_chunks(parts.data.train, build, size=CHUNK, folder=work / "examples", label="Example monologues")]
+        loss = fine_tune(questioner.model, pairs, Training("Warm-up", self, parts.seed, out, work))
         return {"examples": len(pairs), "loss": loss}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from imrag.data import beir
 from imrag.data.layouts import Aliases, is_unanswerable, question_row, to_example
-from imrag.data.records import errors_at, is_missing, read_file
+from imrag.data.records import as_text, errors_at, is_missing, read_file
 from imrag.errors import DataError
 from imrag.formats.files import Record
 from imrag.runtime import progress
@@ -55,3 +55,20 @@ def _names_missing_sentence(example: Example) -> bool:
         return False
     lengths = {passage.title: len(passage.sentences) for passage in example.labels.gold}
     return any(title in lengths and not 0 <= n < lengths[title] for title, n in example.labels.supporting_facts)
+
+
+def read_aliases(path: Path | None) -> Aliases:
+    """Demonyms count too, as they do for the official scorer."""
+    if path is None:
+        return {}
+    aliases: dict[str, list[str]] = {}
+    for location, row in read_file(path):
+        lists = [row.get("aliases"), row.get("demonyms") or []] if isinstance(row, dict) else [None]
+        with errors_at(location):
+            if not all(isinstance(names, list) for names in lists):
+                raise ValueError("expected an object with 'Q_id' and a list 'aliases'")
+            found = [as_text(name, "aliases") for names in lists for name in names or ()]
+            aliases.setdefault(as_text(row.get("Q_id"), "Q_id"), []).extend(found)
+    if not aliases:
+        raise DataError(f"{path}: holds no aliases")
+    return aliases

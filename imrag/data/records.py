@@ -11,11 +11,9 @@ from typing import Any
 
 from imrag.data.table_rows import table_rows
 from imrag.errors import DataError, first_line
-from imrag.formats.files import Record, read_json, read_rows
+from imrag.formats.files import Record, read_rows
 from imrag.formats.json_rows import json_rows, sniff_json
 from imrag.runtime.hub import notice_offline
-
-read_document = read_json
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WRAPPERS = frozenset(["data", "rows", "records", "items", "questions", "examples", "passages", "documents"])

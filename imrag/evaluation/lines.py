@@ -1,25 +1,23 @@
 """Writes and reads a line of monologues.jsonl. No other module knows its keys."""
 
-import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter, validate_call
 
-from imrag.evaluation.methods import Dispute, Segment
-from imrag.evaluation.official import Fact
-from imrag.evaluation.records import Gold, Record
-from imrag.types import Hit, Monologue, Passage, Question, Round, StopReason, Transition, Usage
+from imrag.evaluation.records import Record
+from imrag.types import Passage, Round, Transition, Usage
 
 Line = dict[str, Any]
 
+_RECORD = TypeAdapter(Record)
+_DETAILS = ("segments", "disputes")
 # A line says that a model wrote a query, but holds none of its token ids.
-_EMPTY_TRANSITION = Transition(prompt_ids=(), action_ids=(), log_probs=(), entropies=(), values=())
+_EMPTY_TRANSITION = Transition(prompt_ids=(), action_ids=())
 
 
 def to_line(record: Record) -> Line:
     monologue = record.monologue
-    details = {"segments": monologue.segments, "disputes": monologue.disputes}
     labels = {"gold": _without_none(**asdict(record.gold)), "scores": record.scores} if record.gold else {}
     return {
         "id": monologue.question.id,
@@ -31,7 +29,7 @@ def to_line(record: Record) -> Line:
         "answer": monologue.answer,
         "stop": monologue.stop,
         "tokens": asdict(monologue.usage),
-        **{key: list(map(asdict, entries)) for key, entries in details.items() if entries},
+        **{key: list(map(_as_object, entries)) for key in _DETAILS if (entries := getattr(monologue, key))},
         "sp": record.facts,
         "type": record.type,
         **labels,
@@ -51,105 +49,67 @@ def _write_round(round_: Round, rewards: dict[str, float] | None = None) -> Line
     }
 
 
+def _as_object(detail: Any) -> Line:
+    return detail if isinstance(detail, dict) else asdict(detail)
+
+
 def _without_none(**values: object) -> Line:
     return {key: value for key, value in values.items() if value is not None}
 
 
-class _Candidate(BaseModel):
-    id: str
-    title: str
-    score: float
+class _Traced(Line):
+    """A JSON object that names a missing key by its whole path. Its keys are attributes too."""
+
+    def __init__(self, saved: Line, path: str = "") -> None:
+        super().__init__({key: _trace(value, f"{path}{key}.") for key, value in saved.items()})
+        self._path = path
+
+    def __missing__(self, key: str) -> Any:
+        raise ValueError(f"{self._path}{key}: field required")
+
+    def __getattr__(self, key: str) -> Any:
+        return self[key]
 
 
-class _Kept(BaseModel):
-    id: str
-    title: str
-    sentences: tuple[str, ...]
+def _trace(value: Any, path: str) -> Any:
+    if isinstance(value, list):
+        return [_trace(item, f"{path}{number}.") for number, item in enumerate(value)]
+    return _Traced(value, path) if isinstance(value, dict) else value
 
 
-class _Round(BaseModel):
-    thought: str
-    query: str
-    generated: bool
-    valid: bool
-    candidates: list[_Candidate]
-    kept: list[_Kept]
-    rewards: dict[str, float] = {}
-
-
-class _Tokens(BaseModel):
-    prompt_tokens: int
-    generated_tokens: int
-    prompts: int
-    trimmed_prompts: int
-
-
-class _Line(BaseModel):
-    id: str
-    question: str
-    rounds: list[_Round]
-    abandoned: list[_Round] = []
-    evidence: list[str]
-    evidence_ids: list[str]
-    answer: str | None
-    stop: StopReason | None
-    tokens: _Tokens
-    segments: list[Segment] = []
-    disputes: list[Dispute] = []
-    sp: list[Fact] | None
-    type: str | None
-    gold: Gold | None = None
-    scores: dict[str, float] = {}
-    final_rewards: dict[str, float] | None = None
-    support: float | None = None
-    supported: bool | None = None
-
-
-def from_line(row: Line, *, with_passages: bool = True) -> Record:
-    """A damaged line raises ValueError. Unless `with_passages`, rounds have no candidates and keep nothing."""
-    # Only from JSON does strict mode take a list for a tuple, or an object for a dataclass.
-    line = _Line.model_validate_json(json.dumps(row), strict=True)
-    if len(line.evidence) != len(line.evidence_ids):
+def from_line(saved: Line, *, with_passages: bool = True) -> Record:
+    """A damaged line raises an error. Unless `with_passages`, rounds have no candidates and keep nothing."""
+    line = _Traced(saved)
+    if len(line["evidence_ids"]) != len(line["evidence"]):
         raise ValueError("evidence_ids: there should be one for each title in evidence")
-    rounds = [_read_round(round_, with_passages) for round_ in line.rounds]
-    sentences = {passage.id: passage.sentences for round_ in rounds for passage in round_.kept}
-    evidence = zip(line.evidence_ids, line.evidence, strict=True)
-    monologue = Monologue(
-        question=Question(id=line.id, text=line.question),
-        rounds=rounds,
-        abandoned=[_read_round(round_, with_passages) for round_ in line.abandoned],
-        chosen=tuple(saved_passage(id_, title, sentences.get(id_, ())) for id_, title in evidence),
-        answer=line.answer,
-        stop=line.stop,
-        usage=Usage(**line.tokens.model_dump()),
-        segments=line.segments,
-        disputes=line.disputes,
-    )
-    return Record(
-        monologue=monologue,
-        facts=line.sp,
-        type=line.type,
-        gold=line.gold,
-        scores=line.scores,
-        rewards={index: round_.rewards for index, round_ in enumerate(line.rounds) if round_.rewards},
-        final_rewards=line.final_rewards,
-        support=line.support,
-        supported=line.supported,
-    )
+    rounds, abandoned = ([_read_round(r, with_passages) for r in line.get(key, ())] for key in ("rounds", "abandoned"))
+    sentences = {passage.id: passage.sentences for round_ in rounds for passage in round_["kept"]}
+    evidence = zip(line["evidence_ids"], line["evidence"], strict=True)
+    monologue = {
+        "question": {"id": line["id"], "text": line["question"]},
+        "rounds": rounds,
+        "abandoned": abandoned,
+        "chosen": [saved_passage(id_, title, sentences.get(id_, ())) for id_, title in evidence],
+        "answer": line["answer"],
+        "stop": line["stop"],
+        "usage": {field.name: line["tokens"][field.name] for field in fields(Usage)},
+        # These stay JSON objects, since their classes belong to the methods.
+        **{key: line.get(key, []) for key in _DETAILS},
+    }
+    rewards = {index: round_["rewards"] for index, round_ in enumerate(line["rounds"]) if "rewards" in round_}
+    return _RECORD.validate_python(line | {"monologue": monologue, "facts": line["sp"], "rewards": rewards})
 
 
-def _read_round(round_: _Round, with_passages: bool) -> Round:
-    candidates, kept = (round_.candidates, round_.kept) if with_passages else ([], [])
-    return Round(
-        thought=round_.thought,
-        query=round_.query,
-        transition=_EMPTY_TRANSITION if round_.generated else None,
-        valid=round_.valid,
-        candidates=tuple(Hit(passage=saved_passage(hit.id, hit.title), score=hit.score) for hit in candidates),
-        kept=tuple(saved_passage(passage.id, passage.title, passage.sentences) for passage in kept),
-    )
+def _read_round(saved: Line, with_passages: bool) -> Line:
+    candidates, kept = (saved["candidates"], saved["kept"]) if with_passages else ([], [])
+    return saved | {
+        "transition": _EMPTY_TRANSITION if saved["generated"] else None,
+        "candidates": [hit | {"passage": saved_passage(hit["id"], hit["title"])} for hit in candidates],
+        "kept": [saved_passage(passage["id"], passage["title"], passage["sentences"]) for passage in kept],
+    }
 
 
+@validate_call
 def saved_passage(id_: str, title: str, sentences: tuple[str, ...] = ()) -> Passage:
     """The saved id fills the cache of `Passage.id`, because a line may lack the text that was hashed."""
     passage = Passage(title=title, sentences=sentences)

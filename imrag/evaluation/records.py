@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
-from imrag.data.labels import passage_em
+from imrag.data.splits import passage_em
 from imrag.evaluation.official import Fact, question_scores
 from imrag.reasoner.citations import cite
 from imrag.types import Example, Labels, Monologue, Passage, Payout

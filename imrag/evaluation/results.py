@@ -54,21 +54,16 @@ def read_results(folder: Path) -> Results:
     metrics = read_json(folder / "metrics.json")
     _parse(metrics, _Metrics.model_validate, f"{folder / 'metrics.json'} was not written by an imrag evaluation")
     path = folder / "monologues.jsonl"
-    records = [record for _, record in _read(path, from_line)]
+    records = read_lines(path, from_line)
     if len(records) != metrics["n"]:
         raise RunError(f"{path} holds {len(records)} monologues, but metrics.json counts {metrics['n']}")
     return Results(metrics=metrics, records=records)
 
 
-def read_lines(path: Path, shape: type[BaseModel]) -> list[Line]:
-    """Read back JSON Lines that a run wrote."""
-    return [row for row, _ in _read(path, shape.model_validate)]
-
-
-def _read(path: Path, parser: Callable[[Any], T]) -> Iterator[tuple[Line, T]]:
+def read_lines(path: Path, parser: Callable[[Any], T]) -> list[T]:
+    """Reads back JSON Lines that a run wrote."""
     try:
-        for location, row in read_file(path):
-            yield row, _parse(row, parser, f"{location} is damaged")
+        return [_parse(row, parser, f"{location} is damaged") for location, row in read_file(path)]
     except DataError as error:
         raise RunError(f"{error}; the file is missing or damaged") from error
 
@@ -80,5 +75,5 @@ def _parse(value: object, parser: Callable[[Any], T], message: str) -> T:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"])) or "its content"
         raise RunError(f"{message}: {key}: {first['msg'].lower()}") from error
-    except ValueError as error:
+    except (AttributeError, TypeError, ValueError) as error:
         raise RunError(f"{message}: {error}") from error

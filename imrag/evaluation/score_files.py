@@ -4,12 +4,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from imrag.data.aliases import read_aliases
 from imrag.data.layouts import sentence_number
-from imrag.data.questions import read_questions
-from imrag.data.records import read_document
+from imrag.data.questions import read_aliases, read_questions
 from imrag.errors import DataError
 from imrag.evaluation.official import KEYS, Fact, question_scores
+from imrag.formats.files import read_json
 
 
 def score_files(predictions: Path, gold: Path, aliases: Path | None = None) -> dict[str, float | None]:
@@ -31,7 +30,7 @@ def score_files(predictions: Path, gold: Path, aliases: Path | None = None) -> d
 
 def read_predictions(path: Path) -> tuple[dict[str, str], dict[str, list[Fact]]]:
     """A null counts as a missing prediction."""
-    document = read_document(path)
+    document = read_json(path)
     if not isinstance(document, dict) or not {"answer", "sp"} & document.keys():
         raise DataError(f'{path}: expected {{"answer": {{id: text}}, "sp": {{id: [[title, sentence]]}}}}')
 

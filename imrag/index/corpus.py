@@ -9,9 +9,11 @@ from typing import TypeVar
 from imrag.data import passage_files
 from imrag.data.records import read_hub
 from imrag.data.splits import Splits
+from imrag.data.text import terms
 from imrag.errors import ConfigError, DataError
 from imrag.index.folder import SHARD_SIZE, Index, check_source
 from imrag.index.titles import Titles
+from imrag.protocols import Search
 from imrag.runtime.files import digest
 from imrag.types import Labels, Passage, Question
 
@@ -19,9 +21,7 @@ Built = TypeVar("Built")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Elsewhere:
-    """Describes a server's corpus."""
-
+class RemoteCorpus:
     hash: str
     size: int | None
     has_sentences: bool
@@ -35,16 +35,16 @@ class Corpus:
     """Where set, a question may search only its own passages."""
     index: Index | None = None
     """Where set, the passages are this index's."""
-    elsewhere: Elsewhere | None = None
+    remote: RemoteCorpus | None = None
     """Where set, a server has the passages, and there are none here."""
 
     @property
     def size(self) -> int | None:
-        return len(self.passages) if self.elsewhere is None else self.elsewhere.size
+        return len(self.passages) if self.remote is None else self.remote.size
 
     @cached_property
     def hash(self) -> str:
-        if (stored := self.index or self.elsewhere) is not None:
+        if (stored := self.index or self.remote) is not None:
             return stored.hash
         scopes = sorted([q.id, [p.id for p in passages]] for q, passages in (self.scopes or {}).items())
         return digest([[passage.id for passage in self.passages], scopes])
@@ -52,7 +52,7 @@ class Corpus:
     @property
     def has_sentences(self) -> bool:
         """Says whether sentence numbers are the source's own, so that supporting facts can be scored."""
-        stored = self.index or self.elsewhere
+        stored = self.index or self.remote
         return stored is None or stored.has_sentences
 
     def per_question(
@@ -67,6 +67,14 @@ class Corpus:
     @cached_property
     def titles(self) -> Callable[[Question], Titles]:
         return self.per_question(Titles, lambda index: index.titles)
+
+    def linked(self, search: Search, limit: int) -> list[Passage]:
+        """Finds the titles that the question or the evidence names. Those with most of the question's terms lead."""
+        titles = self.titles(search.question)
+        texts = [search.question.text, *(passage.text for passage in search.evidence)]
+        named = dict.fromkeys(p for text in texts for p in titles.named_in(text) if p not in search.evidence)
+        wanted = set(terms(search.question.text))
+        return sorted(named, key=lambda passage: -len(wanted.intersection(terms(str(passage)))))[:limit]
 
     def gold(self, question: Question, labels: Labels) -> dict[str, Passage]:
         """Returns the gold passages that this question's search can reach, by their keys."""

@@ -1,5 +1,6 @@
 """The index of a folder of documents. Each update builds a whole new edition, and then points to it."""
 
+import os
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,11 +11,13 @@ from typing import Any
 
 from filelock import FileLock
 
+from imrag.data import passage_files
 from imrag.data.documents import Parsed, kind_of, parse
+from imrag.data.records import as_text
 from imrag.errors import DataError, RunError, SearchIndexError, first_line
 from imrag.index import manifest
 from imrag.index.folder import Index, holds_anything
-from imrag.index.sources import walk
+from imrag.index.manifest import is_index
 from imrag.runtime import progress
 from imrag.runtime.files import checksum, digest, read_json, write_json
 
@@ -121,3 +124,29 @@ def _keep_only(folder: Path, names: set[str]) -> None:
                 shutil.rmtree(path)
             else:
                 path.unlink()
+
+
+def walk(path: Path) -> Iterator[tuple[str, Path]]:
+    """Yields each file with its name in the folder. Hidden ones, and indexes kept there, are left out."""
+    if not path.is_dir():
+        yield as_text(path.name, "name"), path
+        return
+    for folder, folders, names in os.walk(path, onerror=lambda e: progress.warn(f"skipped {e.filename}: {e.strerror}")):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and not is_index(Path(folder, name)))
+        for link in (Path(folder, name) for name in folders if Path(folder, name).is_symlink()):
+            progress.warn(f"skipped {link}: links to folders are not followed")
+        for file in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+            yield as_text(file.relative_to(path).as_posix(), "name"), file
+
+
+def holds_documents(path: Path) -> bool:
+    """A README beside a corpus does not make the folder one of documents."""
+    if not path.exists() or (path.is_dir() and passage_files.beir_file(path, "corpus")):
+        return False
+    others = False
+    for _, file in walk(path):
+        if not passage_files.is_readme_or_license(file):
+            if kind_of(file):
+                return True
+            others = others or passage_files.holds_passages(file)
+    return not others and any(kind_of(file) for _, file in walk(path))

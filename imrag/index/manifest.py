@@ -123,8 +123,8 @@ def ensure(folder: Path, settings: Settings, build: Build) -> None:
             _write(folder / PLAN, {"settings": settings})
             data.mkdir(exist_ok=True)
             # A kill in the middle of a write leaves its temporary file behind.
-            for litter in data.glob(".*.tmp"):
-                litter.unlink()
+            for leftover in data.glob(".*.tmp"):
+                leftover.unlink()
             facts = build(data, work)
             files = {p.name: {"bytes": p.stat().st_size, "sha256": checksum(p)} for p in sorted(data.iterdir())}
             _write(folder / MANIFEST, {"settings": settings, "facts": facts, "files": files})

@@ -1,21 +1,29 @@
-"""A run's questions. They load above the index, which holds the gold passages that a user's own file quotes."""
+"""Loads a run's questions, and finds the passages of its index that a user's own gold passages quote."""
 
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import NonNegativeInt, PositiveInt
 
 from imrag.data import beir
-from imrag.data.aliases import read_aliases
-from imrag.data.questions import parse, read_questions
+from imrag.data.profiles import holds
+from imrag.data.questions import parse, read_aliases, read_questions
 from imrag.data.records import read_hub
 from imrag.data.splits import Splits, hold_out, split
-from imrag.errors import ConfigError
+from imrag.data.text import words
+from imrag.errors import ConfigError, DataError
 from imrag.index.folder import Index
-from imrag.index.quotes import located
 from imrag.runtime.ranges import Fraction
+from imrag.types import Example, Passage
 
 _SPLIT = re.compile(r"\w+(\[[-\d%:]*\])?(\+\w+(\[[-\d%:]*\])?)*")
+_RUN = 3
+_LEAST_SHARE = 0.5
+
+Run = tuple[str, ...]
 
 
 def load(
@@ -55,3 +63,43 @@ def load(
     training = [] if train is None else examples[train]
     halves = hold_out(training, eval_share) if eval is None else (training, examples[eval])
     return split(*halves, limit=limit, train_limit=train_limit, validation=validation)
+
+
+def _runs(passage: Passage) -> set[Run]:
+    said = words(passage.text)
+    return set(zip(*(said[start:] for start in range(_RUN)), strict=False))
+
+
+def located(examples: Sequence[Example], passages: Iterable[Passage], source: str) -> list[Example]:
+    """Returns the examples, with each quote replaced by the passage that holds most of it."""
+    quotes = {quote: _runs(quote) for e in examples if e.labels and e.labels.quoted for quote in e.labels.gold}
+    by_run: dict[Run, list[Passage]] = defaultdict(list)
+    for quote, runs in quotes.items():
+        for run in runs:
+            by_run[run].append(quote)
+    matches: dict[Passage, list[tuple[int, Passage]]] = defaultdict(list)
+    for passage in passages:
+        runs = _runs(passage)
+        for quote, shared in Counter(quote for run in runs for quote in by_run.get(run, ())).items():
+            # A quote may be part of a passage, or span several.
+            if shared >= _LEAST_SHARE * min(len(runs), len(quotes[quote])):
+                matches[quote].append((shared, passage))
+    return [_with_passages(example, matches, source) for example in examples]
+
+
+def _with_passages(example: Example, matches: dict[Passage, list[tuple[int, Passage]]], source: str) -> Example:
+    labels = example.labels
+    if labels is None or not labels.quoted:
+        return example
+    gold = []
+    for quote in labels.gold:
+        if not matches[quote]:
+            raise DataError(
+                f"{source}: question {example.question.id}: the index has no passage with the gold text "
+                f"'{quote.text[:60]}'; quote at least {_RUN} words as the document has them"
+            )
+        answer = labels.answer if holds(quote.text, labels.answer) else ""
+        gold.append(max(matches[quote], key=lambda match: (holds(match[1].text, answer), match[0]))[1])
+    distinct = tuple(dict.fromkeys(gold))
+    facts = tuple((passage.title, 0) for passage in distinct)
+    return replace(example, labels=replace(labels, gold=distinct, supporting_facts=facts, quoted=False))

@@ -15,6 +15,7 @@ from imrag.runtime.addresses import checked_url, excerpt, host_of, is_loopback, 
 from imrag.runtime.extras import require
 
 KEY = "OPENAI_API_KEY"
+_HINTS = {401: f"; check {KEY}", 404: "; check `model`, and that `url` ends in /v1"}
 _THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
 
 
@@ -50,7 +51,7 @@ class Chat:
             http_client=self._openai.DefaultHttpxClient(trust_env=not is_loopback(host_of(self.url))),
         )
         # So that a wrong address does not surface after an hour of training. Not every server lists its models.
-        with self._worded(), suppress(self._openai.APIStatusError):
+        with self._server_errors(), suppress(self._openai.APIStatusError):
             self._client.models.with_raw_response.list()
 
     def replies(self, tasks: Sequence[Task], temperature: float = 0.0) -> list[Reply]:
@@ -64,7 +65,7 @@ class Chat:
         render, passages = task
         trimmed = bool(passages) and len(render(str)) > self.max_prompt_characters
         prompt = render(trimming(render, passages, len, self.max_prompt_characters) if trimmed else str)
-        with self._worded():
+        with self._server_errors():
             done = self._client.chat.completions.create(
                 model=self.model,
                 messages=[{"role": "user", "content": prompt}],
@@ -83,15 +84,13 @@ class Chat:
         return Reply(text=text, read=read, written=written, trimmed=trimmed)
 
     @contextmanager
-    def _worded(self) -> Iterator[None]:
+    def _server_errors(self) -> Iterator[None]:
         """The client's own errors are not chained, since they hold the request with its key."""
         server = f"the model server at {self.url}"
         try:
             yield
         except self._openai.APIStatusError as error:
-            hint = {401: f"; check {KEY}", 404: "; check `model`, and that `url` ends in /v1"}.get(
-                error.status_code, ""
-            )
+            hint = _HINTS.get(error.status_code, "")
             reply = excerpt(error.response.text, self._key)
             raise ServerError(f"{server} answers {error.status_code}: {reply}{hint}") from None
         except self._openai.OpenAIError as error:

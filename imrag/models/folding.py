@@ -15,7 +15,7 @@ from imrag.models.cpu_kernels import OneDNNLinear, product
 _ENOUGH_TOKENS = 512
 
 
-class FoldingLinear(Linear):
+class MergingLinear(Linear):
     def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Any:
         base, name = self.base_layer, self.active_adapters[0]
         assert isinstance(base, OneDNNLinear)
@@ -26,8 +26,8 @@ class FoldingLinear(Linear):
         return product(x, torch.addmm(base.weight, up, down, alpha=self.scaling[name]), base.bias)
 
 
-def fold_adapters(model: nn.Module) -> None:
+def merge_adapters(model: nn.Module) -> None:
     """Works in place, on the layers that have our CPU kernels."""
     for module in model.modules():
         if type(module) is Linear and isinstance(module.base_layer, OneDNNLinear):
-            module.__class__ = FoldingLinear
+            module.__class__ = MergingLinear

@@ -13,7 +13,7 @@ Precision = Literal["auto", "float32", "bfloat16"]
 _LARGE_MODEL = 10**9
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Hardware:
     device: torch.device
     dtype: torch.dtype
@@ -21,10 +21,10 @@ class Hardware:
     gradient_checkpointing: bool | Literal["auto"]
     fsdp: bool
 
-    def arithmetic(self) -> AbstractContextManager[Any]:
+    def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
-    def recomputes(self, parameters: int) -> bool:
+    def checkpoints(self, parameters: int) -> bool:
         """Says whether a model of this size trades a second forward pass for the memory of its activations."""
         return parameters >= _LARGE_MODEL if self.gradient_checkpointing == "auto" else self.gradient_checkpointing
 

@@ -99,7 +99,7 @@ class LanguageModel(Trainable):
             states.append(args[0] if places is None else args[0].flatten(0, 1).index_select(0, places)[None])
             return states[-1], *args[1:]
 
-        with self.module.get_output_embeddings().register_forward_pre_hook(before_head), self.hardware.arithmetic():
+        with self.module.get_output_embeddings().register_forward_pre_hook(before_head), self.hardware.autocast():
             output = self.module(**inputs)
         logits = output.logits.float()
         if self.value_head is None:
@@ -118,7 +118,7 @@ class LanguageModel(Trainable):
         pieces = []
         for some, real in zip(ids.split(size), mask.split(size), strict=True):
             width = int(real.sum(1).max())
-            with self.hardware.arithmetic():
+            with self.hardware.autocast():
                 read = self.module.get_encoder()(input_ids=some[:, :width], attention_mask=real[:, :width])
             pieces.append(nn.functional.pad(read.last_hidden_state, (0, 0, 0, ids.shape[1] - width)))
         rows = torch.tensor(places, device=self.device)

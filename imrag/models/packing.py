@@ -66,7 +66,7 @@ def lay_out(pairs: Sequence[tuple[Ids, Ids]], module: Any) -> Layout:
 
     # Padding comes last, where no real token sees it, so rows of one action need no mask.
     ids, _ = pad(tokens, device)
-    mask = _apart(pad(parts, device)[0], module.dtype) if len(members) < len(pairs) else None
+    mask = _block_mask(pad(parts, device)[0], module.dtype) if len(members) < len(pairs) else None
     inputs: dict[str, Any]
     if config.is_encoder_decoder:
         read, real = pad(prompts, device)
@@ -80,7 +80,7 @@ def lay_out(pairs: Sequence[tuple[Ids, Ids]], module: Any) -> Layout:
     return Layout(inputs=inputs, places=torch.tensor(places, device=device))
 
 
-def _apart(parts: Tensor, dtype: torch.dtype) -> Tensor:
+def _block_mask(parts: Tensor, dtype: torch.dtype) -> Tensor:
     """Returns an additive mask: a token sees what comes before it in part 0, the prompt, and in its own part."""
     seen = ((parts[:, None, :] == 0) | (parts[:, None, :] == parts[:, :, None])).tril()
     return torch.zeros_like(seen, dtype=dtype).masked_fill(~seen, torch.finfo(dtype).min)[:, None]

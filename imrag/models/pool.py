@@ -33,9 +33,7 @@ def _loading(name: str) -> Iterator[None]:
 def _lora(rank: int, targets: Any, rows: dict[str, list[int]] | None = None) -> Any:
     from peft import LoraConfig
 
-    return LoraConfig(
-        r=rank, lora_alpha=2 * rank, lora_dropout=0.0, target_modules=targets, trainable_token_indices=rows
-    )
+    return LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, trainable_token_indices=rows)
 
 
 class Models:
@@ -52,12 +50,7 @@ class Models:
     ) -> None:
         self.cache = cache
         self.device = choose_device(device)
-        self.hardware = Hardware(
-            device=self.device,
-            dtype=choose_dtype(dtype, self.device),
-            gradient_checkpointing=gradient_checkpointing,
-            fsdp=fsdp,
-        )
+        self.hardware = Hardware(self.device, choose_dtype(dtype, self.device), gradient_checkpointing, fsdp)
         self._stock_kernels = stock_kernels
         self._seed = seed
         self._bases: dict[str, Any] = {}
@@ -111,20 +104,14 @@ class Models:
     def _add_adapter(self, name: str, role: str, rank: int) -> Any:
         from peft import get_peft_model
 
-        from imrag.models.folding import fold_adapters
+        from imrag.models.folding import merge_adapters
 
-        shared = self._bases.get(name)
-        if shared is None:
+        if shared := self._bases.get(name):
+            shared.add_adapter(role, _lora(rank, next(iter(shared.peft_config.values())).target_modules))
+        else:
             base = self._load(name, self.hardware.dtype)
-            targets = "all-linear"
-        else:
-            targets = next(iter(shared.peft_config.values())).target_modules
-        config = _lora(rank, targets)
-        if shared is None:
-            shared = self._bases[name] = get_peft_model(base, config, adapter_name=role)
-            fold_adapters(shared)
-        else:
-            shared.add_adapter(role, config)
+            shared = self._bases[name] = get_peft_model(base, _lora(rank, "all-linear"), adapter_name=role)
+            merge_adapters(shared)
         self._initialise(shared, role)
         return shared
 
@@ -144,7 +131,7 @@ class Models:
                 setattr(config, key, 0.0)
         family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
         module = family.from_pretrained(name, config=config, dtype=dtype).to(self.device)
-        if module.supports_gradient_checkpointing and self.hardware.recomputes(module.num_parameters()):
+        if module.supports_gradient_checkpointing and self.hardware.checkpoints(module.num_parameters()):
             module.activation_checkpointing_enable()
         return self._tuned(module)
 

@@ -27,12 +27,9 @@ class Tokenizer:
         """Returns the ids that go around every prompt: the chat template's, or else the tokenizer's own."""
         if self.inner.chat_template and not encoder_decoder:
             turn = [{"role": "user", "content": _BODY}]
-            before, after = self.inner.apply_chat_template(turn, tokenize=False, add_generation_prompt=True).split(
-                _BODY
-            )
-            return self.inner.encode(before, add_special_tokens=False), self.inner.encode(
-                after, add_special_tokens=False
-            )
+            text = self.inner.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+            before, after = (self.inner.encode(part, add_special_tokens=False) for part in text.split(_BODY))
+            return before, after
         return self.bare_opening, self.bare_closing if encoder_decoder else self.encode("\n")
 
     def encode(self, text: str) -> list[int]:

@@ -24,12 +24,7 @@ class Answerer(Role):
     @torch.no_grad()
     def probabilities(self, answers: Sequence[tuple[Monologue, str]]) -> list[float]:
         """Scores each answer on its monologue's evidence, by the geometric mean of its tokens' probabilities."""
-        asked = [
-            Transition(
-                prompt_ids=self.prompt(m).ids, action_ids=self.target(text), log_probs=(), entropies=(), values=()
-            )
-            for m, text in answers
-        ]
+        asked = [Transition(prompt_ids=self.prompt(m).ids, action_ids=self.target(text)) for m, text in answers]
         distinct = list(dict.fromkeys(asked))
         prompts = [transition.prompt_ids for transition in distinct]
         log_probs = map_by_length(lambda batch: self.model.score(batch).log_probs, distinct, prompts, self.batch_size)

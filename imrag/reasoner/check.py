@@ -1,5 +1,6 @@
 """Checks whether the evidence supports an answer, after Provenance (Sankararaman et al., 2024)."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -10,9 +11,14 @@ from scipy.special import expit
 from imrag.models.pair_scorer import PairScorer
 from imrag.models.pool import Models
 from imrag.reasoner.citations import cited_sentences
-from imrag.reasoner.claims import claim
 from imrag.runtime.ranges import Fraction
 from imrag.types import Monologue, Passage
+
+_ASKING = re.compile(
+    r"\b(how (many|much|long|old|far|large|big|tall|high|often)|what|which|who|whom|where|when)\b", re.I
+)
+_OPTIONS = re.compile(r"[,:?] [^,:?]+,? or [^,:?]+$")
+_OPENING = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,16 +33,13 @@ class Verdict:
 class Entailment:
     def __init__(self, *, models: Models, model: str, max_tokens: PositiveInt = 512) -> None:
         self._encoder = models.cross_encoder(model, max_tokens, label="entailment")
-        self._column = next(
-            n for n, name in self._encoder.model.config.id2label.items() if name.lower() == "entailment"
-        )
+        labels = self._encoder.model.config.id2label
+        self._column = next(column for column, name in labels.items() if name.lower() == "entailment")
 
     def __call__(self, pairs: list[tuple[str, str]]) -> list[float]:
         """Returns how likely each premise is to entail its claim."""
-        chances = (
-            self._encoder.predict(pairs, batch_size=8, apply_softmax=True, show_progress_bar=False) if pairs else []
-        )
-        return [float(row[self._column]) for row in chances]
+        rows = self._encoder.predict(pairs, batch_size=8, apply_softmax=True, show_progress_bar=False) if pairs else []
+        return [float(row[self._column]) for row in rows]
 
 
 class Provenance:
@@ -70,10 +73,10 @@ class Provenance:
         entailed = dict(zip(cases, self._entailment(list(cases.values())), strict=True))
         verdicts = []
         for row, (monologue, weight) in enumerate(zip(monologues, weights, strict=True)):
-            chance = entailed.get(row, 0.0)
+            probability = entailed.get(row, 0.0)
             if row in entailed and (monologue.answer or "").strip(" .").lower() == "no":
-                chance = 1 - chance
-            support = chance * max(weight.values(), default=0.0)
+                probability = 1 - probability
+            support = probability * max(weight.values(), default=0.0)
             verdicts.append(Verdict(support=support, supported=support >= self._threshold, relevance=weight))
         return verdicts
 
@@ -83,3 +86,20 @@ def _quotes(monologue: Monologue) -> dict[Passage, str]:
     for passage, number in cited_sentences(monologue):
         quotes[passage] = f"{quotes.get(passage, f'{passage.heading}:')} {passage.sentences[number].strip()}"
     return quotes
+
+
+def claim(question: str, answer: str) -> str:
+    """The answer takes the place of the asking word. For yes or no, the claim is what the question proposes."""
+    text = question.rstrip(" ?.")
+    if answer.strip(" .").lower() in ("yes", "no"):
+        return f"{text}."
+    options = _OPTIONS.search(text)
+    if options and answer.lower() in options[0].lower() and _ASKING.search(text[: options.start()]):
+        text = text[: options.start()]
+    found = list(_ASKING.finditer(text))
+    if not found:
+        return f"{text} {answer}."
+    # Away from the start, "who" and "which" mostly open a clause, so "what" is the likelier one.
+    later = [word for word in found if word[0].lower().startswith(("what", "how"))] or found
+    asking = found[0] if found[0].start() < _OPENING else later[-1]
+    return f"{text[: asking.start()]}{answer}{text[asking.end() :]}."

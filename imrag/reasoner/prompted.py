@@ -37,8 +37,6 @@ _CONCLUSION = re.compile(r"\banswer(?: is\b|:)", re.IGNORECASE)
 
 
 class PromptedQuestioner(Role):
-    """IM-RAG's Questioner, with instructions in place of training."""
-
     name = "agent.questioner"
     frozen = True
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from imrag.models.chat import Chat
-from imrag.models.pool import Models
 from imrag.models.prompts import Show, Task
 from imrag.protocols import Search
 from imrag.refiners.writer import Writer
@@ -18,32 +17,18 @@ from imrag.types import Hit
 _LABEL = re.compile(r"\[(\d+)\]")
 
 
-class ListwiseRefiner:
+@dataclass(kw_only=True)
+class ListwiseRefiner(Writer):
     """Windows overlap by half and move from the last candidate to the first, so that any one can rise to the top."""
 
-    def __init__(
-        self,
-        *,
-        models: Models,
-        model: str = "google/flan-t5-base",
-        window: Annotated[int, Field(ge=2)] = 5,
-        max_prompt_tokens: PositiveInt = 512,
-        max_new_tokens: PositiveInt = 32,
-        batch_size: PositiveInt = 8,
-    ) -> None:
-        self._write = Writer(
-            models, model, max_prompt_tokens=max_prompt_tokens, max_new_tokens=max_new_tokens, batch_size=batch_size
-        )
-        self._window = window
+    window: Annotated[int, Field(ge=2)] = 5
 
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
-        return _slide(self._write, self._window, searches, candidates)
+        return _slide(self.write, self.window, searches, candidates)
 
 
 @dataclass(kw_only=True)
 class ServedListwiseRefiner(Chat):
-    """The same, on an OpenAI-compatible server."""
-
     window: Annotated[int, Field(ge=2)] = 10
 
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:

@@ -1,4 +1,4 @@
-"""No refinement."""
+"""This Refiner keeps the Retriever's order."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,5 @@ from imrag.types import Hit
 
 
 class PassThrough:
-    """Keeps the Retriever's order."""
-
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
         return [list(hits) for hits in candidates]

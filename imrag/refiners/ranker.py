@@ -1,8 +1,6 @@
 """The trained Refiner's model: a small network over cues, and a cross-encoder that corrects it."""
 
-import hashlib
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -49,21 +47,6 @@ class Ranker(nn.Module, Trainable):
     def weights(self) -> dict[str, nn.Parameter]:
         frozen = self.encoder.get_input_embeddings().weight
         return {name: weight for name, weight in self.named_parameters() if weight is not frozen}
-
-    def assign(self, weights: dict[str, Any]) -> None:
-        super().assign(weights)
-        self.changed()
-
-    def changed(self) -> None:
-        self.__dict__.pop("fingerprint", None)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Names the cross-encoder as it is now, for the cache of its scores."""
-        content = hashlib.sha256(str(self._max_tokens).encode())
-        for weight in self.encoder.parameters():
-            content.update(weight.detach().cpu().numpy().tobytes())
-        return content.hexdigest()[:16]
 
     def prior(self, cues: Sequence[Sequence[float]]) -> Tensor:
         """Returns the log-odds from the cues alone."""

@@ -1,45 +1,35 @@
 """Rewriting: a language model restates the best candidates for the search at hand."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pydantic import PositiveInt
 
-from imrag.models.pool import Models
 from imrag.models.prompts import Show
 from imrag.protocols import Search
 from imrag.refiners.writer import Writer
 from imrag.types import Hit, Passage
 
 
-class Rewriter:
+@dataclass(kw_only=True)
+class Rewriter(Writer):
     """Rewrites the first `passages` candidates. Where the model writes nothing, the passage stays as it was."""
 
-    def __init__(
-        self,
-        *,
-        models: Models,
-        model: str = "google/flan-t5-base",
-        passages: PositiveInt = 1,
-        max_prompt_tokens: PositiveInt = 384,
-        max_new_tokens: PositiveInt = 64,
-        batch_size: PositiveInt = 16,
-    ) -> None:
-        self._write = Writer(
-            models, model, max_prompt_tokens=max_prompt_tokens, max_new_tokens=max_new_tokens, batch_size=batch_size
-        )
-        self._passages = passages
+    passages: PositiveInt = 1
+    max_prompt_tokens: PositiveInt = 384
+    max_new_tokens: PositiveInt = 64
+    batch_size: PositiveInt = 16
 
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
         tasks = [
             (partial(_prompt, search, hit.passage), [hit.passage])
             for search, hits in zip(searches, candidates, strict=True)
-            for hit in hits[: self._passages]
+            for hit in hits[: self.passages]
         ]
-        texts = iter(self._write(tasks))
+        texts = iter(self.write(tasks))
         return [
-            [_rewritten(hit, next(texts)) for hit in hits[: self._passages]] + list(hits[self._passages :])
+            [_rewritten(hit, next(texts)) for hit in hits[: self.passages]] + list(hits[self.passages :])
             for hits in candidates
         ]
 

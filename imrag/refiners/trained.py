@@ -9,22 +9,21 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from imrag.data.profiles import profile_of
 from imrag.index.corpus import Corpus
+from imrag.models.identity import identity
 from imrag.models.pair_scorer import Pair
 from imrag.models.pool import Models
 from imrag.protocols import Search
 from imrag.refiners.cues import cues
 from imrag.refiners.ranker import Ranker
-from imrag.retrieval.links import linked
-from imrag.runtime.memo import remembered
+from imrag.runtime.files import digest
+from imrag.runtime.memo import cached
 from imrag.types import Hit, Passage
 
 _WORDS_PER_EVIDENCE = 36
 
 
 @dataclass(frozen=True, kw_only=True)
-class Field:
-    """The passages in the running for one search, and their cues."""
-
+class Candidates:
     passages: list[Passage]
     cues: list[list[float]]
 
@@ -46,17 +45,17 @@ class TrainedRefiner:
         self.model = Ranker(reader.model, reader.tokenizer, max_tokens)
         self.shortlist, self.links = shortlist, links
         self._corpus = corpus
-        self._cache = models.cache / "scores"
+        self._cache, self._base = models.cache / "scores", [identity(model), max_tokens]
 
-    def field(self, search: Search, hits: Sequence[Hit], *, links: bool = True) -> Field:
+    def field(self, search: Search, hits: Sequence[Hit], *, links: bool = True) -> Candidates:
         found = [hit.passage for hit in hits]
         named = None
         if links and self.links:
-            named = [passage for passage in linked(self._corpus, search, self.links) if passage not in found]
-        return Field(passages=found + (named or []), cues=cues(search, hits, named))
+            named = [passage for passage in self._corpus.linked(search, self.links) if passage not in found]
+        return Candidates(passages=found + (named or []), cues=cues(search, hits, named))
 
     @torch.no_grad()
-    def by_cues(self, field: Field) -> list[Hit]:
+    def by_cues(self, field: Candidates) -> list[Hit]:
         priors = self.model.prior(field.cues).tolist()
         hits = [Hit(passage=passage, score=prior) for passage, prior in zip(field.passages, priors, strict=True)]
         return sorted(hits, key=lambda hit: -hit.score)
@@ -67,7 +66,8 @@ class TrainedRefiner:
         pairs = [
             pair(s, hit.passage) for s, hits in zip(searches, ranked, strict=True) for hit in hits[: self.shortlist]
         ]
-        logits = iter(remembered(self._cache / f"{self.model.fingerprint}.sqlite", pairs, self.model.score))
+        name = digest([self._base, self.model.sampled_digest()])
+        logits = iter(cached(self._cache / f"{name}.sqlite", pairs, self.model.score))
         return [
             self._rescore(search, hits, list(islice(logits, len(hits[: self.shortlist]))))
             for search, hits in zip(searches, ranked, strict=True)

@@ -12,9 +12,9 @@ from typing import Any
 from jinja2 import Environment
 from markupsafe import Markup
 
+from imrag.errors import RunError
 from imrag.evaluation.causes import Cause, cause_of
 from imrag.evaluation.lines import saved_passage
-from imrag.evaluation.methods import Dispute, Segment
 from imrag.evaluation.records import Record
 from imrag.reporting.comparison import Comparison, Row
 from imrag.reporting.systems import Evaluation, printable
@@ -38,7 +38,10 @@ def page(comparison: Comparison) -> str:
     for row in comparison.rows:
         causes: Counter[Cause] = Counter()
         for seed in row.system.seeds:
-            monologues = [_monologue(record, texts, questions) for record in seed.results.records]
+            try:
+                monologues = [_monologue(record, texts, questions) for record in seed.results.records]
+            except (AttributeError, TypeError, ValueError) as error:
+                raise RunError(f"{seed.folder}: monologues.jsonl has a damaged segment or dispute: {error}") from error
             causes.update(monologue["cause"] for monologue in monologues)
             runs.append(_embedded(monologues))
         systems.append(_system(row, causes))
@@ -118,7 +121,7 @@ def _monologue(record: Record, texts: _Interned, questions: _Interned) -> dict[s
             "rewards": _rewards(rewards),
         }
 
-    def show_segment(s: Segment) -> dict[str, Any]:
+    def show_segment(s: Any) -> dict[str, Any]:
         return {
             "text": texts[s.text],
             "tokens": texts[" ".join(s.tokens)],
@@ -147,7 +150,7 @@ def _monologue(record: Record, texts: _Interned, questions: _Interned) -> dict[s
     }
 
 
-def _dispute(d: Dispute) -> list[Any]:
+def _dispute(d: Any) -> list[Any]:
     figures = (d.p_rag, d.p_llm, d.cos_retrieved, d.cos_llm)
     return [d.position, d.rag, d.llm, d.chosen, *(_number(figure, 2) for figure in figures)]
 

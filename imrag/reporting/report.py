@@ -1,15 +1,21 @@
-"""Runs `imrag report`, and prints the table that ends a sweep."""
+"""Prints tables in a terminal, and writes a report's files."""
 
+import io
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
 from imrag.errors import ConfigError
-from imrag.reporting import exports, terminal
+from imrag.reporting import exports
 from imrag.reporting.comparison import DEFAULT_METRICS, Comparison, compare
 from imrag.reporting.page import page
 from imrag.reporting.systems import read_systems
-from imrag.reporting.tables import report_tables
-from imrag.reporting.terminal import plain_console
+from imrag.reporting.tables import Table, report_tables
 from imrag.runtime import progress
 from imrag.runtime.files import write_text
 
@@ -36,7 +42,7 @@ def report(
     comparison = compare(systems, baseline=baseline, metrics=metrics or DEFAULT_METRICS, notes=[*left_out, *notes])
     console = plain_console()
     for table in report_tables(comparison):
-        terminal.show(console, table)
+        show(console, table)
     for note in comparison.notes:
         console.print(note, soft_wrap=True)
     for out in outs:
@@ -44,3 +50,23 @@ def report(
         progress.note(f"Wrote {out}")
     if not outs:
         progress.note("Add --out report.html for the curves, the causes of errors and the monologues")
+
+
+def show(console: Console, source: Table) -> None:
+    drawn = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(source.header):
+        drawn.add_column(Text(name), justify="right" if index else "left", overflow="fold")
+    for row in source.rows:
+        drawn.add_row(*map(Text, row))
+    console.print(Text(source.title), soft_wrap=True)
+    console.print(drawn)
+
+
+def plain_console() -> Console:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, or an ASCII locale, cannot encode every passage.
+        sys.stdout.reconfigure(errors="replace")
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 240
+    return console

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import RootModel, StrictFloat
+from pydantic import StrictFloat, TypeAdapter
 
 from imrag.errors import RunError
 from imrag.evaluation.records import Record
@@ -117,7 +117,7 @@ def _read(folder: Path) -> Evaluation:
         key=stage.get("key"),
         family=stage.get("family"),
         overrides={key: value.strip("'") for key, value in pairs if key not in INCIDENTAL_KEYS} if job else None,
-        curves=read_lines(log, RootModel[dict[str, StrictFloat]]) if log.exists() else [],
+        curves=read_lines(log, TypeAdapter(dict[str, StrictFloat]).validate_python) if log.exists() else [],
     )
 
 

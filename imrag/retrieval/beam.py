@@ -12,7 +12,7 @@ import numpy as np
 from imrag.types import Hit, Monologue, Passage, Round
 
 
-def _log_chance(hit: Hit) -> float:
+def _log_probability(hit: Hit) -> float:
     return -float(np.logaddexp(0.0, -hit.score))
 
 
@@ -20,10 +20,10 @@ def _kept(round_: Round) -> list[Hit]:
     return [hit for hit in round_.candidates if hit.passage in round_.kept]
 
 
-def _strength(chain: Monologue) -> float:
-    """Returns the mean log-chance of its passages: a sum would favour whichever chain stopped first."""
-    chances = [_log_chance(hit) for round_ in chain.rounds for hit in _kept(round_)]
-    return math.fsum(chances) / len(chances) if chances else -math.inf
+def _mean_log_prob(chain: Monologue) -> float:
+    """Returns the mean log-probability of its passages: a sum would favour whichever chain stopped first."""
+    probabilities = [_log_probability(hit) for round_ in chain.rounds for hit in _kept(round_)]
+    return math.fsum(probabilities) / len(probabilities) if probabilities else -math.inf
 
 
 @dataclass
@@ -45,14 +45,14 @@ class Beam:
                     other = replace(last, kept=(*last.kept[:-1], hit.passage))
                     options.append(replace(chain, rounds=[*chain.rounds[:-1], other]))
         distinct: dict[frozenset[Passage], Monologue] = {}
-        for chain in sorted(options, key=_strength, reverse=True):
+        for chain in sorted(options, key=_mean_log_prob, reverse=True):
             distinct.setdefault(frozenset(chain.evidence), chain)
         best, *others = list(distinct.values())[:width]
-        self.chains = [best, *(chain for chain in others if _strength(chain) >= _strength(best) - margin)]
+        self.chains = [best, *(chain for chain in others if _mean_log_prob(chain) >= _mean_log_prob(best) - margin)]
 
     def winner(self) -> Monologue:
         # A chain that stopped with a single passage has not shown that it leads anywhere.
-        best = max(self.chains, key=lambda chain: (len(chain.evidence) > 1, _strength(chain)))
+        best = max(self.chains, key=lambda chain: (len(chain.evidence) > 1, _mean_log_prob(chain)))
         best.abandoned = [r for r in self.played if all(r.candidates is not own.candidates for own in best.rounds)]
         return best
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,30 +28,26 @@ _CODE_BOOK = 256
 _POINTS_PER_LIST = 39
 
 
+@dataclass(kw_only=True)
 class Dense:
-    def __init__(
-        self,
-        *,
-        corpus: Corpus,
-        models: Models,
-        model: str = "sentence-transformers/all-MiniLM-L6-v2",
-        query_prefix: str = "",
-        passage_prefix: str = "",
-        max_tokens: PositiveInt = 128,
-        batch_size: PositiveInt = 16,
-        structure: Literal["flat", "hnsw", "ivfpq"] = "flat",
-        neighbours: PositiveInt = 32,
-        code_bytes: PositiveInt = 48,
-        effort: PositiveInt = 64,
-    ) -> None:
+    corpus: Corpus
+    models: Models
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    query_prefix: str = ""
+    passage_prefix: str = ""
+    max_tokens: PositiveInt = 128
+    batch_size: PositiveInt = 16
+    structure: Literal["flat", "hnsw", "ivfpq"] = "flat"
+    neighbours: PositiveInt = 32
+    code_bytes: PositiveInt = 48
+    effort: PositiveInt = 64
+
+    def __post_init__(self) -> None:
         self._faiss = require("faiss", extra="dense")
-        inner = models.sentence_encoder(model)
-        inner.max_seq_length = min(max_tokens, inner.max_seq_length or max_tokens)
-        self._encoder = Encoder(
-            name=model, model=inner, query_prefix=query_prefix, passage_prefix=passage_prefix, batch_size=batch_size
-        )
-        self._structure, self._neighbours, self._code_bytes, self._effort = structure, neighbours, code_bytes, effort
-        self._finder_for = corpus.per_question(self._in_memory, self._on_disk)
+        inner = self.models.sentence_encoder(self.model)
+        inner.max_seq_length = min(self.max_tokens, inner.max_seq_length or self.max_tokens)
+        self._encoder = Encoder(self.model, inner, self.query_prefix, self.passage_prefix, self.batch_size)
+        self._finder_for = self.corpus.per_question(self._in_memory, self._on_disk)
 
     def retrieve(self, searches: Sequence[Search], k: int) -> list[list[Hit]]:
         queries = list(dict.fromkeys(search.query for search in searches if search.query.strip()))
@@ -81,9 +78,9 @@ class Dense:
 
         path = index.part("dense", settings | {"structure": layout}, build) / "index.faiss"
         found = self._faiss.read_index(str(path), self._faiss.IO_FLAG_MMAP_IFC)
-        if self._structure != "flat":
-            name = "efSearch" if self._structure == "hnsw" else "nprobe"
-            self._faiss.ParameterSpace().set_index_parameter(found, name, self._effort)
+        if self.structure != "flat":
+            name = "efSearch" if self.structure == "hnsw" else "nprobe"
+            self._faiss.ParameterSpace().set_index_parameter(found, name, self.effort)
 
         def find(query: Array, search: Search, k: int) -> list[Hit]:
             scores, rows = found.search(query[None], min(k + len(search.evidence), found.ntotal))
@@ -93,13 +90,13 @@ class Dense:
 
     def _layout(self, size: int, dimension: int) -> str:
         """Returns a string for FAISS's index factory."""
-        if self._structure != "ivfpq":
-            return "Flat" if self._structure == "flat" else f"HNSW{self._neighbours}"
+        if self.structure != "ivfpq":
+            return "Flat" if self.structure == "flat" else f"HNSW{self.neighbours}"
         if size < _CODE_BOOK:
             raise ConfigError(f"structure=ivfpq needs {_CODE_BOOK} passages to learn from, not {size}; use flat")
-        if dimension % self._code_bytes:
-            raise ConfigError(f"code_bytes={self._code_bytes} must divide the encoder's {dimension} dimensions")
-        return f"IVF{min(4 * math.isqrt(size), size // _POINTS_PER_LIST)},PQ{self._code_bytes}np"
+        if dimension % self.code_bytes:
+            raise ConfigError(f"code_bytes={self.code_bytes} must divide the encoder's {dimension} dimensions")
+        return f"IVF{min(4 * math.isqrt(size), size // _POINTS_PER_LIST)},PQ{self.code_bytes}np"
 
     def _fill(self, layout: str, vectors: Path, size: int, dimension: int) -> Any:
         built = self._faiss.index_factory(dimension, layout, self._faiss.METRIC_INNER_PRODUCT)
@@ -110,7 +107,7 @@ class Dense:
             built.train(np.concatenate([shard[::stride].copy() for shard in shards_in(vectors)]))
         threads = self._faiss.omp_get_max_threads()
         # With several threads, HNSW's graph would depend on which comes first.
-        self._faiss.omp_set_num_threads(1 if self._structure == "hnsw" else threads)
+        self._faiss.omp_set_num_threads(1 if self.structure == "hnsw" else threads)
         try:
             for shard in shards_in(vectors):
                 built.add(shard)

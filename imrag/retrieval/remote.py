@@ -9,14 +9,14 @@ import httpx2
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from imrag.errors import ServerError, first_line
-from imrag.index.corpus import Corpus, Elsewhere
+from imrag.index.corpus import Corpus, RemoteCorpus
 from imrag.protocols import Search
 from imrag.retrieval.search_r1 import from_wire
 from imrag.runtime.addresses import TOKEN, checked_url, excerpt, host_of, is_loopback, secret
 from imrag.runtime.files import digest
 from imrag.types import Hit
 
-_PASSING = frozenset([408, 429, 500, 502, 503, 504])
+_RETRIED = frozenset([408, 429, 500, 502, 503, 504])
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0
 
 
@@ -31,16 +31,16 @@ class Remote:
         self._client = httpx2.Client(timeout=timeout, headers=headers, trust_env=not is_loopback(host_of(url)))
         known = self._described()
         self._details = known is not None
-        elsewhere = known or Elsewhere(hash=digest(self._url), size=None, has_sentences=False)
-        self.corpus = Corpus(name="remote", passages=(), elsewhere=elsewhere)
+        remote = known or RemoteCorpus(hash=digest(self._url), size=None, has_sentences=False)
+        self.corpus = Corpus(name="remote", passages=(), remote=remote)
 
-    def _described(self) -> Elsewhere | None:
+    def _described(self) -> RemoteCorpus | None:
         """Only imrag's server tells what it holds. Any other still shows here, at the start, that it is up."""
         response = self._send("GET", "/health")
         with suppress(ValueError, KeyError, TypeError):
             found = response.json()
             if found["imrag"]:
-                return Elsewhere(hash=found["corpus"], size=found["passages"], has_sentences=found["has_sentences"])
+                return RemoteCorpus(hash=found["corpus"], size=found["passages"], has_sentences=found["has_sentences"])
         return None
 
     def retrieve(self, searches: Sequence[Search], k: int) -> list[list[Hit]]:
@@ -80,7 +80,7 @@ class Remote:
             except httpx2.RequestError as error:
                 cause = first_line(error)
             else:
-                if response.status_code not in _PASSING:
+                if response.status_code not in _RETRIED:
                     return response
                 cause = f"{response.status_code}: {excerpt(response.text, self._token)}"
         raise self._failure(

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
-from imrag.protocols import Refiner, Retriever, Search
-from imrag.types import Passage, Question, Round
+from pydantic import PositiveInt
+
+from imrag.protocols import Answering, Refiner, Retriever, Search
+from imrag.types import Monologue, Passage, Question, Round
 
 _watcher: ContextVar[Callable[[Round], None] | None] = ContextVar("watcher", default=None)
 
@@ -40,3 +43,20 @@ def search_round(
         for round_ in rounds:
             watcher(round_)
     return rounds
+
+
+@dataclass(kw_only=True)
+class Searcher:
+    """An agent that searches in rounds has these parts, and plays a round in this way."""
+
+    retriever: Retriever
+    refiner: Refiner
+    answerer: Answering | None
+    candidates: PositiveInt = 10
+    keep: PositiveInt = 1
+
+    def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
+        searches = [next_search(m.question, query, m.evidence) for m, query in zip(monologues, queries, strict=True)]
+        rounds = search_round(self.retriever, self.refiner, searches, candidates=self.candidates, keep=self.keep)
+        for monologue, round_ in zip(monologues, rounds, strict=True):
+            monologue.rounds.append(round_)

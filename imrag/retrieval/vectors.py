@@ -18,7 +18,7 @@ from imrag.types import Passage
 SHARD_SIZE = 2048
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Encoder:
     name: str
     model: Any

@@ -11,23 +11,19 @@ Item = TypeVar("Item")
 Work = Callable[[Sequence[Item]], list[Any]]
 
 
-def in_chunks(items: Sequence[Item], work: Work[Item], *, size: int, folder: Path, label: str) -> list[Any]:
+def in_chunks(items: Sequence[Item], work: Work[Item], *, size: int, folder: Path, label: str) -> Iterator[Any]:
     """Apply `work` to `size` items at a time, keeping each result in `folder` as JSON.
 
     A resumed pass sees the same chunks, and so the same batches and the same results, with any number of ranks.
+    The results are read back one chunk at a time, once all the work is done.
     """
-    return list(stored_chunks(items, work, size=size, folder=folder, label=label))
-
-
-def stored_chunks(items: Sequence[Item], work: Work[Item], *, size: int, folder: Path, label: str) -> Iterator[Any]:
-    """Works as `in_chunks` does, but reads the results back one chunk at a time, once all the work is done."""
     starts = range(0, len(items), size)
     with interrupts.deferred() as stop, progress.bar(label, len(items)) as show:
-        for start in starts[ranks.number() :: ranks.count()]:
+        for start in starts[ranks.rank() :: ranks.world_size()]:
             path = folder / f"{start}.json"
             if not path.exists():
                 write_json(path, work(items[start : start + size]))
-            show(min(start + size * ranks.count(), len(items)), "")
-            stop.honour()
-    ranks.wait()
+            show(min(start + size * ranks.world_size(), len(items)), "")
+            stop.raise_if_set()
+    ranks.barrier()
     return (result for start in starts for result in read_json(folder / f"{start}.json"))

@@ -21,13 +21,13 @@ class StopRequest:
     def __init__(self) -> None:
         self._number: int | None = None
 
-    def agreed(self) -> bool:
+    def on_any_rank(self) -> bool:
         """Says whether any rank has been asked to stop. They all save, or none does."""
         asked = next(filter(None, ranks.gather(self._number)), None)
         self._number = self._number or asked
         return asked is not None
 
-    def honour(self) -> None:
+    def raise_if_set(self) -> None:
         """Call where everything is saved."""
         if self._number is not None:
             raise Interrupted(self._number)
@@ -35,7 +35,7 @@ class StopRequest:
     def receive(self, number: int, frame: FrameType | None) -> None:
         # A second Ctrl-C means now. Schedulers repeat SIGTERM without meaning that.
         if number == signal.SIGINT:
-            self.honour()
+            self.raise_if_set()
         self._number = number
 
 
@@ -49,4 +49,4 @@ def deferred() -> Iterator[StopRequest]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
-    request.honour()
+    request.raise_if_set()

@@ -13,7 +13,7 @@ from imrag.runtime.files import digest
 Item = TypeVar("Item", bound=Hashable)
 
 
-def remembered(path: Path, items: Sequence[Item], compute: Callable[[list[Item]], list[Any]]) -> list[Any]:
+def cached(path: Path, items: Sequence[Item], compute: Callable[[list[Item]], list[Any]]) -> list[Any]:
     """Computes only the results that `path` lacks. JSON must be able to hold items and results."""
     keys = {item: digest(item) for item in items}
     path.parent.mkdir(parents=True, exist_ok=True)

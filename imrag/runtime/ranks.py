@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # One rank may wait hours for another to build an index. A dead one is noticed at once, by its closed socket.
-_PATIENCE = timedelta(days=7)
+_TIMEOUT = timedelta(days=7)
 
 _group: Any = None
 
@@ -25,7 +25,7 @@ def launched() -> bool:
     return int(os.environ.get("WORLD_SIZE", "1")) > 1
 
 
-def _own_the_models() -> None:
+def _refuse_wrappers() -> None:
     """The launcher's settings would wrap a model for good, and roles share models from stage to stage."""
     if any(os.environ.get(f"ACCELERATE_USE_{name}") == "true" for name in ("FSDP", "DEEPSPEED", "MEGATRON_LM")):
         raise ConfigError("launch with accelerate's --multi_gpu alone; to shard the models, add fsdp=true")
@@ -34,27 +34,27 @@ def _own_the_models() -> None:
 
 
 def _join(device: str) -> None:
-    """Meet the other ranks, and take this one's GPU."""
+    """Joins the process group, and takes this rank's GPU."""
     global _group
     if _group is None and launched():
         import torch
         from accelerate import PartialState
 
-        PartialState(cpu=device == "cpu" or not torch.cuda.is_available(), timeout=_PATIENCE)
+        PartialState(cpu=device == "cpu" or not torch.cuda.is_available(), timeout=_TIMEOUT)
         # Objects travel over the CPU, so that waiting keeps no GPU busy.
-        _group = torch.distributed.new_group(backend="gloo", timeout=_PATIENCE)
+        _group = torch.distributed.new_group(backend="gloo", timeout=_TIMEOUT)
 
 
-def count() -> int:
+def world_size() -> int:
     return 1 if _group is None else int(_group.size())
 
 
-def number() -> int:
+def rank() -> int:
     return 0 if _group is None else int(_group.rank())
 
 
-def is_first() -> bool:
-    return number() == 0
+def is_main() -> bool:
+    return rank() == 0
 
 
 def gather(value: Item) -> list[Item]:
@@ -63,7 +63,7 @@ def gather(value: Item) -> list[Item]:
         return [value]
     import torch
 
-    values: list[Any] = [None] * count()
+    values: list[Any] = [None] * world_size()
     torch.distributed.all_gather_object(values, value, group=_group)
     return values
 
@@ -73,28 +73,28 @@ def add_up(figures: dict[str, float]) -> dict[str, float]:
     return {name: sum(share.get(name, 0.0) for share in shares) for name in shares[0]}
 
 
-def wait() -> None:
+def barrier() -> None:
     gather(None)
 
 
-def on_first(work: Callable[[], Result]) -> Result:
+def on_main(work: Callable[[], Result]) -> Result:
     """The first rank does the work, and all get its result."""
-    result: Any = gather(work() if is_first() else None)[0]
+    result: Any = gather(work() if is_main() else None)[0]
     return result  # type: ignore[no-any-return]
 
 
-def spread(items: Sequence[Item], work: Callable[[Sequence[Item]], list[Result]]) -> list[Result]:
+def map_sharded(items: Sequence[Item], work: Callable[[Sequence[Item]], list[Result]]) -> list[Result]:
     """Each rank works on its own shard, and all get every result, in order."""
-    own = items[len(items) * number() // count() : len(items) * (number() + 1) // count()]
+    own = items[len(items) * rank() // world_size() : len(items) * (rank() + 1) // world_size()]
     return [result for share in gather(work(own) if own else []) for result in share]
 
 
 @contextmanager
-def together(device: str) -> Iterator[None]:
+def process_group(device: str) -> Iterator[None]:
     """Joins the other ranks, if there are any. Only the first shows its progress."""
-    _own_the_models()
+    _refuse_wrappers()
     _join(device)
-    progress.console.quiet = not is_first()
+    progress.console.quiet = not is_main()
     try:
         yield
     except RuntimeError as error:

@@ -3,8 +3,8 @@
 import random
 from collections.abc import Callable, Sequence
 
-from imrag.data.labels import labels_of
 from imrag.data.profiles import name_of
+from imrag.data.splits import labels_of
 from imrag.data.text import terms, words
 from imrag.protocols import SearchingAgent
 from imrag.reasoner.actions import ANSWER_NOW, search_for

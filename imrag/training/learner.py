@@ -69,7 +69,7 @@ class Learner(ABC):
         self.settings = settings
         self.policy = policy
         self.reference = sharding.sharded(policy.frozen_copy())
-        self.trained = sharding.learning_copy(policy)
+        self.trained = sharding.training_copy(policy)
         self.value_head: nn.Module = nn.Identity() if value_rate is None else policy.add_value_head()
         self.trained.value_head = policy.value_head
         self.accelerator = accelerator
@@ -100,9 +100,9 @@ class Learner(ABC):
     def _own_batches(self, transitions: Sequence[Transition]) -> Iterator[tuple[list[int], bool]]:
         """Yields this rank's, and whether each counts: under FSDP, a rank with fewer must still make every pass."""
         prompts, size = [transition.prompt_ids for transition in transitions], self.settings.micro_batch_size
-        size = min(size, max(1, math.ceil(len(prompts) / ranks.count())))
+        size = min(size, max(1, math.ceil(len(prompts) / ranks.world_size())))
         batches = list(batches_by_length(prompts, size))
-        for place in range(ranks.number(), len(batches) + -len(batches) % ranks.count(), ranks.count()):
+        for place in range(ranks.rank(), len(batches) + -len(batches) % ranks.world_size(), ranks.world_size()):
             if place < len(batches):
                 yield batches[place], True
             elif self.trained is not self.policy:
@@ -150,11 +150,11 @@ class Learner(ABC):
             "skipped": (self.skipped, self.skipped_in_a_row),
             "progress": progress,
         }
-        if ranks.is_first():
+        if ranks.is_main():
             self.policy.save(checkpoint / "weights.safetensors")
             torch.save(state, checkpoint / "state.pt")
             checkpoints.commit(checkpoint)
-        ranks.wait()
+        ranks.barrier()
 
     def restore(self, checkpoint: Path) -> dict[str, Any]:
         """Returns the progress that was saved with it."""

@@ -62,8 +62,9 @@ class PPOLearner(Learner):
                 ratio = (torch.cat(scored.log_probs) - old_log_probs).exp()
                 policy_loss = clipped_loss(ratio, advantages, settings.clip)
                 name, weight, auxiliary = self.auxiliary_loss(scored, targets)
+                loss = (policy_loss + weight * auxiliary).sum() / tokens
                 # The ranks' gradients are averaged, and each has only its share of the tokens.
-                self.accelerator.backward((policy_loss + weight * auxiliary).sum() / tokens * counts * ranks.count())
+                self.accelerator.backward(loss * counts * ranks.world_size())
 
                 drift = (ratio - 1).abs()
                 logged = {"policy_loss": policy_loss, name: auxiliary, "ratio_drift": drift}

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,8 +11,9 @@ from torch import Tensor, nn
 from imrag.errors import TrainingError
 from imrag.protocols import Search
 from imrag.refiners.ranker import Ranker
-from imrag.refiners.trained import Field, TrainedRefiner, pair
-from imrag.training.supervised import Schedule, fit, training_order
+from imrag.refiners.trained import Candidates, TrainedRefiner, pair
+from imrag.training.supervised import fit, training_order
+from imrag.training.trainer import Training
 from imrag.types import Hit, Labels, Passage
 
 _CUE_STEPS = 300
@@ -23,7 +23,7 @@ _MIX_RATE = 5e-3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lesson:
+class LabelledRound:
     """A round that was played, and the labels that say what it should have found."""
 
     search: Search
@@ -36,40 +36,34 @@ class Lesson:
 
 def train_refiner(
     refiner: TrainedRefiner,
-    lessons: Sequence[Lesson],
-    schedule: Schedule,
+    rounds: Sequence[LabelledRound],
+    training: Training,
     *,
     groups: int | None,
     link_dropout: float,
-    seed: int,
-    work: Path,
-    curves: Path,
 ) -> dict[str, Any]:
     """Trains the cue network on every candidate, then the cross-encoder on the shortlists that the cues make."""
-    rng = random.Random(seed)
+    rng = random.Random(training.seed)
     # Some rounds are shown without links, so that one trained Refiner also works with `links=0`.
-    fields = [refiner.field(lesson.search, lesson.hits, links=rng.random() >= link_dropout) for lesson in lessons]
-    truths = [[lesson.is_gold(p) for p in field.passages] for lesson, field in zip(lessons, fields, strict=True)]
+    fields = [refiner.field(round_.search, round_.hits, links=rng.random() >= link_dropout) for round_ in rounds]
+    truths = [[round_.is_gold(p) for p in field.passages] for round_, field in zip(rounds, fields, strict=True)]
     if not any(map(any, truths)):
         raise TrainingError("Refiner: no search found a gold passage, so there is nothing to learn from")
     _fit_cues(refiner.model, fields, truths)
-    rows = [_group(refiner, lesson, field) for lesson, field in zip(lessons, fields, strict=True) if field.passages]
-    chosen = _most_instructive(rows, groups, rng)
-    ordered = [chosen[index] for index in training_order([_length(row) for row in chosen], schedule, seed)]
+    rows = [_group(refiner, round_, field) for round_, field in zip(rounds, fields, strict=True) if field.passages]
+    chosen = _most_uncertain(rows, groups, rng)
+    ordered = [chosen[index] for index in training_order([_length(row) for row in chosen], training)]
     ranker = refiner.model
     rates: list[dict[str, Any]] = [
         {"params": [weight for weight in ranker.encoder.parameters() if weight.requires_grad]},
         {"params": [ranker.mix], "lr": _MIX_RATE},
     ]
-    optimizer = torch.optim.Adam(rates, lr=schedule.learning_rate)
-    loss = fit(
-        _Learner(ranker), optimizer, ranker, ordered, schedule, seed=seed, work=work, curves=curves, label="Refiner"
-    )
-    ranker.changed()
-    return {"rounds": len(lessons), "examples": len(chosen), "loss": loss}
+    optimizer = torch.optim.Adam(rates, lr=training.schedule.learning_rate)
+    loss = fit(_RankingLoss(ranker), optimizer, ranker, ordered, training)
+    return {"rounds": len(rounds), "examples": len(chosen), "loss": loss}
 
 
-def _fit_cues(ranker: Ranker, fields: Sequence[Field], truths: Sequence[Sequence[bool]]) -> None:
+def _fit_cues(ranker: Ranker, fields: Sequence[Candidates], truths: Sequence[Sequence[bool]]) -> None:
     """Full-batch descent takes seconds and has nothing random in it, so a resumed stage just repeats it."""
     inputs = torch.tensor([row for field in fields for row in field.cues], device=ranker.device)
     targets = torch.tensor([float(gold) for truth in truths for gold in truth], device=ranker.device)
@@ -82,31 +76,31 @@ def _fit_cues(ranker: Ranker, fields: Sequence[Field], truths: Sequence[Sequence
         optimizer.zero_grad()
 
 
-def _group(refiner: TrainedRefiner, lesson: Lesson, field: Field) -> dict[str, Any]:
+def _group(refiner: TrainedRefiner, round_: LabelledRound, field: Candidates) -> dict[str, Any]:
     short = refiner.by_cues(field)[: max(_SMALLEST_GROUP, refiner.shortlist)]
     return {
-        "pairs": [pair(lesson.search, hit.passage) for hit in short],
+        "pairs": [pair(round_.search, hit.passage) for hit in short],
         "priors": [hit.score for hit in short],
-        "gold": [float(lesson.is_gold(hit.passage)) for hit in short],
-        "later": bool(lesson.search.evidence),
+        "gold": [float(round_.is_gold(hit.passage)) for hit in short],
+        "later": bool(round_.search.evidence),
     }
 
 
-def _most_instructive(rows: list[dict[str, Any]], count: int | None, rng: random.Random) -> list[dict[str, Any]]:
+def _most_uncertain(rows: list[dict[str, Any]], count: int | None, rng: random.Random) -> list[dict[str, Any]]:
     """Samples the shortlists, favouring those on which the cues are unsure. It reads no label, so odds stay true."""
 
-    def doubt(row: dict[str, Any]) -> float:
-        chances = torch.tensor(row["priors"]).sigmoid()
-        return float((chances * (1 - chances)).sum()) + 1e-6
+    def uncertainty(row: dict[str, Any]) -> float:
+        probabilities = torch.tensor(row["priors"]).sigmoid()
+        return float((probabilities * (1 - probabilities)).sum()) + 1e-6
 
-    return sorted(rows, key=lambda row: rng.expovariate(doubt(row) ** 2))[:count]
+    return sorted(rows, key=lambda row: rng.expovariate(uncertainty(row) ** 2))[:count]
 
 
 def _length(row: dict[str, Any]) -> int:
     return sum(len(first) + len(second) for first, second in row["pairs"])
 
 
-class _Learner(nn.Module):
+class _RankingLoss(nn.Module):
     """The loss on a batch of shortlists: which candidates are gold, and which of them comes first."""
 
     def __init__(self, ranker: Ranker) -> None:

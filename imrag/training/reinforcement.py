@@ -1,10 +1,11 @@
 """Runs an algorithm's steps, with validation, curves and checkpoints."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from accelerate import Accelerator
@@ -13,10 +14,11 @@ from imrag.models.language_model import LanguageModel
 from imrag.runtime import interrupts, progress, ranks
 from imrag.runtime.files import write_jsonl
 from imrag.training import checkpoints
-from imrag.training.health import collapses
 from imrag.training.learner import Algorithm, Learner
 from imrag.training.rollouts import Environment, describe
 from imrag.types import Example
+
+_WINDOW = 5
 
 
 @dataclass(kw_only=True)
@@ -59,7 +61,7 @@ def reinforce(
     warned: set[str] = set()
 
     def validate() -> dict[str, float]:
-        figures = describe(ranks.spread(validation, lambda own: environment.play(own, 0.0)), settings.discount)
+        figures = describe(ranks.map_sharded(validation, lambda own: environment.play(own, 0.0)), settings.discount)
         found = f"passage_em {figures['passage_em']:.1%}, " if "passage_em" in figures else ""
         progress.note(
             f"{settings.name} step {state.step}: validation return {figures['return']:.3f}, "
@@ -67,7 +69,7 @@ def reinforce(
         )
         if figures["return"] > state.best_return:
             state.best_step, state.best_return = state.step, figures["return"]
-            ranks.on_first(lambda: policy.save(work / f"best-{state.step}.safetensors"))
+            ranks.on_main(lambda: policy.save(work / f"best-{state.step}.safetensors"))
         return {f"validation/{name}": value for name, value in figures.items()}
 
     def record(figures: dict[str, float]) -> None:
@@ -85,7 +87,7 @@ def reinforce(
             while state.step < settings.steps:
                 # Each step has a seed of its own, so there is no random state to save.
                 rng = random.Random(f"{seed} step {state.step}")
-                torch.manual_seed(rng.getrandbits(63) + ranks.number())
+                torch.manual_seed(rng.getrandbits(63) + ranks.rank())
                 examples = questions_for_step(train, state.step, settings.questions_per_step, seed)
                 figures = learner.step(environment, examples, state.step, rng)
                 state.step += 1
@@ -94,17 +96,17 @@ def reinforce(
                     figures |= validate()
                 record(figures)
                 show(state.step, f"return {figures['return']:.2f}  KL {figures['kl']:.2f}")
-                stopping = stop.agreed()
+                stopping = stop.on_any_rank()
                 if last or stopping or state.step % settings.save_every == 0:
                     _save(learner, state, work)
                 if stopping:
-                    stop.honour()
+                    stop.raise_if_set()
     finally:
-        # `end_training` would also part the ranks.
+        # `end_training` would also destroy the process group.
         for tracker in accelerator.trackers:
             tracker.finish()
         policy.value_head = None
-    ranks.on_first(lambda: write_jsonl(out / "log.jsonl", state.history))
+    ranks.on_main(lambda: write_jsonl(out / "log.jsonl", state.history))
     if state.best_step is not None:
         policy.load(work / f"best-{state.best_step}.safetensors")
     return state
@@ -112,6 +114,28 @@ def reinforce(
 
 def _save(learner: Learner, state: Progress, work: Path) -> None:
     learner.save(checkpoints.path_for(work, state.step), asdict(state))
-    for path in work.glob("best-*.safetensors") if ranks.is_first() else ():
+    for path in work.glob("best-*.safetensors") if ranks.is_main() else ():
         if path.stem != f"best-{state.best_step}":
             path.unlink()
+
+
+def collapses(history: Sequence[Mapping[str, float]]) -> dict[str, str]:
+    """Names what has gone wrong, from means over a few steps, since one step is noise."""
+    rows = [row for row in history if "return" in row]
+    if len(rows) < 2 * _WINDOW:
+        return {}
+
+    def means(name: str) -> list[float]:
+        return [fmean(row[name] for row in rows[end - _WINDOW : end]) for end in range(_WINDOW, len(rows) + 1)]
+
+    returns, entropy, valid, repetition = map(means, ("return", "entropy", "valid_actions", "repetition"))
+    found = {}
+    if returns[-1] < max(returns) - max(0.25, abs(max(returns)) / 2):
+        found["reward collapse"] = f"the return fell from {max(returns):.2f} to {returns[-1]:.2f}"
+    if entropy[-1] < entropy[0] / 10:
+        found["entropy collapse"] = f"entropy fell from {entropy[0]:.2f} to {entropy[-1]:.2f}"
+    if valid[-1] < 0.8:
+        found["format collapse"] = f"only {valid[-1]:.0%} of actions are valid"
+    if repetition[-1] > 0.2:
+        found["repetition collapse"] = f"{repetition[-1]:.0%} of queries repeat a pair of words"
+    return found

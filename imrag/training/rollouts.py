@@ -1,17 +1,33 @@
-"""Episodes: monologues with their rewards, read as a sequence of actions."""
+"""Plays episodes, which are monologues with their rewards, read as sequences of actions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
 
-from imrag.data.labels import labels_of, passage_em
+from imrag.data.splits import labels_of, passage_em
 from imrag.data.text import repeats_a_pair
-from imrag.protocols import Answering, SearchingAgent
+from imrag.protocols import Answering, Reward, SearchingAgent
 from imrag.runtime import ranks
-from imrag.training.reward_mix import RewardMix
 from imrag.types import Example, Labels, Monologue, Payout, StopReason, Transition
+
+
+@dataclass(frozen=True)
+class RewardMix:
+    terms: Mapping[str, tuple[float, Reward]]
+
+    def needs(self, what: str) -> bool:
+        """A reward declares `needs_answers`, `needs_gold` or `needs_gold_text` as a class attribute."""
+        return any(getattr(reward, f"needs_{what}", False) for _, reward in self.terms.values())
+
+    def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[dict[str, Payout]]:
+        """Returns each term's weighted payout for each monologue."""
+        paid: list[dict[str, Payout]] = [{} for _ in monologues]
+        for name, (weight, reward) in self.terms.items():
+            for parts, payout in zip(paid, reward(monologues, labels), strict=True):
+                parts[name] = Payout(rounds=tuple(weight * r for r in payout.rounds), final=weight * payout.final)
+        return paid
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -70,7 +86,7 @@ class Environment:
         late = math.ceil(late_share * len(examples))
         groups: dict[int, Group] = {}
         # The ranks take questions in turn, so that the late ones do not all fall to one.
-        own = range(ranks.number(), len(examples), ranks.count())
+        own = range(ranks.rank(), len(examples), ranks.world_size())
         for places, cap in (([p for p in own if p < late], None), ([p for p in own if p >= late], 2)):
             repeated = [examples[place] for place in places for _ in range(samples)]
             played = iter(self.play(repeated, temperature, cap) if places else ())

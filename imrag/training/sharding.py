@@ -22,10 +22,10 @@ from imrag.runtime import ranks
 
 def uses_fsdp(model: LanguageModel) -> bool:
     """An adapter's gradients and optimiser are small, and a sharded copy of its base would only add memory."""
-    return model.hardware.fsdp and model.adapter is None and ranks.count() > 1
+    return model.hardware.fsdp and model.adapter is None and ranks.world_size() > 1
 
 
-def learning_copy(model: LanguageModel) -> LanguageModel:
+def training_copy(model: LanguageModel) -> LanguageModel:
     """Returns the model itself, unless FSDP applies."""
     if not uses_fsdp(model):
         return model
@@ -37,7 +37,7 @@ def sharded(model: LanguageModel) -> LanguageModel:
     if uses_fsdp(model):
         # It warns of changing a block's output in place, which no model here does.
         warnings.filterwarnings("ignore", "FSDP2-wrapped module .* returned a view tensor")
-        mesh = init_device_mesh(model.device.type, (ranks.count(),))
+        mesh = init_device_mesh(model.device.type, (ranks.world_size(),))
         blocks = [part for part in model.module.modules() if type(part).__name__ in model.module._no_split_modules]
         for part in (*blocks, model.module):
             fully_shard(part, mesh=mesh, reshard_after_forward=True)
@@ -83,9 +83,9 @@ def _numbered(optimizer: Any) -> nn.Module:
 
 def average_gradients(weights: Sequence[nn.Parameter]) -> None:
     """Averages over the ranks, even those that had no sample. FSDP has done this for the weights that it shards."""
-    for weight in weights if ranks.count() > 1 else ():
+    for weight in weights if ranks.world_size() > 1 else ():
         if not isinstance(weight, DTensor):
-            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad / ranks.count()
+            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad / ranks.world_size()
             torch.distributed.all_reduce(weight.grad)
 
 

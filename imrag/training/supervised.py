@@ -2,21 +2,18 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
 from transformers import Trainer, TrainingArguments
 
 from imrag.errors import TrainingError
 from imrag.models.language_model import LanguageModel
 from imrag.models.weights import Trainable
 from imrag.training import sharding
-from imrag.training.trainer import Collate, Pieces, adapted, train
+from imrag.training.trainer import MicroBatches, Training, adapted, train
 
 Pair = Sequence[Sequence[int]]
 """Prompt ids and target ids, already trimmed, so that no trainer's own truncation can cut off a target.
@@ -28,19 +25,9 @@ _IGNORED = -100
 _BATCHES_SORTED_TOGETHER = 32
 
 
-@dataclass(frozen=True, kw_only=True)
-class Schedule:
-    epochs: PositiveFloat = 1.0
-    learning_rate: PositiveFloat = 5e-4
-    batch_size: PositiveInt = 8
-    """This is the total over all ranks."""
-    micro_batch_size: PositiveInt | None = None
-    save_every: PositiveInt = 50
-
-
-def training_order(lengths: Sequence[Any], schedule: Schedule, seed: int) -> list[int]:
+def training_order(lengths: Sequence[Any], training: Training) -> list[int]:
     """Orders all epochs' examples beforehand, so that a resumed run sees the same batches, each of like lengths."""
-    rng, count = random.Random(seed), len(lengths)
+    schedule, rng, count = training.schedule, random.Random(training.seed), len(lengths)
     order = [index for _ in range(math.ceil(schedule.epochs)) for index in rng.sample(range(count), count)]
     order = order[: math.ceil(schedule.epochs * count)]
     size, span = schedule.batch_size, schedule.batch_size * _BATCHES_SORTED_TOGETHER
@@ -53,25 +40,15 @@ def training_order(lengths: Sequence[Any], schedule: Schedule, seed: int) -> lis
     return result
 
 
-def fine_tune(
-    model: LanguageModel,
-    pairs: Sequence[Pair],
-    schedule: Schedule,
-    *,
-    seed: int,
-    work: Path,
-    curves: Path,
-    label: str,
-    kinds: Sequence[int] | None = None,
-) -> float:
-    """Train a language model in place, resuming from `work`. Returns the mean loss over the last tenth of the steps.
+def fine_tune(model: LanguageModel, pairs: Sequence[Pair], training: Training, kinds: Sequence[int] = ()) -> float:
+    """Train a language model in place. Returns the mean loss over the last tenth of the steps.
 
     Pairs of one kind are batched together.
     """
     if not pairs:
-        raise TrainingError(f"{label}: there is nothing to train on; the agent must take at least one action")
+        raise TrainingError(f"{training.label}: there is nothing to train on; the agent must take at least one action")
     lengths = [sum(map(len, pair[:-1])) for pair in pairs]
-    order = training_order(list(zip(kinds, lengths, strict=True)) if kinds else lengths, schedule, seed)
+    order = training_order(list(zip(kinds, lengths, strict=True)) if kinds else lengths, training)
 
     def collate(batch: list[Pair]) -> dict[str, Any]:
         rows = [_row(model, pair) for pair in batch]
@@ -80,11 +57,12 @@ def fine_tune(
         return {"input_ids": ids, "attention_mask": mask, "labels": labels.masked_fill(real == 0, _IGNORED)}
 
     model.activate()
-    trained = sharding.learning_copy(model)
-    pieces = _pieces([pairs[index] for index in order], schedule, collate, lambda pair: sum(map(len, pair[1::2])))
-    settings = _settings(schedule, pieces, model.device, seed, work)
+    trained = sharding.training_copy(model)
+    ordered = [pairs[index] for index in order]
+    batches = MicroBatches(ordered, training, collate, lambda pair: sum(map(len, pair[1::2])))
+    settings = _settings(training, batches, model.device)
     if trained is not model:
-        # Gradients that wait for the last piece are held whole.
+        # Gradients that wait for the last micro-batch are held whole.
         settings["accelerator_config"] = {"gradient_accumulation_kwargs": {"sync_each_batch": True}}
     base: Any
     if model.encoder_decoder:
@@ -95,41 +73,24 @@ def fine_tune(
 
         args = SFTConfig(**settings, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
         base, extra = SFTTrainer, {"args": args, "processing_class": model.tokenizer.inner}
-    trainer = adapted(base, model, trained, model.hardware.arithmetic)(
-        model=trained.module, **pieces.arguments, **extra
-    )
+    trainer = adapted(base, model, trained, model.hardware.autocast)(model=trained.module, **batches.arguments, **extra)
     # With this the trainer leaves a sharded model as it is, and does not wrap it for DDP.
     trainer.is_distributed_loading_by_transformers = trained is not model
-    loss = train(trainer, work, curves, label)
+    loss = train(trainer, training)
     # TRL leaves a `forward` that is bound to this very model, so that a frozen copy would run the live weights.
     vars(trained.module if trained.adapter is None else trained.module.get_base_model()).pop("forward", None)
     sharding.copy_weights(trained, model)
     return loss
 
 
-def fit(
-    learner: torch.nn.Module,
-    optimizer: torch.optim.Optimizer,
-    saved: Trainable,
-    rows: Sequence[Any],
-    schedule: Schedule,
-    *,
-    seed: int,
-    work: Path,
-    curves: Path,
-    label: str,
-) -> float:
+def fit(learner: Any, optimizer: Any, saved: Trainable, rows: Sequence[Any], training: Training) -> float:
     """Trains a module that turns a batch of `rows`, which are already in their order, into their mean loss."""
-    pieces = _pieces(rows, schedule, lambda batch: {"rows": batch}, lambda _: 1)
-    settings = _settings(schedule, pieces, next(learner.parameters()).device, seed, work)
+    batches = MicroBatches(rows, training, lambda batch: {"rows": batch}, lambda _: 1)
+    settings = _settings(training, batches, next(learner.parameters()).device)
     settings["ddp_find_unused_parameters"] = True
-    args = TrainingArguments(**settings)
     ours = adapted(Trainer, saved, saved, nullcontext)
-    return train(ours(model=learner, args=args, optimizers=(optimizer, None), **pieces.arguments), work, curves, label)
-
-
-def _pieces(rows: Sequence[Any], schedule: Schedule, collate: Collate, size: Callable[[Any], int]) -> Pieces:
-    return Pieces(rows, schedule.batch_size, schedule.micro_batch_size or schedule.batch_size, collate, size)
+    trainer = ours(model=learner, args=TrainingArguments(**settings), optimizers=(optimizer, None), **batches.arguments)
+    return train(trainer, training)
 
 
 def _row(model: LanguageModel, pair: Pair) -> dict[str, list[int]]:
@@ -140,19 +101,19 @@ def _row(model: LanguageModel, pair: Pair) -> dict[str, list[int]]:
     return {"input_ids": [id_ for ids in pair for id_ in ids], "labels": labels}
 
 
-def _settings(schedule: Schedule, pieces: Pieces, device: torch.device, seed: int, work: Path) -> dict[str, Any]:
+def _settings(training: Training, batches: MicroBatches, device: torch.device) -> dict[str, Any]:
     return {
-        "output_dir": str(work),
+        "output_dir": str(training.work),
         "num_train_epochs": 1,
         "train_sampling_strategy": "sequential",
         "per_device_train_batch_size": 1,
-        "gradient_accumulation_steps": pieces.passes,
-        "learning_rate": schedule.learning_rate,
+        "gradient_accumulation_steps": batches.passes,
+        "learning_rate": training.schedule.learning_rate,
         "warmup_steps": 0.05,
-        "save_steps": schedule.save_every,
+        "save_steps": training.schedule.save_every,
         "logging_steps": 1,
         "logging_nan_inf_filter": False,
-        "seed": seed,
+        "seed": training.seed,
         "use_cpu": device.type == "cpu",
         # TRL turns both on by default. They were chosen when the model was loaded.
         "bf16": False,

@@ -14,7 +14,8 @@ from imrag.reasoner.actions import parse
 from imrag.reasoner.prompted import ChainOfThought, PromptedQuestioner, first_step, next_sentence
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Example, Question, StopReason
 
 APPLE, RED, SKY = passage("apple", "It is red."), passage("red", "A colour."), passage("sky", "Up.")
@@ -26,7 +27,7 @@ def taught(role, tiny, models, tmp_path, lessons):
     speaker = role(models=models, model=tiny["llama"], max_prompt_tokens=1024)
     pairs = [(speaker.prompt(state).ids, speaker.target(text)) for state, text in lessons]
     schedule = Schedule(epochs=80, learning_rate=0.01, batch_size=2, save_every=1000)
-    fine_tune(speaker.model, pairs, schedule, seed=0, work=tmp_path, curves=tmp_path, label="lines")
+    fine_tune(speaker.model, pairs, Training("lines", schedule, 0, tmp_path, tmp_path))
     return speaker
 
 

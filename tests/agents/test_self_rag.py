@@ -19,7 +19,8 @@ from imrag.agents.self_rag.transcript import Output, Turn
 from imrag.models.pool import Models
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Monologue, Question, StopReason
 
 RELEVANT, SUPPORTING, USEFUL = (passage(name, "apple") for name in ("violin", "piano", "cello"))
@@ -49,9 +50,9 @@ OUTPUTS = [
 
 
 def teach(generator, outputs, folder, epochs, rate=0.003):
-    lessons = [lesson for one in outputs for lesson in generator.transcript.lessons(one)]
+    lessons = [lesson for one in outputs for lesson in generator.transcript.sequences(one)]
     schedule = Schedule(epochs=epochs, learning_rate=rate, batch_size=len(lessons), save_every=10_000)
-    fine_tune(generator.model, lessons, schedule, seed=0, work=folder / "work", curves=folder / "curves", label="test")
+    fine_tune(generator.model, lessons, Training("test", schedule, 0, folder / "curves", folder / "work"))
 
 
 def agent_for(generator, **settings):
@@ -151,7 +152,7 @@ def test_a_wide_beam_finds_the_best_mean_score_whatever_the_batch(tiny, tmp_path
 
 def test_no_passage_is_taught_and_everything_between_passages_is(tiny, models):
     generator = Generator(models=models, model=tiny["llama"])
-    (lesson,) = generator.transcript.lessons(TWO_HOPS)
+    (lesson,) = generator.transcript.sequences(TWO_HOPS)
     assert [generator.model.tokenizer.inner.decode(ids) for ids in lesson] == [
         "### Instruction:\nfilm\n\n### Response:\n",
         "[Retrieval]",
@@ -233,14 +234,14 @@ def test_a_released_checkpoint_loads_as_it_is_and_reads_its_own_prompt(models, t
     generator = Generator(models=models, model=str(tmp_path / "released"), max_new_tokens=3)
     torch.testing.assert_close(generator.model.module.state_dict(), model.state_dict(), rtol=0, atol=0)
 
-    def chances(ids, *tokens):
+    def probabilities(ids, *tokens):
         return model(torch.tensor([ids])).logits[0, -1, tokenizer.convert_tokens_to_ids(tokens)].softmax(-1).tolist()
 
     instruction = "### Instruction:\napple\n\n### Response:\n"
     (segment,) = ask(generator, "apple", threshold=0.0, top_k=1, max_segments=1).segments
-    assert segment.p_retrieve == pytest.approx(chances(tokenizer.encode(instruction), *RELEASED[:2])[1], abs=1e-4)
+    assert segment.p_retrieve == pytest.approx(probabilities(tokenizer.encode(instruction), *RELEASED[:2])[1], abs=1e-4)
     ids = tokenizer.encode(f"{instruction}[Retrieval]<paragraph>violin\napple</paragraph>")
-    assert segment.relevance == pytest.approx(chances(ids, "[Relevant]", "[Irrelevant]")[0], abs=1e-4)
+    assert segment.relevance == pytest.approx(probabilities(ids, "[Relevant]", "[Irrelevant]")[0], abs=1e-4)
 
     asked = Monologue(question=Question(id="q", text="apple"))
     ((_, candidate),) = generator.write([Request(monologue=asked, now=Turn(decision=t.RETRIEVAL, passage=RELEVANT))])
@@ -248,8 +249,8 @@ def test_a_released_checkpoint_loads_as_it_is_and_reads_its_own_prompt(models, t
     logs = model(torch.tensor([ids + candidate.text_ids])).logits[0, len(ids) - 1 : -1].log_softmax(-1)
     assert segment.fluency == pytest.approx(math.exp(logs[range(len(logs)), candidate.text_ids].mean()), abs=1e-4)
     ids += candidate.text_ids
-    fully, partially, _ = chances(ids, *RELEASED[-3:])
-    grades = chances(ids + tokenizer.convert_tokens_to_ids(segment.tokens[2:3]), *RELEASED[7:12])
+    fully, partially, _ = probabilities(ids, *RELEASED[-3:])
+    grades = probabilities(ids + tokenizer.convert_tokens_to_ids(segment.tokens[2:3]), *RELEASED[7:12])
     use = sum(weight * p for weight, p in zip((-1, -0.5, 0, 0.5, 1), grades, strict=True))
     expected = segment.fluency + segment.relevance + fully + 0.5 * partially + 0.5 * use
     assert segment.score == pytest.approx(expected, abs=1e-4)

@@ -13,7 +13,8 @@ from imrag.agents.self_rag.rules import labelled_cases
 from imrag.data.encyclopedia import generate
 from imrag.experiments.cli import main
 from imrag.retrieval.bm25 import BM25
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Example, Labels, Question
 
 FILM = passage("Night Train", "Night Train is a film of 1959.", " It was directed by Ann Lee.")
@@ -69,7 +70,7 @@ def test_the_rules_label_gold_as_relevant_and_a_passage_with_the_words_alone_as_
 def taught(critic, lessons, folder, target):
     pairs = [(critic.prompt(case), target(case, token)) for case, token in lessons]
     schedule = Schedule(epochs=250, learning_rate=0.005, batch_size=len(pairs), save_every=1000)
-    fine_tune(critic.model, pairs, schedule, seed=0, work=folder / "work", curves=folder / "curves", label="test")
+    fine_tune(critic.model, pairs, Training("test", schedule, 0, folder / "curves", folder / "work"))
     assert critic.judge([case for case, _ in lessons]) == [token for _, token in lessons]
     return critic
 

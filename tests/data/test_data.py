@@ -7,9 +7,8 @@ import pytest
 
 from helpers import SHARED, needs_shared, official, passage, write
 from imrag.data.encyclopedia import generate
-from imrag.data.labels import labels_of
 from imrag.data.questions import read_questions
-from imrag.data.splits import split
+from imrag.data.splits import labels_of, split
 from imrag.errors import DataError
 from imrag.index import corpus
 from imrag.index.questions import load as load_splits

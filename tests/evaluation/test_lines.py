@@ -1,11 +1,10 @@
 import json
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from imrag import types
-from imrag.evaluation import methods
 from imrag.evaluation.lines import from_line, to_line
 from imrag.evaluation.records import to_record
 from imrag.types import Example, Hit, Labels, Monologue, Passage, Payout, Question, Round, StopReason, Transition, Usage
@@ -64,7 +63,7 @@ def saved_parts(monologue):
     ]
     hits = [(hit.passage.id, hit.passage.title, hit.score) for r in monologue.rounds for hit in r.candidates]
     evidence = [(passage.id, passage.title) for passage in monologue.evidence]
-    details = list(map(asdict, (*monologue.segments, *monologue.disputes)))
+    details = json.dumps([d if isinstance(d, dict) else asdict(d) for d in (*monologue.segments, *monologue.disputes)])
     return monologue.question, monologue.answer, monologue.stop, monologue.usage, each_round, hits, evidence, details
 
 
@@ -83,8 +82,3 @@ def test_a_monologue_survives_saving_and_reading(monologue, labels, numbered):
     light = from_line(line, with_passages=False)
     assert light.figures == read.figures == record.figures
     assert not any(r.candidates or r.kept for r in (*light.monologue.rounds, *light.monologue.abandoned))
-
-
-def test_the_reports_know_every_field_of_a_segment_and_a_dispute():
-    for ours, theirs in [(methods.Segment, types.Segment), (methods.Dispute, types.Dispute)]:
-        assert [field.name for field in fields(ours)] == [field.name for field in fields(theirs)]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import SHARED, load, needs_shared, write
-from imrag.data.labels import passage_em
+from imrag.data.splits import passage_em
 from imrag.evaluation.intervals import interval
 from imrag.evaluation.official import answer_scores
 

@@ -2,7 +2,7 @@ import os
 import socket
 
 from helpers import imrag, load
-from imrag.models.downloads import needed
+from imrag.models.identity import needed
 
 AGENT = ["agent=rag", "answerer=none", "refiner=cross_encoder", "reward=none"]
 DATA = ["data=encyclopedia", "data.train_size=10", "data.eval_size=3"]

@@ -48,7 +48,7 @@ def test_folding_gives_each_adapters_own_logits(tiny, models, monkeypatch, famil
     monkeypatch.setattr(cpu_kernels, "_TINY", 0)
     torch.manual_seed(0)
     roles = [models.language_model(tiny[family], role, rank) for role, rank in [("questioner", 4), ("answerer", 2)]]
-    assert any(isinstance(layer, folding.FoldingLinear) for layer in roles[0].module.modules())
+    assert any(isinstance(layer, folding.MergingLinear) for layer in roles[0].module.modules())
     ids = torch.randint(4, 500, (6, 100))
     for weight in (weight for role in roles for weight in role.weights().values()):
         weight.data += 0.1 * torch.randn_like(weight)

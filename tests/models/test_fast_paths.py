@@ -10,7 +10,8 @@ from helpers import FAMILIES
 from imrag.models.decoding import decode
 from imrag.models.packing import PACKABLE, can_pack
 from imrag.models.pool import Models
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Transition
 
 IDS = {"vocab_size": 520, "pad_token_id": 0, "eos_token_id": 1}
@@ -100,7 +101,7 @@ def test_bf16_stays_near_fp32_and_trains_fp32_weights(tiny, tmp_path, family, ra
 def test_the_reference_policy_stays_where_fine_tuning_left_it(tiny, models, tmp_path, family, rank):
     model, schedule = models.language_model(tiny[family], "questioner", rank), Schedule(learning_rate=0.01)
     pairs = [(transition.prompt_ids, transition.action_ids) for transition in samples()]
-    fine_tune(model, pairs, schedule, seed=0, work=tmp_path / "work", curves=tmp_path / "curves", label="test")
+    fine_tune(model, pairs, Training("test", schedule, 0, tmp_path / "curves", tmp_path / "work"))
     with torch.no_grad():
         warmed, reference = torch.cat(model.score(samples()).log_probs), model.frozen_copy()
         for weight in model.weights().values():

@@ -2,8 +2,7 @@ import pytest
 
 from helpers import monologue, passage
 from imrag.errors import ModelError
-from imrag.reasoner.check import Entailment, Provenance
-from imrag.reasoner.claims import claim
+from imrag.reasoner.check import Entailment, Provenance, claim
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,9 @@ from imrag.refiners.rewrite import Rewriter
 from imrag.refiners.sentences import SentenceSelector
 from imrag.refiners.trained import TrainedRefiner, pair
 from imrag.retrieval.bm25 import BM25
-from imrag.training.ranking import Lesson, train_refiner
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.ranking import LabelledRound, train_refiner
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Hit, Passage
 
 FILM = passage("Night Train", "Night Train is a film.", " It won a prize.", " Ada Lorn made it.")
@@ -32,7 +33,7 @@ def second_hops(examples, retriever):
     lessons = []
     for example in examples:
         one = Search(query=example.question.text, question=example.question, evidence=example.labels.gold[:1])
-        lessons.append(Lesson(search=one, hits=retriever.retrieve([one], 8)[0], labels=example.labels))
+        lessons.append(LabelledRound(search=one, hits=retriever.retrieve([one], 8)[0], labels=example.labels))
     return lessons
 
 
@@ -42,8 +43,8 @@ def accuracy(refiner, lessons):
 
 
 def train(refiner, lessons, tmp_path, **schedule):
-    places = {"work": tmp_path / "work", "curves": tmp_path / "curves"}
-    train_refiner(refiner, lessons, Schedule(**schedule), groups=None, link_dropout=0.25, seed=0, **places)
+    places = {"work": tmp_path / "work", "out": tmp_path / "out"}
+    train_refiner(refiner, lessons, Training("", Schedule(**schedule), 0, **places), groups=None, link_dropout=0.25)
 
 
 def test_the_trained_refiner_learns_the_second_hop_of_unseen_questions(tiny, models, tmp_path):
@@ -69,7 +70,7 @@ def test_the_cross_encoder_learns_what_no_cue_can_see(tiny, models, tmp_path):
     def lesson(number):
         colours = ["red", "blue"][:: 1 if number % 2 else -1]
         found = [passage(f"{number} {place}", colour) for place, colour in enumerate(colours)]
-        return Lesson(search=search("q"), hits=hits(*found), labels=labels(found[colours.index("red")]))
+        return LabelledRound(search=search("q"), hits=hits(*found), labels=labels(found[colours.index("red")]))
 
     refiner = TrainedRefiner(models=models, corpus=corpus(FILM), model=tiny["reranker"], links=0)
     unseen = [lesson(number) for number in range(200, 240)]
@@ -110,7 +111,7 @@ def test_sliding_windows_carry_the_last_candidate_to_the_top(tiny, models, tmp_p
     model, found = models.frozen_language_model(tiny["t5"]), hits(*(passage(title, "x") for title in "abcd"))
     example = model.tokenizer.prompt(listwise.prompt(search("q"), found[:2], str)), model.tokenizer.target("[2]", 8)
     schedule = Schedule(epochs=60, learning_rate=0.01, save_every=999)
-    fine_tune(model, [example], schedule, seed=0, work=tmp_path / "w", curves=tmp_path / "c", label="")
+    fine_tune(model, [example], Training("", schedule, 0, tmp_path / "c", tmp_path / "w"))
     ranked = refiner.refine([search("q")] * 3, [found, found[:1], []])
     assert ["".join(hit.passage.title for hit in row) for row in ranked] == ["dabc", "a", ""]
 

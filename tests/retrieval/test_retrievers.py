@@ -14,7 +14,6 @@ from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.dense import Dense
 from imrag.retrieval.hits import best_hits
 from imrag.retrieval.hybrid import Hybrid
-from imrag.retrieval.links import linked
 from imrag.retrieval.rank_bm25 import RankBM25
 from imrag.types import Hit
 
@@ -132,7 +131,7 @@ def test_links_are_whole_names_in_the_question_or_the_evidence():
     film, song, _, _, _, city, show, ada = passages = [passage(title, "x") for title in titles]
 
     def links(question, *evidence):
-        return linked(corpus(*passages), search(question, *evidence, question=question), 9)
+        return corpus(*passages).linked(search(question, *evidence, question=question), 9)
 
     assert links("The film Night Train, from 1959?") == [film, song]
     assert links("Night Train, the song?") == [song, film]

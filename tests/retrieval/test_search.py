@@ -12,7 +12,7 @@ from imrag.index.corpus import distractor
 from imrag.protocols import Search
 from imrag.refiners.cross_encoder import CrossEncoderRefiner
 from imrag.retrieval.bm25 import BM25
-from imrag.runtime.memo import remembered
+from imrag.runtime.memo import cached
 from imrag.types import Hit
 
 CAT, DOG = passage("Cat", "It purrs and hunts mice."), passage("Dog", "It barks and hunts.")
@@ -100,12 +100,12 @@ def test_a_pair_is_scored_once_and_a_damaged_cache_is_named(tmp_path):
         return [float(len(text)) for _, text in pairs]
 
     path = tmp_path / "scores.sqlite"
-    assert remembered(path, [("q", "a"), ("q", "a")], score) == [1, 1]
-    assert remembered(path, [("q", "bb"), ("q", "a")], score) == [2, 1]
+    assert cached(path, [("q", "a"), ("q", "a")], score) == [1, 1]
+    assert cached(path, [("q", "bb"), ("q", "a")], score) == [2, 1]
     assert asked == [("q", "a"), ("q", "bb")]
     path.write_text("not a database, but long enough to be taken for one" * 9)
     with pytest.raises(RunError, match="can be deleted"):
-        remembered(path, [("q", "a")], score)
+        cached(path, [("q", "a")], score)
 
 
 def test_repetition_is_judged_against_the_question():

@@ -14,7 +14,8 @@ from imrag.reasoner.answerer import Answerer
 from imrag.rewards.answer_f1 import AnswerF1
 from imrag.rewards.answer_probability import AnswerProbability
 from imrag.rewards.coverage_gain import CoverageGain
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 
 RED, BLUE, SKY, APPLE = (passage(name, f"{name} {name} {name}.") for name in ("red", "blue", "sky", "apple"))
 
@@ -48,7 +49,7 @@ def test_answer_probability_pays_the_round_that_tells_the_answerer(tiny, models,
         for rounds in ([], [[SKY]], [[SKY], [colour]])
     ]
     schedule = Schedule(epochs=200, learning_rate=0.01, batch_size=6, save_every=1000)
-    fine_tune(answerer.model, pairs, schedule, seed=0, work=tmp_path, curves=tmp_path, label="colours")
+    fine_tune(answerer.model, pairs, Training("colours", schedule, 0, tmp_path, tmp_path))
     played = [monologue([SKY], [RED]), monologue([SKY], [BLUE]), monologue()]
     helped, misled, idle = AnswerProbability(answerer=answerer)(played, [labels(answer="red")] * 3)
     assert abs(helped.rounds[0]) < 0.05

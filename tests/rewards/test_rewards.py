@@ -12,7 +12,7 @@ from imrag.rewards.invalid_action import InvalidAction
 from imrag.rewards.progress_tracker import ProgressTracker
 from imrag.rewards.repetition import Repetition
 from imrag.rewards.round_cost import RoundCost
-from imrag.training.reward_mix import RewardMix
+from imrag.training.rollouts import RewardMix
 from imrag.types import Hit, Payout, StopReason
 
 FILM = passage("Night Train", "Night Train is a 1959 Polish film directed by Jerzy Kawalerowicz.")

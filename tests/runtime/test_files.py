@@ -23,6 +23,6 @@ def test_a_failed_pass_resumes_without_redoing_or_dropping_a_chunk(tmp_path):
         return chunk
 
     with pytest.raises(ConnectionError):
-        in_chunks([1, 2, 3, 4, 5], work, size=2, folder=tmp_path, label="test")
-    assert in_chunks([1, 2, 3, 4, 5], work, size=2, folder=tmp_path, label="test") == [1, 2, 3, 4, 5]
+        list(in_chunks([1, 2, 3, 4, 5], work, size=2, folder=tmp_path, label="test"))
+    assert list(in_chunks([1, 2, 3, 4, 5], work, size=2, folder=tmp_path, label="test")) == [1, 2, 3, 4, 5]
     assert seen == [[1, 2], [3, 4], [3, 4], [5]]

@@ -22,12 +22,11 @@ from imrag.rewards.progress_tracker import ProgressTracker
 from imrag.rewards.round_cost import RoundCost
 from imrag.training import ppo
 from imrag.training.grpo import GRPO
-from imrag.training.health import collapses
 from imrag.training.ppo import gae
-from imrag.training.reinforcement import questions_for_step, reinforce
-from imrag.training.reward_mix import RewardMix
-from imrag.training.rollouts import Environment, Episode, Group, describe
-from imrag.training.supervised import Schedule, fine_tune
+from imrag.training.reinforcement import collapses, questions_for_step, reinforce
+from imrag.training.rollouts import Environment, Episode, Group, RewardMix, describe
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
 from imrag.types import Example, Payout, Question, StopReason, Transition
 from updates import Recorded
 
@@ -59,7 +58,7 @@ def make_environment(tiny, tmp_path_factory):
                 for action in ["search: red", "search: blue", *["answer now"] * len(rounds)]
             ]
             schedule, work = Schedule(epochs=80, learning_rate=0.01, batch_size=16), folder / weights.stem
-            fine_tune(questioner.model, pairs, schedule, seed=0, work=work, curves=work, label="warm-up")
+            fine_tune(questioner.model, pairs, Training("warm-up", schedule, 0, work, work))
             questioner.model.save(weights)
         questioner.model.load(weights)
         parts = {"retriever": BM25(corpus=corpus(RED, BLUE)), "refiner": PassThrough(), "answerer": None}

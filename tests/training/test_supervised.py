@@ -7,13 +7,14 @@ from helpers import FAMILIES
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
 from imrag.training import checkpoints
-from imrag.training.supervised import Schedule, fine_tune, training_order
+from imrag.training.supervised import fine_tune, training_order
+from imrag.training.trainer import Schedule, Training
 
 
 def taught(model, lessons, folder, epochs):
     pairs = [(model.tokenizer.prompt(prompt), model.tokenizer.target(answer, 8)) for prompt, answer in lessons.items()]
     schedule = Schedule(epochs=epochs, learning_rate=0.01, batch_size=2, save_every=1000)
-    fine_tune(model, pairs, schedule, seed=0, work=folder / "work", curves=folder / "curves", label="test")
+    fine_tune(model, pairs, Training("test", schedule, 0, folder / "curves", folder / "work"))
     written = decode(model, [prompt for prompt, _ in pairs], max_new_tokens=8, batch_size=2)
     return {prompt: model.tokenizer.decode(t.action_ids) for prompt, t in zip(lessons, written, strict=True)}
 
@@ -47,7 +48,7 @@ def test_a_run_killed_after_its_last_checkpoint_only_loads_it(tiny, tmp_path):
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=90), st.integers(1, 3), st.integers(1, 5))
 def test_every_example_is_seen_once_an_epoch(lengths, epochs, batch_size):
-    order = training_order(lengths, Schedule(epochs=epochs, batch_size=batch_size), 0)
+    order = training_order(lengths, Training("", Schedule(epochs=epochs, batch_size=batch_size), 0, None, None))
     assert sorted(order) == sorted(list(range(len(lengths))) * epochs)
 
 
