@@ -2,9 +2,11 @@ out: null
 cache: ${oc.env:IMRAG_CACHE,'~/.cache/imrag'}
 seed: 0
 device: auto
+precision: auto
 dtype: auto
 gradient_checkpointing: auto
 fsdp: false
+trust_remote_code: false
 
 hydra:
   # A run writes its own config and log lines, so Hydra is told to write nothing.

@@ -5,7 +5,7 @@ defaults:
   - data: hotpotqa
   - corpus: pooled
   - questioner: leads
-  - answerer: flan_t5_base_lora
+  - answerer: flan_t5_base
   - agent: im_rag
   - retriever: bm25
   - refiner: cross_encoder

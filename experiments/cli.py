@@ -1,6 +1,8 @@
 """The `imrag` command. Only the chosen command is imported, so that `--help` and `score` start at once."""
 
 import argparse
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -54,7 +56,11 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Walking the libraries' objects, again and again as they load and once more at exit, is a quarter of start-up.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         _dispatch(arguments)
     except (ImragError, OSError) as error:

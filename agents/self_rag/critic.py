@@ -10,7 +10,7 @@ from imrag.errors import ModelError
 from imrag.models.batching import map_by_length
 from imrag.models.language_model import Ids, LanguageModel
 from imrag.models.prompts import Show, fit, shorten
-from imrag.models.stream import Stream
+from imrag.models.stream import open_stream
 from imrag.types import Passage, Transition
 
 from .tokens import ISREL, ISSUP, ISUSE, RETRIEVE, Group
@@ -74,7 +74,7 @@ class Critic:
         return [row.softmax(-1).tolist() for row in map_by_length(self._logits, asked, prompts, self.batch_size)]
 
     def _logits(self, asked: Sequence[tuple[Ids, Group]]) -> list[torch.Tensor]:
-        logits, _ = Stream(self.model, [prompt for prompt, _ in asked]).step()
+        logits, _ = open_stream(self.model, [prompt for prompt, _ in asked]).step()
         return [row[self.token_ids(group.tokens)] for row, (_, group) in zip(logits, asked, strict=True)]
 
 

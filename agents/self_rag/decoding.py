@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from imrag.models.language_model import Ids, LanguageModel
-from imrag.models.stream import Stream
+from imrag.models.stream import open_stream
 
 from .tokens import GROUPS, ISREL, ISSUP, ISUSE, RETRIEVE, Group
 
@@ -54,7 +54,7 @@ class SegmentDecoder:
     @torch.no_grad()
     def write(self, requests: Sequence[tuple[Kind, Ids]]) -> list[Candidate]:
         candidates = [Candidate() for _ in requests]
-        stream, live = Stream(self._model, [prompt for _, prompt in requests]), list(range(len(requests)))
+        stream, live = open_stream(self._model, [prompt for _, prompt in requests]), list(range(len(requests)))
         while True:
             nexts = self._read(stream.step()[0])
             tokens = [self._take(requests[i][0], candidates[i], next_) for i, next_ in zip(live, nexts, strict=True)]

@@ -62,7 +62,7 @@ class Generator:
         if weights == self._untrained:
             self._untrained = None
             progress.warn(f"{self.model.name} has not learned the reflection tokens; see experiment=self_rag_cpu")
-        name = digest([__version__, self._base, weights, self._max_new_tokens])
+        name = digest([__version__, self._base, weights, self._max_new_tokens, *self.model.hardware.cache_key])
         saved = cached(self._folder / f"{name}.sqlite", asked, self._decode)
         written = []
         for request, (_, prompt), fields in zip(requests, asked, saved, strict=True):

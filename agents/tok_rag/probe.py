@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from imrag.errors import ModelError
 from imrag.models.language_model import Ids, LanguageModel, positions
-from imrag.models.stream import Stream
+from imrag.models.stream import ModuleStream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class LayerOutputs:
         return LayerOutputs(logits=self.logits[rows], states=self.states[rows], attention=self.attention[rows])
 
 
-class Probe(Stream):
+class Probe(ModuleStream):
     def __init__(self, model: LanguageModel, prompts: Sequence[Ids]) -> None:
         super().__init__(model, prompts)
         # All but the last token go through the model's fast attention, which keeps no matrix of weights.
@@ -41,7 +41,7 @@ class Probe(Stream):
 
     def layer_outputs(self) -> LayerOutputs:
         """Call this in place of `step`, and within `eager_attention`."""
-        with self.model.hardware.autocast():
+        with self.model.hardware.autocast(training=False):
             output = self.model.module(
                 input_ids=self.ids,
                 attention_mask=self.mask,

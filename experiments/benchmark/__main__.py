@@ -2,22 +2,24 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from imrag.errors import ConfigError, ImragError
 from imrag.protocols import SearchingAgent
+from imrag.runtime.files import write_json
 from imrag.runtime.progress import quieten_libraries
 from imrag.runtime.runs import Config
 
 from ..runner.compose import composed_for, resolved
 from ..runner.parts import Parts
-from . import bm25
-from .meter import in_subprocess
+from . import bm25, start_up
+from .turns import Row
 
-_PARTS = ("training", "evaluation", "limit", "growth")
-_LIMIT_QUESTIONS = 64
+_PARTS = ("training", "evaluation", "engines", "start-up", "limit", "growth")
+_FEW_QUESTIONS = 64
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,6 +33,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--only", choices=_PARTS, action="append", help="may be repeated (default: all)")
     parser.add_argument("--steps", type=int, default=2, help="PPO steps for each side (default: 2)")
     parser.add_argument("--questions", type=int, default=200, help="to evaluate on (default: 200)")
+    parser.add_argument("--turns", type=int, default=3, help="a figure is the median of this many (default: 3)")
+    parser.add_argument("--policy", default="", metavar="TEXT", help="time PPO only on models whose name holds this")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the tables here")
     text = "of an environment that has the peer (default: one is installed under the cache)"
     parser.add_argument("--peer-python", type=Path, metavar="FILE", help=text)
     return parser
@@ -40,10 +45,9 @@ def _cell(value: Any) -> str:
     return f"{value:,.2f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _show(rows: Iterable[dict[str, Any]]) -> None:
-    for number, row in enumerate(rows):
-        if number == 0:
-            print(f"\n| {' | '.join(row)} |\n{'|---' * len(row)}|")
+def _show(title: str, rows: Sequence[Row]) -> None:
+    print(f"\n{title}\n\n| {' | '.join(rows[0])} |\n{'|---' * len(rows[0])}|")
+    for row in rows:
         print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)
 
 
@@ -51,36 +55,53 @@ def _config(overrides: Sequence[str]) -> Config:
     named = any(override.startswith(("run=", "experiment=")) for override in overrides)
     with composed_for("eval", [*([] if named else ["experiment=hotpotqa_cpu"]), *overrides]) as composed:
         config = resolved(composed)
-    config["device"] = "cpu"
+    config |= {"device": "cpu", "precision": config["precision"] or "auto"}
     config["stages"] = {"eval": config["stages"]["eval"]}
     Parts(config).validate()
     return config
 
 
+def _tables(parsed: argparse.Namespace) -> Iterator[tuple[str, list[Row]]]:
+    from . import engines, evaluation, limit, peer, training
+
+    config, chosen, turns = _config(parsed.overrides), parsed.only or _PARTS, parsed.turns
+    if "start-up" in chosen:
+        # First, since a child process's peak memory starts at its parent's.
+        yield "Start-up, runs a minute", start_up.table(turns)
+    if set(chosen) == {"start-up"}:
+        return
+    parts = Parts(config)
+    agent, questions = parts.agent(refined=False, answering=False), [example.question for example in parts.data.eval]
+    if not isinstance(agent, SearchingAgent):
+        raise ConfigError("the benchmark needs an agent that searches in rounds, such as agent=im_rag")
+    count = min(parsed.questions, len(questions))
+    few = min(count, _FEW_QUESTIONS)
+    python = partial(peer.environment, parts.cache) if parsed.peer_python is None else lambda: parsed.peer_python
+    for case in training.CASES if "training" in chosen else ():
+        if parsed.policy in case.model:
+            monologues = agent.search(questions[: parsed.steps * case.transitions], cap=1)
+            yield training.table(training.job_for(case, monologues, parts.models, parsed.steps), python(), turns)
+    if "evaluation" in chosen:
+        yield "Evaluation, questions a second", evaluation.table(config, count, turns)
+    if "engines" in chosen:
+        yield from engines.tables(agent.search(questions[:few], cap=2), parts.models, python(), turns)
+    if "limit" in chosen:
+        yield "Useful work, GFLOP a second", limit.table(config, few, turns)
+    if "growth" in chosen:
+        yield "Growth, questions a second", evaluation.growth(config, turns)
+
+
 def _run(arguments: Sequence[str]) -> None:
     parser = _parser()
     parsed = parser.parse_intermixed_args(arguments)
-    if min(parsed.steps, parsed.questions) < 1:
-        parser.error("it takes at least one step and one question")
-    from . import evaluation, limit, peer, training
-
-    config, chosen = _config(parsed.overrides), parsed.only or _PARTS
-    parts = Parts(config)
-    agent = parts.agent(refined=False, answering=False)
-    if not isinstance(agent, SearchingAgent):
-        raise ConfigError("the benchmark needs an agent that searches in rounds, such as agent=im_rag")
-    if "training" in chosen:
-        python = parsed.peer_python or peer.environment(parts.cache)
-        most = parsed.steps * max(case.transitions for case in training.CASES)
-        monologues = agent.search([example.question for example in parts.data.eval[:most]], cap=1)
-        jobs = [training.job_for(case, monologues, parts.models, parsed.steps) for case in training.CASES]
-        _show(training.compare(jobs, python))
-    if "evaluation" in chosen:
-        _show(evaluation.compare(config, parsed.questions))
-    if "limit" in chosen:
-        _show(in_subprocess(limit.shares, config, min(parsed.questions, _LIMIT_QUESTIONS)))
-    if "growth" in chosen:
-        _show(evaluation.growth(config))
+    if min(parsed.steps, parsed.questions, parsed.turns) < 1:
+        parser.error("it takes at least one step, one question and one turn")
+    written: list[Row] = []
+    for title, rows in _tables(parsed):
+        _show(title, rows)
+        written += [{"table": title, **row} for row in rows]
+        if parsed.json:
+            write_json(parsed.json, written)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,7 +1,7 @@
 """Times evaluation against a plain loop, and as the questions grow. Each side starts with an empty cache."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from ..runner.parts import Parts
 from ..runner.saved_runs import load_weights, trained_weights
 from ..stages.evaluate import Evaluate
 from .meter import in_subprocess, peak_gb, seconds
+from .turns import Row, compare, count_matches
 
 
 def loaded(config: Config, scratch: Path, *, stock_kernels: bool = False) -> Parts:
@@ -42,13 +43,21 @@ def _generate(role: Role, monologues: Sequence[Monologue], temperature: float = 
     return written
 
 
-def side(config: Config, count: int, loop: bool, stock_kernels: bool) -> tuple[float, float, list[Any]]:
+def side(config: Config, count: int, loop: bool) -> Row:
     with tempfile.TemporaryDirectory() as scratch:
-        parts = loaded(config, Path(scratch), stock_kernels=stock_kernels)
+        parts = loaded(config, Path(scratch), stock_kernels=loop)
         for role in [getattr(parts, group) for group in parts.takes("agent")] if loop else ():
             if isinstance(role, Role):
                 vars(role)["write"] = partial(_generate, role)
         agent, examples = parts.agent(), parts.data.eval[:count]
+        retrieve, searching = parts.retriever.retrieve, []
+
+        def timed(*arguments: Any) -> list[Any]:
+            hits: list[Any] = []
+            searching.append(seconds(lambda: hits.extend(retrieve(*arguments))))
+            return hits
+
+        vars(parts.retriever)["retrieve"] = timed
         size, monologues = 1 if loop else config["stages"]["eval"]["chunk_size"], []
 
         def run() -> None:
@@ -58,31 +67,35 @@ def side(config: Config, count: int, loop: bool, stock_kernels: bool) -> tuple[f
         elapsed = seconds(run)
         records = [to_record(*pair, parts.rewards) for pair in zip(monologues, examples, strict=True)]
     predictions = [(r.monologue.answer, [passage.id for passage in r.monologue.evidence], r.facts) for r in records]
-    return len(examples) / elapsed, peak_gb(), predictions
+    return {
+        "seconds": elapsed,
+        "peak_gb": peak_gb(),
+        "percent_searching": 100 * sum(searching) / elapsed,
+        "predictions": predictions,
+    }
 
 
-def compare(config: Config, count: int) -> Iterator[dict[str, Any]]:
-    sides = {"loop": (True, True), "imrag": (False, False), "imrag, stock kernels": (False, True)}
-    results = {name: in_subprocess(side, config, count, *flags) for name, flags in sides.items()}
-    plain_rate, _, expected = results["loop"]
-    for name, (rate, gb, predictions) in results.items():
-        same = sum(one == other for one, other in zip(predictions, expected, strict=True))
-        figures = {"questions/s": rate, "ratio": rate / plain_rate, "peak GB": gb}
-        yield {"evaluation": name, **figures, "same predictions": f"{same}/{len(expected)}"}
+def table(config: Config, count: int, turns: int) -> list[Row]:
+    settings = {"The loop": ("fp32", True), "imrag, precision=fp32": ("fp32", False), "imrag": ("auto", False)}
+    sides = {
+        name: partial(in_subprocess, side, config | {"precision": precision}, count, loop)
+        for name, (precision, loop) in settings.items()
+    }
+    return count_matches(compare(sides, count, turns), "predictions")
 
 
-def _stage(config: Config, count: int) -> tuple[int, float, float]:
+def _stage(config: Config, count: int) -> Row:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         parts = loaded(config | {"data": config["data"] | {"limit": count}}, scratch)
         stage = Evaluate(chunk_size=config["stages"]["eval"]["chunk_size"])
         elapsed = seconds(lambda: stage.run(parts, scratch / "out", scratch / "work"))
-    return len(parts.data.eval), elapsed, peak_gb()
+    return {"seconds": elapsed / len(parts.data.eval), "peak_gb": peak_gb()}
 
 
-def growth(config: Config) -> Iterator[dict[str, Any]]:
+def growth(config: Config, turns: int) -> list[Row]:
     """It goes from one chunk to ten: below a chunk, batches are not yet full."""
     size = config["stages"]["eval"]["chunk_size"]
-    results = [in_subprocess(_stage, config, count) for count in (size, 10 * size)]
-    for count, elapsed, gb in results:
-        yield {"questions": count, "seconds": elapsed, "ratio": elapsed / results[0][1], "peak GB": gb}
+    return compare(
+        {f"{count} questions": partial(in_subprocess, _stage, config, count) for count in (size, 10 * size)}, 1, turns
+    )

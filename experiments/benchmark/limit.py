@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import torch
@@ -30,8 +31,9 @@ from imrag.types import Monologue, Transition
 from ..runner.parts import Parts
 from ..stages.inputs import searching_agent
 from .evaluation import loaded
-from .meter import seconds
+from .meter import in_subprocess, seconds
 from .training import Replay
+from .turns import Row
 
 _SIDE = 2048
 _SAMPLES = 4
@@ -105,11 +107,17 @@ def _timings(parts: Parts, count: int, scratch: Path) -> Iterator[Timing]:
             yield from _role(name, role, after[rounds], scratch)
 
 
-def shares(config: Config, count: int) -> list[dict[str, Any]]:
-    rate = matrix_rate()
+def _measure(config: Config, count: int) -> list[Timing]:
     with tempfile.TemporaryDirectory() as scratch:
-        timings = list(_timings(loaded(config, Path(scratch)), count, Path(scratch)))
-    return [
-        {"stage": name, "GFLOP/s": work / spent / 1e9, "share": f"{work / spent / rate:.0%}"}
-        for name, work, spent in [("Matrix products alone", rate, 1.0), *timings]
-    ]
+        return [
+            ("Matrix products in fp32", matrix_rate(), 1.0),
+            *_timings(loaded(config, Path(scratch)), count, Path(scratch)),
+        ]
+
+
+def table(config: Config, count: int, turns: int) -> list[Row]:
+    """A stage in int8 or bf16 can exceed the first row's rate."""
+    taken = [in_subprocess(_measure, config, count) for _ in range(turns)]
+    rates = {same[0][0]: median(work / spent / 1e9 for _, work, spent in same) for same in zip(*taken, strict=True)}
+    limit = next(iter(rates.values()))
+    return [{"name": name, "rate": rate, "ratio": rate / limit, "peak_gb": None} for name, rate in rates.items()]

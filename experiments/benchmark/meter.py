@@ -1,6 +1,8 @@
 """Measures a side of a benchmark. The peer's environment imports this too, so it needs nothing of imrag."""
 
+import json
 import resource
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -29,6 +31,11 @@ def in_subprocess(work: Callable[..., Result], *arguments: Any) -> Result:
     """Runs the work in a new process, so that its peak memory is its own."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
+
+
+def serve_job(work: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    """A peer's process reads its job from the first file that it is given, and writes its figures to the second."""
+    Path(sys.argv[2]).write_text(json.dumps(work(json.loads(Path(sys.argv[1]).read_bytes()))))
 
 
 def count_tokens(model: Any) -> list[int]:

@@ -1,4 +1,4 @@
-"""The peer's environment, made once under the cache."""
+"""Makes the peers' environment, once, under the cache."""
 
 import shutil
 import subprocess
@@ -13,11 +13,12 @@ from imrag.runtime import progress
 from imrag.runtime.files import digest, read_json, write_json
 
 REQUIREMENTS = ("trl==0.11.4", "transformers==4.45.2", "peft==0.13.2", "accelerate<1.2", "rich")
+ENGINES = ("ctranslate2==4.6.0", "onnxruntime", "onnx")
 
 
 def environment(cache: Path) -> Path:
     """Returns the peer's Python, with the same torch as ours."""
-    wanted = [f"torch=={version('torch').partition('+')[0]}", *REQUIREMENTS]
+    wanted = [f"torch=={version('torch').partition('+')[0]}", *REQUIREMENTS, *ENGINES]
     folder = cache / f"peer-{digest(wanted)}"
     python = folder / "bin" / "python"
     if not (folder / "installed").exists():
@@ -28,12 +29,12 @@ def environment(cache: Path) -> Path:
     return python
 
 
-def measure(python: Path, job: dict[str, Any]) -> dict[str, float]:
+def measure(python: Path, module: str, job: dict[str, Any]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         shutil.copytree(Path(__file__).parent, scratch / "benchmark")
         write_json(scratch / "job.json", job)
-        _run(python.absolute(), "-m", "benchmark.peer_ppo", "job.json", "result.json", cwd=scratch)
+        _run(python.absolute(), "-m", f"benchmark.{module}", "job.json", "result.json", cwd=scratch)
         return dict(read_json(scratch / "result.json"))
 
 

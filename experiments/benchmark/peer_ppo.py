@@ -1,14 +1,11 @@
 """The peer's side: TRL 0.11's step-wise PPOTrainer. It runs in an environment of its own, without imrag."""
 
-import json
-import sys
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from .meter import count_tokens, peak_gb, seconds
+from .meter import count_tokens, peak_gb, seconds, serve_job
 
 
 def _trainer(job: dict[str, Any]) -> tuple[Any, list[int]]:
@@ -49,10 +46,11 @@ def measure(job: dict[str, Any]) -> dict[str, float]:
             actions = trainer.generate(prompts, batch_size=16, return_prompt=False, **sampling)
             trainer.step(prompts, actions, [torch.tensor(reward) for reward in step["rewards"]])
 
-    spent = seconds(train)
+    # Its `accelerator` would cast the update alone, and not the sampling.
+    spent = seconds(torch.autocast("cpu", torch.bfloat16, enabled=job["bf16"], cache_enabled=False)(train))
     trained = sum(weight.numel() for weight in trainer.model.parameters() if weight.requires_grad)
-    return {"seconds": spent, "gb": peak_gb(), "tokens": sum(tokens), "trained": trained}
+    return {"seconds": spent, "peak_gb": peak_gb(), "tokens": sum(tokens), "trained": trained}
 
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).write_text(json.dumps(measure(json.loads(Path(sys.argv[1]).read_text()))))
+    serve_job(measure)

@@ -1,8 +1,9 @@
 """PPO beside the peer. Both sides get the same prompt ids and rewards, and write the same number of tokens."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from accelerate import Accelerator
 
 from imrag.models.decoding import decode
+from imrag.models.hardware import Precision, cpu_has_bf16
 from imrag.models.pool import Models
 from imrag.reasoner.questioner import Questioner
 from imrag.training.ppo import PPO
@@ -18,6 +20,7 @@ from imrag.types import Example, Labels, Monologue, Payout, Question, Round, Tra
 
 from . import peer
 from .meter import count_tokens, in_subprocess, peak_gb, seconds
+from .turns import Row, Side, compare
 
 NEW_TOKENS = 16
 PROMPT_TOKENS = 256
@@ -67,10 +70,9 @@ def _episode(transition: Transition, reward: float) -> Episode:
     )
 
 
-def ours(job: dict[str, Any], stock_kernels: bool, flat_groups: bool = False) -> dict[str, float]:
-    """With `flat_groups`, every second question's samples earn the same, and are skipped."""
+def ours(job: dict[str, Any], precision: Precision) -> Row:
     torch.manual_seed(0)
-    models = Models(cache=Path(), device="cpu", stock_kernels=stock_kernels)
+    models = Models(cache=Path(), device="cpu", precision=precision)
     model = models.language_model(job["model"], "questioner", job["lora_rank"])
     model.end_ids = set()
     tokens = count_tokens(model.module)
@@ -78,41 +80,30 @@ def ours(job: dict[str, Any], stock_kernels: bool, flat_groups: bool = False) ->
         samples_per_question=job["samples"],
         minibatches=job["minibatches"],
         micro_batch_size=job["micro_batch_size"],
-        min_reward_spread=1e-9 * flat_groups,
+        min_reward_spread=0.0,
     )
     learner = settings.learner(model, Accelerator(cpu=True))
 
     def train() -> None:
         for number, step in enumerate(job["steps"]):
-            rewards = [0.0 if flat_groups and n // job["samples"] % 2 else r for n, r in enumerate(step["rewards"])]
             prompts = list(map(tuple, step["prompts"]))
             actions = decode(model, prompts, max_new_tokens=job["new_tokens"], batch_size=64, temperature=1.0)
-            learner.step(Replay(actions, rewards), (), number, random.Random(number))
+            learner.step(Replay(actions, step["rewards"]), (), number, random.Random(number))
 
     spent = seconds(train)
     trained = sum(weight.numel() for group in learner.optimizer.param_groups for weight in group["params"])
-    return {"seconds": spent, "gb": peak_gb(), "tokens": sum(tokens), "trained": trained}
+    return {"seconds": spent, "peak_gb": peak_gb(), "tokens": sum(tokens), "trained": trained}
 
 
-def compare(jobs: Sequence[dict[str, Any]], python: Path) -> Iterator[dict[str, Any]]:
-    for job in jobs:
-        count = job["transitions"] * len(job["steps"])
-        name = f"{job['model'].rpartition('/')[2]}, {job['transitions'] // job['samples']} x {job['samples']}"
-        theirs = peer.measure(python, job)
-        sides = {
-            "peer": theirs,
-            "imrag": in_subprocess(ours, job, False),
-            "imrag, stock kernels": in_subprocess(ours, job, True),
-        }
-        if job["samples"] > 1:
-            sides["imrag, half the groups skipped"] = in_subprocess(ours, job, False, True)
-        for side, figures in sides.items():
-            yield {
-                "PPO, questions x samples": name,
-                "side": side,
-                "transitions/s": count / figures["seconds"],
-                "ratio": theirs["seconds"] / figures["seconds"],
-                "peak GB": figures["gb"],
-                "tokens": figures["tokens"],
-                "trained weights": figures["trained"],
-            }
+def table(job: dict[str, Any], python: Path, turns: int) -> tuple[str, list[Row]]:
+    peers = {"TRL": False} | ({"TRL, bf16": True} if cpu_has_bf16() else {})
+    sides: dict[str, Side] = {
+        name: partial(peer.measure, python, "peer_ppo", job | {"bf16": bf16}) for name, bf16 in peers.items()
+    }
+    sides |= {
+        "imrag, precision=fp32": partial(in_subprocess, ours, job, "fp32"),
+        "imrag": partial(in_subprocess, ours, job, "auto"),
+    }
+    shape = f"{job['transitions'] // job['samples']} questions x {job['samples']} samples"
+    title = f"PPO, {job['model'].rpartition('/')[2]}, {shape}, transitions a second"
+    return title, compare(sides, job["transitions"] * len(job["steps"]), turns)

@@ -46,7 +46,11 @@ def _ask(question: str | None, composed: DictConfig, *, as_json: bool) -> None:
     if question is None:
         raise ConfigError('ask something first: imrag ask "QUESTION" index=DIR')
     question = checked_question(question)
-    assistant = assistant_of(parts_for_questions(resolved(composed)))
+    config = resolved(composed)
+    if config["precision"] == "auto":
+        # One question does not repay the time that quantising takes.
+        config["precision"] = None
+    assistant = assistant_of(parts_for_questions(config))
     if as_json:
         print(json.dumps(assistant.ask(question).to_dict(), indent=1))
         return

@@ -39,9 +39,11 @@ if TYPE_CHECKING:
 GROUPS = (*SHARED, "agent", "reward", "algorithm")
 HARDWARE: dict[str, Any] = {
     "device": str,
+    "precision": Literal["auto", "fp32"] | None,
     "dtype": Literal["auto", "float32", "bfloat16"],
     "gradient_checkpointing": bool | Literal["auto"],
     "fsdp": bool,
+    "trust_remote_code": bool,
 }
 # These weigh the Refiner's scores. So they are off in a stage without it, which a change to them then leaves reusable.
 _NEED_A_REFINER = ("beam", "beam_margin", "read")
@@ -88,7 +90,7 @@ class Parts:
         return Models(cache=self.cache, seed=self.seed, **self.hardware())
 
     def hardware(self) -> dict[str, Any]:
-        return {key: checked(key, self.config[key], kind) for key, kind in HARDWARE.items()}
+        return {key: checked(key, self.config.get(key), kind) for key, kind in HARDWARE.items()}
 
     @cached_property
     def corpus(self) -> Corpus:

@@ -20,6 +20,7 @@ from imrag.runtime.files import atomic, digest
 from imrag.runtime.runs import INCIDENTAL_KEYS, Config, Job, Run, flatten
 from imrag.runtime.version import __version__
 
+from .added_keys import as_it_began
 from .components import checked, local_models, target_of
 from .order import in_order
 from .parts import Parts
@@ -31,6 +32,8 @@ def run_recipe(command: str, config: Config, start: list[SavedWeights], job: Job
     """Under `accelerate launch` every rank runs this, and the first keeps the run folder."""
     run = Run(Path(config["out"]).expanduser())
     checked("seed", config["seed"], NonNegativeInt)
+    if run.exists:
+        config = as_it_began(config, run.config(trust=True))
     _check_folder(run, command, config)
     parts = Parts(config)
     parts.validate()
@@ -119,6 +122,8 @@ def _plan(parts: Parts, start: list[SavedWeights]) -> list[Step]:
         inputs = with_first_paths(without_transport(inputs))
         if parts.config["dtype"] != "auto":
             inputs["dtype"] = parts.config["dtype"]
+        if precision := parts.config.get("precision"):
+            inputs["precision"] = precision
         models = {key: identity(name) for key, name in local_models(inputs).items()}
         # A stage depends on the weights of the roles that it uses, and on no others.
         upstream = {role: step for role, step in latest.items() if inputs.get(role) or role == stage.trains}

@@ -87,6 +87,7 @@ class Evaluate:
             "scoring": sorted({example.labels.benchmark for example in examples if example.labels is not None}),
             "models": models,
             "seed": parts.seed,
+            **({"precision": parts.models.hardware.describe()} if versions and parts.config.get("precision") else {}),
             "versions": {"imrag": __version__} | {name: version(name) for name in ("torch", "transformers", "bm25s")},
             "question_ids": [example.question.id for example in examples],
         }

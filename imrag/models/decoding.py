@@ -5,13 +5,15 @@ the distribution that it scores.
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from imrag.models.batching import map_by_length
 from imrag.models.language_model import Ids, LanguageModel, distinct_rows
-from imrag.models.stream import Stream
+from imrag.models.stream import open_stream
 from imrag.types import Transition
 
 
@@ -19,31 +21,33 @@ def decode(
     model: LanguageModel, prompts: Sequence[Ids], *, max_new_tokens: int, batch_size: int, temperature: float = 0.0
 ) -> list[Transition]:
     """Returns one action for each prompt: greedy at temperature 0, else sampled."""
-    return map_by_length(lambda batch: _decode(model, batch, max_new_tokens, temperature), prompts, prompts, batch_size)
+    # One autocast region keeps its bf16 copies of the weights from token to token.
+    with model.hardware.autocast(training=temperature > 0) if model.is_tuned_t5 else nullcontext():
+        return map_by_length(partial(_decode, model, max_new_tokens, temperature), prompts, prompts, batch_size)
 
 
 @torch.no_grad()
-def _decode(model: LanguageModel, prompts: list[Ids], max_new_tokens: int, temperature: float) -> list[Transition]:
+def _decode(model: LanguageModel, max_new_tokens: int, temperature: float, prompts: list[Ids]) -> list[Transition]:
     # Each distinct prompt is read once; `rows` maps the live actions to rows of the stream.
     distinct, places = distinct_rows(prompts)
-    stream = Stream(model, distinct)
+    stream = open_stream(model, distinct, sampling=temperature > 0)
     rows = torch.tensor(places, device=model.device)
     live = list(range(len(prompts)))
     written: list[list[tuple[int, float, float, float]]] = [[] for _ in prompts]
     for _ in range(max_new_tokens):
         logits, values = stream.step()
-        log_probs = (logits[rows] / (temperature or 1.0)).log_softmax(-1)
+        log_probs = (logits if temperature in (0, 1) else logits / temperature).log_softmax(-1)
         probs = log_probs.exp()
         entropies = -(probs * log_probs.clamp(min=-1e4)).sum(-1)
-        tokens = _sample(probs) if temperature else log_probs.argmax(-1)
-        chosen = log_probs.gather(1, tokens[:, None])[:, 0]
-        columns = zip(tokens.tolist(), chosen.tolist(), entropies.tolist(), values[rows].tolist(), strict=True)
+        tokens = _sample(probs, rows) if temperature else log_probs.argmax(-1)[rows]
+        figures = (tokens, log_probs[rows, tokens], entropies[rows], values[rows])
+        columns = zip(*(figure.tolist() for figure in figures), strict=True)
         for index, column in zip(live, columns, strict=True):
             written[index].append(column)
         going = [place for place, index in enumerate(live) if written[index][-1][0] not in model.end_ids]
         if not going:
             break
-        rows = _advance(stream, rows[going], tokens[going])
+        rows = stream.extend(rows[going], tokens[going])
         live = [live[place] for place in going]
     return [_transition(prompt, action) for prompt, action in zip(prompts, written, strict=True)]
 
@@ -53,18 +57,8 @@ def _transition(prompt: Ids, tokens: list[tuple[int, float, float, float]]) -> T
     return Transition(prompt_ids=prompt, action_ids=ids, log_probs=log_probs, entropies=entropies, values=values)
 
 
-def _advance(stream: Stream, rows: Tensor, tokens: Tensor) -> Tensor:
-    """Returns the rows' new places. Dropping a row copies the whole cache, so finished ones idle until half are."""
-    size = len(stream.mask)
-    if len(rows.unique()) == len(rows) > size / 2:
-        stream.advance(torch.arange(size, device=rows.device), tokens.new_zeros(size).scatter(0, rows, tokens))
-        return rows
-    stream.advance(rows, tokens)
-    return torch.arange(len(rows), device=rows.device)
-
-
-def _sample(probs: Tensor) -> Tensor:
+def _sample(probs: Tensor, rows: Tensor) -> Tensor:
     """Samples by inverse CDF, with one random number a row. `multinomial` draws one for every token id."""
-    cumulative = probs.cumsum(-1)
-    draws = (1 - torch.rand(len(probs), 1, device=probs.device)) * cumulative[:, -1:]
+    cumulative = probs.cumsum(-1)[rows]
+    draws = (1 - torch.rand(len(rows), 1, device=probs.device)) * cumulative[:, -1:]
     return torch.searchsorted(cumulative, draws)[:, 0]

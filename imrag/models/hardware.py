@@ -1,4 +1,4 @@
-"""Chooses where models run, and in what precision."""
+"""Chooses where models run, and in what precision. The choice depends on the device alone, never on a timing."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -7,26 +7,56 @@ from typing import Any, Literal
 import torch
 
 from imrag.errors import ConfigError
+from imrag.models import int8
 
-Precision = Literal["auto", "float32", "bfloat16"]
+Precision = Literal["auto", "fp32"] | None
+"""A run that names no precision has None, under which `dtype` alone decides."""
+DType = Literal["auto", "float32", "bfloat16"]
 
 _LARGE_MODEL = 10**9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Hardware:
     device: torch.device
     dtype: torch.dtype
     """Arithmetic and frozen weights use it. Trained weights stay fp32, since bf16 would round small steps away."""
+    tuned: bool
+    """A tuned CPU runs T5 by `imrag.models.t5`, and lowers the precision where that is faster on it."""
     gradient_checkpointing: bool | Literal["auto"]
     fsdp: bool
 
-    def autocast(self) -> AbstractContextManager[Any]:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+    @property
+    def trains_in_bf16(self) -> bool:
+        return self.dtype == torch.bfloat16 or (self.tuned and cpu_has_bf16())
+
+    def quantises(self, width: int) -> bool:
+        """Says whether a frozen encoder of this width runs in int8."""
+        return self.tuned and int8.available() and width >= int8.SMALLEST_WIDTH
+
+    def autocast(self, *, training: bool = True) -> AbstractContextManager[Any]:
+        """Sampling counts as training. A CPU decodes greedily in fp32, where a batch's rounding changes no answer."""
+        enabled = self.trains_in_bf16 if training else self.dtype == torch.bfloat16
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled)
+
+    def describe(self) -> dict[str, str]:
+        plain = "bf16" if self.dtype == torch.bfloat16 else "fp32"
+        frozen = "int8" if self.quantises(int8.SMALLEST_WIDTH) else plain
+        return {"training": "bf16" if self.trains_in_bf16 else "fp32", "frozen": frozen}
+
+    @property
+    def cache_key(self) -> list[str]:
+        """It keeps results that were computed in int8 apart from the others."""
+        return ["int8"] if self.quantises(int8.SMALLEST_WIDTH) else []
 
     def checkpoints(self, parameters: int) -> bool:
         """Says whether a model of this size trades a second forward pass for the memory of its activations."""
         return parameters >= _LARGE_MODEL if self.gradient_checkpointing == "auto" else self.gradient_checkpointing
+
+
+def cpu_has_bf16() -> bool:
+    """Elsewhere torch emulates it, hundreds of times more slowly than it multiplies in fp32."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
 
 
 def choose_device(device: str) -> torch.device:
@@ -36,9 +66,10 @@ def choose_device(device: str) -> torch.device:
     return torch.device(present[0] if device == "auto" else device)
 
 
-def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
-    if precision != "auto":
-        return torch.bfloat16 if precision == "bfloat16" else torch.float32
-    # On a CPU, or on a GPU that only emulates it, bf16 can be hundreds of times slower than fp32.
+def choose_dtype(dtype: DType, precision: Precision, device: torch.device) -> torch.dtype:
+    if dtype == "bfloat16" and precision == "fp32":
+        raise ConfigError("dtype=bfloat16 is at odds with precision=fp32; leave one out")
+    if dtype != "auto" or precision == "fp32":
+        return torch.bfloat16 if dtype == "bfloat16" else torch.float32
     native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if native else torch.float32

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from imrag.models import t5
 from imrag.models.hardware import Hardware
 from imrag.models.packing import lay_out, pad
 from imrag.models.tokenizer import Tokenizer
@@ -38,6 +39,8 @@ class LanguageModel(Trainable):
         self.value_head: nn.Linear | None = None
         self.added_ids: list[int] = []
         """Tokens that its checkpoint lacks."""
+        self.is_tuned_t5 = hardware.tuned and module.config.model_type == "t5"
+        self._int8: tuple[str, t5.Project] | None = None
         self.encoder_decoder = bool(module.config.is_encoder_decoder)
         ends = module.generation_config.eos_token_id
         self.end_ids = {tokenizer.inner.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
@@ -89,7 +92,9 @@ class LanguageModel(Trainable):
         nn.init.zeros_(self.value_head.bias)
         return self.value_head
 
-    def forward(self, *, places: Tensor | None = None, **inputs: Any) -> tuple[Tensor, Tensor, Any]:
+    def forward(
+        self, *, places: Tensor | None = None, training: bool = False, **inputs: Any
+    ) -> tuple[Tensor, Tensor, Any]:
         """Returns logits, values and the KV cache. With `places`, only those reach the output head, as one row."""
         self.activate()
         states: list[Tensor] = []
@@ -99,12 +104,28 @@ class LanguageModel(Trainable):
             states.append(args[0] if places is None else args[0].flatten(0, 1).index_select(0, places)[None])
             return states[-1], *args[1:]
 
-        with self.module.get_output_embeddings().register_forward_pre_hook(before_head), self.hardware.autocast():
+        head = self.module.get_output_embeddings()
+        with head.register_forward_pre_hook(before_head), self.hardware.autocast(training=training):
             output = self.module(**inputs)
-        logits = output.logits.float()
-        if self.value_head is None:
-            return logits, logits.new_zeros(logits.shape[:2]), output.cache
-        return logits, self.value_head(states[0].float()).squeeze(-1), output.cache
+        return output.logits.float(), self._values(states[0]), output.cache
+
+    def heads(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the logits and the values of last hidden states."""
+        return self.module.get_output_embeddings()(states).float(), self._values(states)
+
+    @torch.autocast("cpu", enabled=False)
+    def _values(self, states: Tensor) -> Tensor:
+        states = states.float()
+        return states.new_zeros(states.shape[:-1]) if self.value_head is None else self.value_head(states)[..., 0]
+
+    def int8_projections(self) -> t5.Project | None:
+        """They serve a tuned T5's encoder until training changes its weights."""
+        if not self.hardware.quantises(self.module.config.d_model):
+            return None
+        weights = self.sampled_digest()
+        if self._int8 is None or self._int8[0] != weights:
+            self._int8 = weights, t5.int8_projections()
+        return self._int8[1]
 
     def pad(self, rows: Sequence[Sequence[int]], *, left: bool = False) -> tuple[Tensor, Tensor]:
         return pad(rows, self.device, left=left)
@@ -118,7 +139,7 @@ class LanguageModel(Trainable):
         pieces = []
         for some, real in zip(ids.split(size), mask.split(size), strict=True):
             width = int(real.sum(1).max())
-            with self.hardware.autocast():
+            with self.hardware.autocast(training=False):
                 read = self.module.get_encoder()(input_ids=some[:, :width], attention_mask=real[:, :width])
             pieces.append(nn.functional.pad(read.last_hidden_state, (0, 0, 0, ids.shape[1] - width)))
         rows = torch.tensor(places, device=self.device)
@@ -132,17 +153,35 @@ class LanguageModel(Trainable):
         """Returns the log-probability of each action token, under the distribution that `decode` samples from."""
         # Samples of one prompt often agree, and are then scored once.
         pairs, rows = distinct_rows([(transition.prompt_ids, transition.action_ids) for transition in transitions])
+        logits, values = self._score_tuned_t5(pairs) if self.trains_as_tuned_t5 else self._score(pairs)
+        targets = torch.tensor([token for _, action in pairs for token in action], device=self.device)
+        scaled = logits if temperature == 1 else logits / temperature
+        sizes = [len(action) for _, action in pairs]
+        log_probs = (-nn.functional.cross_entropy(scaled, targets, reduction="none")).split(sizes)
+        by_action = values.split(sizes)
+        return Scored(log_probs=[log_probs[row] for row in rows], values=[by_action[row] for row in rows])
+
+    def _score(self, pairs: Sequence[tuple[Ids, Ids]]) -> tuple[Tensor, Tensor]:
         if self.module.is_activation_checkpointing:
             # Layers recompute only in training mode, which changes nothing else, as dropout is off.
             self.module.train()
         layout = lay_out(pairs, self.module)
-        logits, values, _ = self.forward(**layout.inputs, places=layout.places, use_cache=False)
-        targets = torch.tensor([token for _, action in pairs for token in action], device=self.device)
-        scaled = logits.squeeze(0) if temperature == 1 else logits.squeeze(0) / temperature
-        sizes = [len(action) for _, action in pairs]
-        log_probs = (-nn.functional.cross_entropy(scaled, targets, reduction="none")).split(sizes)
-        by_action = values[0].split(sizes)
-        return Scored(log_probs=[log_probs[row] for row in rows], values=[by_action[row] for row in rows])
+        logits, values, _ = self.forward(**layout.inputs, places=layout.places, use_cache=False, training=True)
+        return logits.squeeze(0), values[0]
+
+    @property
+    def trains_as_tuned_t5(self) -> bool:
+        """Gradient checkpointing and FSDP hook into the module's own `forward`."""
+        return self.is_tuned_t5 and not self.module.is_activation_checkpointing and not self.hardware.fsdp
+
+    def _score_tuned_t5(self, pairs: Sequence[tuple[Ids, Ids]]) -> tuple[Tensor, Tensor]:
+        self.activate()
+        prompts, owners = distinct_rows([prompt for prompt, _ in pairs])
+        ids, real = self.pad([(self.decoder_start, *action[:-1]) for _, action in pairs])
+        by_prompt, order = torch.tensor(owners).sort(stable=True)
+        with self.hardware.autocast():
+            states = t5.Decoder(self.module, t5.encode(self.module.encoder, prompts), by_prompt).read(ids[order])
+            return self.heads(states[order.argsort()][real.bool()])
 
 
 def distinct_rows(rows: Sequence[Row]) -> tuple[list[Row], list[int]]:

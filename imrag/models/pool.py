@@ -7,11 +7,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+)
 
 from imrag.errors import ModelError, first_line
 from imrag.models.cpu_kernels import speed_up
-from imrag.models.hardware import Hardware, Precision, choose_device, choose_dtype
+from imrag.models.cross_encoder import CrossEncoder, GenerativeCrossEncoder
+from imrag.models.hardware import DType, Hardware, Precision, choose_device, choose_dtype
 from imrag.models.language_model import LanguageModel
 from imrag.models.tokenizer import Tokenizer
 from imrag.models.vocabulary import extend, token_layers
@@ -27,7 +34,10 @@ def _loading(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the Hub's client, `transformers` and `safetensors` share no base class
-        raise ModelError(f"cannot load model '{name}': {first_line(error)}") from error
+        reason = first_line(error)
+        if "trust_remote_code" in str(error):
+            reason = "it comes with code of its own, which runs only if you add trust_remote_code=true"
+        raise ModelError(f"cannot load model '{name}': {reason}") from error
 
 
 def _lora(rank: int, targets: Any, rows: dict[str, list[int]] | None = None) -> Any:
@@ -43,15 +53,25 @@ class Models:
         cache: Path,
         seed: int = 0,
         device: str = "auto",
-        dtype: Precision = "auto",
+        precision: Precision = "auto",
+        dtype: DType = "auto",
         gradient_checkpointing: bool | Literal["auto"] = "auto",
         fsdp: bool = False,
+        trust_remote_code: bool = False,
         stock_kernels: bool = False,
     ) -> None:
         self.cache = cache
         self.device = choose_device(device)
-        self.hardware = Hardware(self.device, choose_dtype(dtype, self.device), gradient_checkpointing, fsdp)
+        self.hardware = Hardware(
+            device=self.device,
+            dtype=choose_dtype(dtype, precision, self.device),
+            tuned=(self.device.type, precision, dtype) == ("cpu", "auto", "auto") and not stock_kernels,
+            gradient_checkpointing=gradient_checkpointing,
+            fsdp=fsdp,
+        )
         self._stock_kernels = stock_kernels
+        # Left unset, `transformers` would offer to run the code in a model's folder.
+        self._trust: dict[str, Any] = {"trust_remote_code": trust_remote_code}
         self._seed = seed
         self._bases: dict[str, Any] = {}
         self._frozen: dict[str, LanguageModel] = {}
@@ -69,7 +89,7 @@ class Models:
         """Loads a copy with a control token for each key of `words`. An adapter trains the new tokens too."""
         with _loading(name):
             module = self._load(name, torch.float32 if lora_rank is None else self.hardware.dtype)
-            inner = AutoTokenizer.from_pretrained(name)
+            inner = self._tokenizer(name)
             new = extend(module, inner, words)
             if lora_rank is not None:
                 module = self._adapter_with_tokens(module, lora_rank, new)
@@ -95,7 +115,7 @@ class Models:
         return self._frozen[name]
 
     def _with_tokenizer(self, name: str, module: Any, adapter: str | None, inner: Any = None) -> LanguageModel:
-        inner = AutoTokenizer.from_pretrained(name) if inner is None else inner
+        inner = self._tokenizer(name) if inner is None else inner
         if inner.eos_token_id is None:
             raise ValueError("its tokenizer has no end-of-text token, so it cannot write")
         tokenizer = Tokenizer(inner, encoder_decoder=module.config.is_encoder_decoder)
@@ -124,13 +144,13 @@ class Models:
                 weight.copy_((2 * torch.rand(weight.shape, generator=generator) - 1) * weight.shape[1] ** -0.5)
 
     def _load(self, name: str, dtype: torch.dtype) -> Any:
-        config = AutoConfig.from_pretrained(name)
+        config = AutoConfig.from_pretrained(name, **self._trust)
         # PPO's ratio needs dropout off, and without it a CPU trains a third faster.
         for key, value in config.to_dict().items():
             if isinstance(value, float) and ("dropout" in key or key.endswith(("pdrop", "layerdrop"))):
                 setattr(config, key, 0.0)
         family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        module = family.from_pretrained(name, config=config, dtype=dtype).to(self.device)
+        module = family.from_pretrained(name, config=config, dtype=dtype, **self._trust).to(self.device)
         if module.supports_gradient_checkpointing and self.hardware.checkpoints(module.num_parameters()):
             module.activation_checkpointing_enable()
         return self._tuned(module)
@@ -138,25 +158,44 @@ class Models:
     def _tuned(self, module: Any) -> Any:
         if self.device.type == "cpu" and not self._stock_kernels:
             speed_up(module)
+        if self.hardware.tuned and any(type(part).__name__ == "BertModel" for part in module.modules()):
+            from imrag.models.bert import quantise
+
+            quantise(module, self.hardware)
         return module
 
     def sentence_encoder(self, name: str) -> Any:
         from sentence_transformers import SentenceTransformer
 
         with _loading(name):
-            encoder = SentenceTransformer(name, device=str(self.device), model_kwargs={"dtype": torch.float32})
+            encoder = SentenceTransformer(name, **self._pipeline_settings)
         return self._tuned(encoder)
 
-    def cross_encoder(self, name: str, max_tokens: int, label: str | None = None) -> Any:
+    def cross_encoder(self, name: str, max_tokens: int, label: str | None = None) -> CrossEncoder:
         """Returns a reranker or, with `label`, a classifier that has a class of that name."""
-        from sentence_transformers import CrossEncoder
-
         with _loading(name):
-            encoder = CrossEncoder(
-                name, device=str(self.device), max_length=max_tokens, model_kwargs={"dtype": torch.float32}
-            )
-            if label is not None and label not in map(str.lower, encoder.model.config.id2label.values()):
+            encoder = self._cross_encoder(name, max_tokens)
+            if label is not None and label not in encoder.classes:
                 raise ValueError(f"it has no class called '{label}'")
-            if label is None and encoder.num_labels != 1:
-                raise ValueError(f"it gives {encoder.num_labels} scores a pair, and a reranker gives one")
-        return self._tuned(encoder)
+            if label is None and len(encoder.classes) != 1:
+                raise ValueError(f"it gives {len(encoder.classes)} scores a pair, and a reranker gives one")
+        self._tuned(encoder.model)
+        return encoder
+
+    def _cross_encoder(self, name: str, max_tokens: int) -> CrossEncoder:
+        config = AutoConfig.from_pretrained(name, **self._trust)
+        if any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ()):
+            family = AutoModelForSequenceClassification
+            module = family.from_pretrained(name, config=config, dtype=torch.float32, **self._trust).to(self.device)
+            return CrossEncoder(module, self._tokenizer(name), max_tokens)
+        import sentence_transformers
+
+        pipeline = sentence_transformers.CrossEncoder(name, max_length=max_tokens, **self._pipeline_settings)
+        return GenerativeCrossEncoder(pipeline.model, pipeline.tokenizer, max_tokens, pipeline)
+
+    @property
+    def _pipeline_settings(self) -> dict[str, Any]:
+        return {"device": str(self.device), "model_kwargs": {"dtype": torch.float32}, **self._trust}
+
+    def _tokenizer(self, name: str) -> Any:
+        return AutoTokenizer.from_pretrained(name, **self._trust)

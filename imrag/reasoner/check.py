@@ -33,13 +33,11 @@ class Verdict:
 class Entailment:
     def __init__(self, *, models: Models, model: str, max_tokens: PositiveInt = 512) -> None:
         self._encoder = models.cross_encoder(model, max_tokens, label="entailment")
-        labels = self._encoder.model.config.id2label
-        self._column = next(column for column, name in labels.items() if name.lower() == "entailment")
+        self._column = self._encoder.classes.index("entailment")
 
     def __call__(self, pairs: list[tuple[str, str]]) -> list[float]:
         """Returns how likely each premise is to entail its claim."""
-        rows = self._encoder.predict(pairs, batch_size=8, apply_softmax=True, show_progress_bar=False) if pairs else []
-        return [float(row[self._column]) for row in rows]
+        return [float(row.softmax(0)[self._column]) for row in self._encoder.logits(pairs, batch_size=8)]
 
 
 class Provenance:

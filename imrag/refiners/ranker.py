@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from imrag.models.pair_scorer import Pair
+from imrag.models.cross_encoder import Pair
 from imrag.models.weights import Trainable
 from imrag.refiners.cues import LINK, PLAIN
 

@@ -9,8 +9,8 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from imrag.data.profiles import profile_of
 from imrag.index.corpus import Corpus
+from imrag.models.cross_encoder import Pair
 from imrag.models.identity import identity
-from imrag.models.pair_scorer import Pair
 from imrag.models.pool import Models
 from imrag.protocols import Search
 from imrag.refiners.cues import cues
@@ -45,7 +45,7 @@ class TrainedRefiner:
         self.model = Ranker(reader.model, reader.tokenizer, max_tokens)
         self.shortlist, self.links = shortlist, links
         self._corpus = corpus
-        self._cache, self._base = models.cache / "scores", [identity(model), max_tokens]
+        self._cache, self._base = models.cache / "scores", [identity(model), max_tokens, *models.hardware.cache_key]
 
     def field(self, search: Search, hits: Sequence[Hit], *, links: bool = True) -> Candidates:
         found = [hit.passage for hit in hits]

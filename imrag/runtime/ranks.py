@@ -30,7 +30,7 @@ def _refuse_wrappers() -> None:
     if any(os.environ.get(f"ACCELERATE_USE_{name}") == "true" for name in ("FSDP", "DEEPSPEED", "MEGATRON_LM")):
         raise ConfigError("launch with accelerate's --multi_gpu alone; to shard the models, add fsdp=true")
     if os.environ.pop("ACCELERATE_MIXED_PRECISION", "no") != "no":
-        progress.warn("accelerate's mixed_precision is ignored; the key dtype sets the precision")
+        progress.warn("accelerate's mixed_precision is ignored; the keys precision and dtype set it")
 
 
 def _join(device: str) -> None:

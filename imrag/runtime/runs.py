@@ -18,7 +18,7 @@ from imrag.runtime.version import __version__
 
 FORMAT = 1
 # Where things are kept, and on what they run, is not part of an experiment.
-INCIDENTAL_KEYS = ("out", "cache", "device", "gradient_checkpointing", "fsdp", "trust_run")
+INCIDENTAL_KEYS = ("out", "cache", "device", "gradient_checkpointing", "fsdp", "trust_run", "trust_remote_code")
 
 Config = dict[str, Any]
 

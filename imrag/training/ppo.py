@@ -76,6 +76,8 @@ class PPOLearner(Learner):
 
         self.update_policy()
         figures |= {key: fmean(update[key] for update in updates) for key in (updates[0] if updates else ())}
+        # No update has moved the policy before the first minibatch, so its drift is rounding alone.
+        figures |= {"initial_ratio_drift": updates[0]["ratio_drift"]} if updates else {}
         episodes = [episode for group in groups for episode in group.episodes]
         return describe(episodes, settings.discount) | figures | {"skipped_updates": self.skipped}
 

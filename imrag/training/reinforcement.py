@@ -19,6 +19,8 @@ from imrag.training.rollouts import Environment, describe
 from imrag.types import Example
 
 _WINDOW = 5
+RATIO_TOLERANCE = 0.05
+"""Before an update, PPO's ratio may differ from 1 by this much on average: a quarter of the default clip range."""
 
 
 @dataclass(kw_only=True)
@@ -122,14 +124,16 @@ def _save(learner: Learner, state: Progress, work: Path) -> None:
 def collapses(history: Sequence[Mapping[str, float]]) -> dict[str, str]:
     """Names what has gone wrong, from means over a few steps, since one step is noise."""
     rows = [row for row in history if "return" in row]
+    found = {}
+    if rows and (drift := rows[-1].get("initial_ratio_drift", 0.0)) > RATIO_TOLERANCE:
+        found["rounding error"] = f"the ratio starts {drift:.2f} away from 1; set precision=fp32"
     if len(rows) < 2 * _WINDOW:
-        return {}
+        return found
 
     def means(name: str) -> list[float]:
         return [fmean(row[name] for row in rows[end - _WINDOW : end]) for end in range(_WINDOW, len(rows) + 1)]
 
     returns, entropy, valid, repetition = map(means, ("return", "entropy", "valid_actions", "repetition"))
-    found = {}
     if returns[-1] < max(returns) - max(0.25, abs(max(returns)) / 2):
         found["reward collapse"] = f"the return fell from {max(returns):.2f} to {returns[-1]:.2f}"
     if entropy[-1] < entropy[0] / 10:

@@ -2,11 +2,12 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 from transformers import Trainer, TrainingArguments
 
 from imrag.errors import TrainingError
@@ -14,6 +15,7 @@ from imrag.models.language_model import LanguageModel
 from imrag.models.weights import Trainable
 from imrag.training import sharding
 from imrag.training.trainer import MicroBatches, Training, adapted, train
+from imrag.types import Transition
 
 Pair = Sequence[Sequence[int]]
 """Prompt ids and target ids, already trimmed, so that no trainer's own truncation can cut off a target.
@@ -57,9 +59,11 @@ def fine_tune(model: LanguageModel, pairs: Sequence[Pair], training: Training, k
         return {"input_ids": ids, "attention_mask": mask, "labels": labels.masked_fill(real == 0, _IGNORED)}
 
     model.activate()
-    trained = sharding.training_copy(model)
     ordered = [pairs[index] for index in order]
-    batches = MicroBatches(ordered, training, collate, lambda pair: sum(map(len, pair[1::2])))
+    if model.trains_as_tuned_t5:
+        return fit(_TargetLoss(model), None, model, ordered, training, _taught_tokens)
+    trained = sharding.training_copy(model)
+    batches = MicroBatches(ordered, training, collate, _taught_tokens)
     settings = _settings(training, batches, model.device)
     if trained is not model:
         # Gradients that wait for the last micro-batch are held whole.
@@ -83,9 +87,32 @@ def fine_tune(model: LanguageModel, pairs: Sequence[Pair], training: Training, k
     return loss
 
 
-def fit(learner: Any, optimizer: Any, saved: Trainable, rows: Sequence[Any], training: Training) -> float:
+def _taught_tokens(pair: Pair) -> int:
+    return sum(map(len, pair[1::2]))
+
+
+class _TargetLoss(nn.Module):
+    """Computes the trainer's own loss through `LanguageModel.score`, which pads no prompt."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        super().__init__()
+        self.network, self._score = model.module, model.score
+
+    def forward(self, rows: list[Pair]) -> dict[str, Tensor]:
+        actions = [Transition(prompt_ids=tuple(prompt), action_ids=tuple(target)) for prompt, target in rows]
+        return {"loss": -torch.cat(self._score(actions).log_probs).mean()}
+
+
+def fit(
+    learner: Any,
+    optimizer: Any,
+    saved: Trainable,
+    rows: Sequence[Any],
+    training: Training,
+    size: Callable[[Any], int] = lambda _: 1,
+) -> float:
     """Trains a module that turns a batch of `rows`, which are already in their order, into their mean loss."""
-    batches = MicroBatches(rows, training, lambda batch: {"rows": batch}, lambda _: 1)
+    batches = MicroBatches(rows, training, lambda batch: {"rows": batch}, size)
     settings = _settings(training, batches, next(learner.parameters()).device)
     settings["ddp_find_unused_parameters"] = True
     ours = adapted(Trainer, saved, saved, nullcontext)

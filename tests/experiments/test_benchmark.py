@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from helpers import FAMILIES, lines, monologue, passage, tiny_recipe
 from imrag.experiments.benchmark import __main__ as command
-from imrag.experiments.benchmark import evaluation, limit, training
+from imrag.experiments.benchmark import evaluation, limit, training, turns
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
 
@@ -18,7 +18,7 @@ def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds
     # Long enough for a tiny T5 to write queries.
     succeeds("train", *tiny_recipe(tiny, family), "stages.warmup.epochs=30", "stages.ppo.enabled=false", "out=run")
     config = command._config(["run=run"])
-    plain, batched = (evaluation.side(config, 12, loop, stock_kernels=loop)[2] for loop in (True, False))
+    plain, batched = (evaluation.side(config, 12, loop)["predictions"] for loop in (True, False))
     assert batched == plain
     evaluated = lines(tmp_path / "run/monologues.jsonl")
     assert [row[:2] for row in plain] == [[record["answer"], record["evidence_ids"]] for record in evaluated]
@@ -26,15 +26,14 @@ def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_shared_prompts_and_skipped_groups_show_in_the_tokens_counted(tiny, models, family):
+def test_shared_prompts_show_in_the_tokens_counted(tiny, models, family):
     monologues = [monologue([passage("Sky", "The sky is blue. " * 9)], question=f"which {n}?") for n in range(8)]
     case = replace(training.CASES[0], model=tiny[family], transitions=8, new_tokens=3)
     alone, shared = (training.job_for(replace(case, samples=count), monologues, models, 1) for count in (1, 4))
-    sides = [(alone, False), (shared, False), (shared, True)]
-    each, once, skipping = (training.ours(job, False, flat)["tokens"] for job, flat in sides)
+    each, once = (training.ours(job, "auto")["tokens"] for job in (alone, shared))
     # Sampling, the reference and the update each read a prompt.
     assert each > 3 * sum(map(len, alone["steps"][0]["prompts"]))
-    assert skipping < once < each / 2
+    assert once < each / 2
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -45,3 +44,17 @@ def test_useful_work_is_what_torch_counts_in_products_with_weights(tiny, tmp_pat
         model.score(written)
     counted = counter.get_flop_counts()["Global"][torch.ops.aten.mm]
     assert limit.operations(model, written) == pytest.approx(counted, rel=0.02)
+
+
+def test_sides_take_turns_and_a_row_has_the_median():
+    order, times = [], {"peer": iter([4.0, 40.0, 2.0]), "ours": iter([9.0, 1.0, 2.0])}
+
+    def side(name):
+        return lambda: order.append(name) or {"seconds": next(times[name]), "peak_gb": 1.5, "answers": ["a", name]}
+
+    rows = turns.count_matches(turns.compare({name: side(name) for name in times}, 8, 3), "answers")
+    assert order == ["peer", "ours"] * 3
+    assert rows == [
+        {"name": "peer", "rate": 2.0, "ratio": 1.0, "peak_gb": 1.5, "same_answers": 2},
+        {"name": "ours", "rate": 4.0, "ratio": 2.0, "peak_gb": 1.5, "same_answers": 1},
+    ]

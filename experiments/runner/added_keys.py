@@ -1,0 +1,23 @@
+"""Lets a run resume although the configs have gained keys since it began."""
+
+from copy import deepcopy
+from functools import reduce
+from typing import Any
+
+from imrag.runtime.runs import Config
+
+_ADDED: dict[str, Any] = {
+    "precision": "auto",
+}
+"""Each key has the value that our configs give it. Without the key, the code does what it did before."""
+
+
+def as_it_began(config: Config, saved: Config) -> Config:
+    """Drops the added keys that the saved run lacks, unless the user has changed them."""
+    config = deepcopy(config)
+    for key, default in _ADDED.items():
+        *path, name = key.split(".")
+        now, then = (reduce(lambda node, step: node.get(step) or {}, path, side) for side in (config, saved))
+        if name in now and name not in then and now[name] in (default, None):
+            del now[name]
+    return config
