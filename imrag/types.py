@@ -72,6 +72,15 @@ class Benchmark(StrEnum):
     MUSIQUE = "musique"
 
 
+@dataclass(frozen=True)
+class Step:
+    """One single-hop question of a decomposition, in which `#1` stands for the first step's answer."""
+
+    question: str
+    answer: str
+    passage_id: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Labels:
     answer: str
@@ -87,6 +96,10 @@ class Labels:
     """False where the labels name passages alone, so that the numbers in `supporting_facts` mean nothing."""
     quoted: bool = False
     """Whether `gold` is text as a user gave it, which an index may hold within other passages."""
+    steps: tuple[Step, ...] = ()
+    """MuSiQue's decomposition of the question."""
+    triples: tuple[tuple[str, str, str], ...] = ()
+    """2WikiMultihopQA's evidence, each as a subject, a relation and an object."""
 
     @property
     def titles(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from imrag.data.columns import GOLD, Row, canonical_row
 from imrag.data.records import as_text, is_missing
-from imrag.types import Benchmark, Example, Labels, Passage, Question
+from imrag.types import Benchmark, Example, Labels, Passage, Question, Step
 
 Aliases = Mapping[str, Sequence[str]]
 """Maps an answer's Wikidata id to its other names."""
@@ -129,7 +129,24 @@ def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | N
         by_content=by_content,
         numbered=not (judged or quotes),
         quoted=bool(quotes),
+        steps=tuple(_step(item, paragraphs) for item in _listed(row, "question_decomposition", dict)),
+        triples=tuple((str(t[0]), str(t[1]), str(t[2])) for t in _listed(row, "evidences", list) if len(t) == 3),
     )
+
+
+def _listed(row: Row, key: str, kind: type) -> list[Any]:
+    """Scoring does without these labels, so a copy of a data set that holds them in another form is still read."""
+    return [item for item in row[key] if isinstance(item, kind)] if isinstance(row.get(key), list) else []
+
+
+def _step(item: Row, paragraphs: list[Passage]) -> Step:
+    passage, index = None, item.get("paragraph_support_idx")
+    if isinstance(item.get("support_paragraph"), dict):
+        passage = _paragraph(item["support_paragraph"])
+    elif not is_missing(index):
+        passage = dict(enumerate(paragraphs)).get(sentence_number(index, "'paragraph_support_idx'"))
+    question, answer = ("".join(_texts(item, key)[:1]) for key in ("question", "answer"))
+    return Step(question, answer, passage.id if passage else None)
 
 
 def is_unanswerable(row: Row) -> bool:

@@ -1,11 +1,16 @@
 """Decides which questions train, which choose checkpoints and which are reported, and gets their labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import TypeVar
 
 from imrag.errors import DataError
 from imrag.runtime.files import digest
 from imrag.types import Example, Labels
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +19,7 @@ class Splits:
     validation: Sequence[Example]
     eval: Sequence[Example]
     everything: Sequence[Example]
-    """The corpus is built from this, which holds both files whole, whatever the limits are."""
+    """The corpus is built from this, which holds every file whole, whatever the limits are."""
     synthetic: bool = False
 
 
@@ -37,6 +42,52 @@ def split(
         everything=[*train, *eval],
         synthetic=synthetic,
     )
+
+
+def split_several(
+    files: Sequence[Sequence[Example]],
+    eval: Sequence[Example] | float,
+    *,
+    limit: int | None,
+    train_limit: int | None,
+    validation: int,
+) -> Splits:
+    """Splits each training file by itself. They then take turns, so that a stage's first N questions draw on all.
+
+    `eval` is the evaluation questions, or the share of each file to hold out as such.
+    """
+    files = _with_distinct_ids(files)
+    if not isinstance(eval, Sequence):
+        halves = [hold_out(file, eval) for file in files]
+        files, eval = [kept for kept, _ in halves], _interleaved(held for _, held in halves)
+    turns = _interleaved([number] * (len(file) // 5) for number, file in enumerate(files))
+    shares = Counter(turns[:validation])
+    parts = [
+        split(file, (), limit=None, train_limit=train_limit, validation=shares[number])
+        for number, file in enumerate(files)
+    ]
+    return Splits(
+        train=_interleaved(part.train for part in parts),
+        validation=_interleaved(part.validation for part in parts),
+        eval=eval[:limit],
+        everything=[*(example for part in parts for example in part.everything), *eval],
+    )
+
+
+def _interleaved(groups: Iterable[Sequence[Item]]) -> list[Item]:
+    return [item for turn in zip_longest(*groups) for item in turn if item is not None]
+
+
+def _with_distinct_ids(files: Sequence[Sequence[Example]]) -> list[list[Example]]:
+    """Files without ids all count from 1. An id that several files use gains its file's number."""
+    uses = Counter(example.question.id for file in files for example in file)
+    return [
+        [
+            replace(e, question=replace(e.question, id=f"{number}:{e.question.id}")) if uses[e.question.id] > 1 else e
+            for e in file
+        ]
+        for number, file in enumerate(files, 1)
+    ]
 
 
 def hold_out(examples: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:

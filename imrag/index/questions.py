@@ -12,7 +12,7 @@ from imrag.data import beir
 from imrag.data.profiles import holds
 from imrag.data.questions import parse, read_aliases, read_questions
 from imrag.data.records import read_hub
-from imrag.data.splits import Splits, hold_out, split
+from imrag.data.splits import Splits, split_several
 from imrag.data.text import words
 from imrag.errors import ConfigError, DataError
 from imrag.index.folder import Index
@@ -28,7 +28,7 @@ Run = tuple[str, ...]
 
 def load(
     *,
-    train: str | None,
+    train: str | list[str] | None,
     eval: str | None,
     hub: str | None = "hotpotqa/hotpot_qa",
     hub_config: str | None = "distractor",
@@ -39,8 +39,9 @@ def load(
     eval_share: Fraction = 0.0,
     index: Path | None = None,
 ) -> Splits:
-    """`train` and `eval` are each a file or a Hub split, such as `train[:2250]`."""
-    if eval is None and not (train and eval_share):
+    """`train` and `eval` are each a file or a Hub split, such as `train[:2250]`. `train` may be a list of them."""
+    trains = sources_of(train)
+    if eval is None and not (trains and eval_share):
         raise ConfigError(f"data.{'train' if eval_share else 'eval'} must be set to a file of questions")
 
     def is_file(source: str) -> bool:
@@ -49,7 +50,7 @@ def load(
         )
 
     # Files first: a mistyped path should not wait for a download.
-    sources = sorted({source for source in (train, eval) if source is not None}, key=lambda s: (not is_file(s), s))
+    sources = sorted({source for source in (*trains, eval) if source is not None}, key=lambda s: (not is_file(s), s))
     names = read_aliases(None if aliases is None else Path(aliases).expanduser())
     examples = {
         source: read_questions(Path(source).expanduser(), names)
@@ -60,9 +61,16 @@ def load(
     for source, found in examples.items():
         if index is not None and any(example.labels and example.labels.quoted for example in found):
             examples[source] = located(found, Index(index).passages, source)
-    training = [] if train is None else examples[train]
-    halves = hold_out(training, eval_share) if eval is None else (training, examples[eval])
-    return split(*halves, limit=limit, train_limit=train_limit, validation=validation)
+    training = [examples[source] for source in trains]
+    scored = eval_share if eval is None else examples[eval]
+    return split_several(training, scored, limit=limit, train_limit=train_limit, validation=validation)
+
+
+def sources_of(train: str | list[str] | None) -> list[str]:
+    """The command line quotes a path, whatever it holds, so a list typed there arrives as the text `[a,b]`."""
+    if isinstance(train, str) and train.startswith("[") and train.endswith("]") and not Path(train).exists():
+        train = [item.strip("'\"") for item in re.findall(r"""'[^']*'|"[^"]*"|[^,\s](?:[^,]*[^,\s])?""", train[1:-1])]
+    return [train] if isinstance(train, str) else list(dict.fromkeys(train or ()))
 
 
 def _runs(passage: Passage) -> set[Run]:

@@ -6,9 +6,11 @@ import pytest
 
 from helpers import SHARED, lines, load, needs_shared, write
 from imrag.data.questions import read_questions
+from imrag.data.splits import fingerprint
 from imrag.errors import DataError
 from imrag.evaluation.official import question_scores
 from imrag.index.questions import load as load_splits
+from imrag.types import Step
 
 TEXTS = [
     ("Rhine", "The Rhine is crossed by many bridges and ferries."),
@@ -102,6 +104,43 @@ def test_2wiki_takes_aliases_from_their_file_and_ignores_a_titles_case(succeeds,
     assert "gold.json, line 1, record 1: expected an object with 'Q_id'" in fails(
         "score", predictions, gold, "--aliases", gold
     )
+
+
+def test_a_decomposition_names_its_passages_by_id_and_changes_no_hash(tmp_path):
+    steps = [
+        {"question": "Rhine >> source", "answer": "Switzerland", "paragraph_support_idx": 1},
+        {"question": "When was #1 founded?", "answer": 1291, "paragraph_support_idx": None},
+    ]
+    plain, found = example(tmp_path, MUSIQUE), example(tmp_path, MUSIQUE | {"question_decomposition": steps})
+    assert found.labels.steps == (
+        Step("Rhine >> source", "Switzerland", found.paragraphs[1].id),
+        Step("When was #1 founded?", "1291", None),
+    )
+    assert fingerprint([plain]) == fingerprint([found])
+    assert example(tmp_path, TWO_WIKI).labels.triples == (("Rhine", "source", "Switzerland"),)
+
+
+def test_several_training_files_take_turns_and_share_the_validation_slice(tmp_path):
+    sizes = {"a": 40, "b": 5, "c": 30}
+    for name, size in sizes.items():
+        write(tmp_path / name, [{"question": f"{name}{n}", "answer": "x"} for n in range(size)])
+    files, dev = [str(tmp_path / name) for name in sizes], str(write(tmp_path / "dev", [MUSIQUE]))
+    data = load_splits(train=files, eval=dev, validation=9, train_limit=2)
+    assert [e.question.text for e in data.train] == ["a0", "b0", "c0", "a1", "b1", "c1"]
+    assert "".join(e.question.text[0] for e in data.validation) == "abcacacac"
+    assert len({e.question.id for e in data.everything}) == 76
+    assert data == load_splits(train=f"[{', '.join(files)}]", eval=dev, validation=9, train_limit=2)
+    assert load_splits(train=files[:1], eval=dev) == load_splits(train=files[0], eval=dev)
+    held = load_splits(train=files, eval=None, eval_share=0.2).eval
+    assert sorted(e.question.text[0] for e in held) == list("aaaaaaaabcccccc")
+
+
+def test_the_pool_holds_every_training_file(succeeds, tmp_path):
+    write(tmp_path / "a.json", [MUSIQUE])
+    write(tmp_path / "b.json", [TWO_WIKI | {"context": [["Basel", ["A port."]]]}])
+    write(tmp_path / "dev.json", [{"question": "Which port is on the Aare?"}])
+    succeeds("eval", "data.train=[a.json,b.json]", "data.eval=dev.json", *RETRIEVAL, "agent=rag", "out=run")
+    assert {"Basel", "Bern"} <= set(lines(tmp_path / "run/monologues.jsonl")[0]["evidence"])
 
 
 def test_flashrag_holds_each_data_set_under_metadata(tmp_path):
