@@ -37,7 +37,11 @@ class IMRAG(Searcher):
         monologues = [Monologue(question=question) for question in questions]
         for number in range(min(self.max_rounds, cap or self.max_rounds)):
             self._advance(monologues, number, temperature)
-        return _capped(monologues)
+        return (
+            self._finish(monologues, temperature)
+            if (cap or self.max_rounds) >= self.max_rounds
+            else _capped(monologues)
+        )
 
     def _search_with_beam(self, questions: Sequence[Question]) -> list[Monologue]:
         beams = [Beam([Monologue(question=question)], []) for question in questions]
@@ -45,7 +49,7 @@ class IMRAG(Searcher):
             self._advance([chain for beam in beams for chain in beam.chains], number, 0.0)
             for beam in beams:
                 beam.branch(self.beam, self.beam_margin)
-        return _capped([beam.winner() for beam in beams])
+        return self._finish([beam.winner() for beam in beams], 0.0)
 
     def _advance(self, monologues: Sequence[Monologue], number: int, temperature: float) -> None:
         """Each live monologue acts: it plays a round, or it ends."""
@@ -56,6 +60,7 @@ class IMRAG(Searcher):
             actions = [Action(query=monologue.question.text) for monologue in live]
         else:
             actions = self.questioner.act(live, temperature)
+        _take_notes(live, actions)
         going = [(m, action) for m, action in zip(live, actions, strict=True) if not self._ends(m, action)]
         if going:
             self.play_round([m for m, _ in going], [action.query or m.question.text for m, action in going])
@@ -71,6 +76,26 @@ class IMRAG(Searcher):
         monologue.stop = StopReason.ANSWERED if action.valid else StopReason.INVALID_ACTION
         monologue.closing = action.transition
         return True
+
+    def _finish(self, monologues: list[Monologue], temperature: float) -> list[Monologue]:
+        """A Questioner that takes notes reads the last passage too, though it may search no more."""
+        live = [monologue for monologue in monologues if monologue.stop is None]
+        if live and getattr(self.questioner, "takes_notes", False):
+            actions = self.questioner.act(live, temperature)
+            _take_notes(live, actions)
+            for monologue, action in zip(live, actions, strict=True):
+                monologue.closing = action.transition
+        for monologue in monologues:
+            if monologue.rounds and all(round_.rejected for round_ in monologue.rounds):
+                # A guess from the likeliest passages beats one from none.
+                monologue.chosen = tuple(passage for round_ in monologue.rounds[:2] for passage in round_.kept)
+        return _capped(monologues)
+
+
+def _take_notes(monologues: Sequence[Monologue], actions: Sequence[Action]) -> None:
+    for monologue, action in zip(monologues, actions, strict=True):
+        if action.note and monologue.rounds:
+            monologue.rounds[-1] = replace(monologue.rounds[-1], note=action.note)
 
 
 def _capped(monologues: list[Monologue]) -> list[Monologue]:

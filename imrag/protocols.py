@@ -13,6 +13,8 @@ class Search:
     question: Question
     evidence: tuple[Passage, ...] = ()
     """A Retriever does not return these passages, which have been kept already."""
+    rejected: tuple[Passage, ...] = ()
+    """The Questioner has turned these down. The round drops them from the candidates."""
 
 
 class Retriever(Protocol):

@@ -144,6 +144,9 @@ class Transition:
     """The value of the state before each token; zeros from a model with no value head."""
 
 
+NOT_FOUND = "not found"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Round:
     query: str
@@ -154,6 +157,13 @@ class Round:
     transition: Transition | None = None
     """None where no model wrote the query."""
     valid: bool = True
+    note: str = ""
+    """In a monologue with notes, the Questioner writes this after it has read what was kept."""
+
+    @property
+    def rejected(self) -> bool:
+        """The note says that the passage did not answer the query, so it is no evidence."""
+        return self.note.lower().rstrip(".") == NOT_FOUND
 
     @property
     def generated(self) -> bool:
@@ -209,7 +219,7 @@ class Monologue:
     def evidence(self) -> list[Passage]:
         if self.chosen is not None:
             return list(self.chosen)
-        return list(dict.fromkeys(passage for round_ in self.rounds for passage in round_.kept))
+        return list(dict.fromkeys(passage for round_ in self.rounds if not round_.rejected for passage in round_.kept))
 
 
 @dataclass(frozen=True, kw_only=True)

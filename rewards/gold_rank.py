@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from imrag.types import Hit, Labels, Monologue, Payout
 
@@ -12,13 +12,14 @@ class GoldRank:
     """Pays the rise in each gold passage's best standing, so that a near miss cannot be sold twice.
 
     Its standing is its reciprocal rank or, with `softness`, its share of a softmax over the candidates' scores at that
-    temperature. Most samples of a question tie on rank; the share still tells which query had the safer lead.
+    temperature. Most samples of a question tie on rank; the share still tells which query had the safer lead. With
+    `spread`, the scores are first scaled to span that much, so that any Retriever's or Refiner's pay alike.
     """
 
     needs_gold = True
 
-    def __init__(self, *, softness: NonNegativeFloat = 0.0) -> None:
-        self._softness = softness
+    def __init__(self, *, softness: NonNegativeFloat = 0.0, spread: PositiveFloat | None = None) -> None:
+        self._softness, self._spread = softness, spread
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]:
         return [self._pay(monologue, label) for monologue, label in zip(monologues, labels, strict=True)]
@@ -37,7 +38,8 @@ class GoldRank:
     def _standings(self, hits: Sequence[Hit]) -> list[float]:
         if not self._softness or not hits:
             return [1 / rank for rank in range(1, len(hits) + 1)]
-        top = max(hit.score for hit in hits)
-        weights = [math.exp((hit.score - top) / self._softness) for hit in hits]
+        top, bottom = max(hit.score for hit in hits), min(hit.score for hit in hits)
+        scale = self._spread / (top - bottom) if self._spread and top > bottom else 1.0
+        weights = [math.exp((hit.score - top) * scale / self._softness) for hit in hits]
         total = sum(weights)
         return [weight / total for weight in weights]

@@ -8,3 +8,4 @@ gold_rank:
   _target_: imrag.rewards.gold_rank.GoldRank
   weight: 2.0
   softness: 2.0
+  spread: 10.0

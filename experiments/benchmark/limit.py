@@ -20,7 +20,7 @@ from imrag.models.cpu_kernels import speed_up
 from imrag.models.decoding import decode
 from imrag.models.language_model import LanguageModel
 from imrag.reasoner.role import Role
-from imrag.refiners.trained import TrainedRefiner, pair
+from imrag.refiners.trained import TrainedRefiner
 from imrag.retrieval.rounds import next_search
 from imrag.runtime.runs import Config
 from imrag.training.ppo import PPO
@@ -90,7 +90,9 @@ def _role(name: str, role: Role, monologues: Sequence[Monologue], scratch: Path)
 
 def _refiner(refiner: TrainedRefiner, monologues: Sequence[Monologue]) -> Timing:
     pairs = [
-        pair(next_search(m.question, "", ()), hit.passage) for m in monologues for hit in m.rounds[0].candidates[:4]
+        refiner.pair(next_search(m.question, "", ()), hit.passage)
+        for m in monologues
+        for hit in m.rounds[0].candidates[:4]
     ]
     weights = sum(layer.weight.numel() for layer in refiner.model.encoder.modules() if isinstance(layer, nn.Linear))
     tokens = int(refiner.model.tokenise(pairs)["attention_mask"].sum())

@@ -8,6 +8,7 @@ from imrag.runtime.runs import Config
 
 _ADDED: dict[str, Any] = {
     "precision": "auto",
+    "reward.gold_rank.spread": 10.0,
 }
 """Each key has the value that our configs give it. Without the key, the code does what it did before."""
 

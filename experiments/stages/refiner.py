@@ -60,7 +60,7 @@ class TrainRefiner(Schedule):
 
 def _saved(round_: Round) -> dict[str, Any]:
     hits = [(hit.passage.title, hit.passage.sentences, hit.score) for hit in round_.candidates]
-    return {"query": round_.query, "hits": hits, "kept": len(round_.kept)}
+    return {"query": round_.query, "hits": hits, "kept": 0 if round_.rejected else len(round_.kept)}
 
 
 def _labelled_rounds(example: Example, rounds: Sequence[dict[str, Any]]) -> list[LabelledRound]:

@@ -67,6 +67,7 @@ class Reinforce:
             answerer=parts.answerer if parts.rewards.needs("answers") else None,
             stop_at_progress=self.stop_at_progress,
             pay_at_end=self.pay_at_end,
+            questioner=cast(Questioner, parts.questioner),
         )
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:

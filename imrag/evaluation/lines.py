@@ -45,6 +45,7 @@ def _write_round(round_: Round, rewards: dict[str, float] | None = None) -> Line
         "valid": round_.valid,
         "candidates": [{"id": h.passage.id, "title": h.passage.title, "score": h.score} for h in round_.candidates],
         "kept": [{"id": p.id, "title": p.title, "sentences": p.sentences} for p in round_.kept],
+        **({"note": round_.note} if round_.note else {}),
         **({"rewards": rewards, "reward": sum(rewards.values())} if rewards else {}),
     }
 

@@ -17,6 +17,8 @@ class Action:
     query: str | None = None
     """It is None for "answer now", and for text that is no action."""
     thought: str = ""
+    note: str = ""
+    """It is on the passage that the last round kept."""
     valid: bool = True
     transition: Transition | None = None
 

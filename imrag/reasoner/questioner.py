@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
+
+from imrag.models.batching import map_by_length
 from imrag.models.prompts import Show
 from imrag.reasoner.actions import Action, parse
 from imrag.reasoner.prompts import questioner_prompt
 from imrag.reasoner.role import Role
-from imrag.types import Monologue
+from imrag.types import Monologue, Transition
 
 
 class Policy(Protocol):
@@ -27,3 +30,15 @@ class Questioner(Role):
 
     def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
         return [parse(text, transition) for text, transition in self.write(monologues, temperature)]
+
+    @torch.no_grad()
+    def values(self, monologues: Sequence[Monologue]) -> list[float]:
+        """Returns the value head's estimate for the state that each monologue is in."""
+        asked = [
+            Transition(prompt_ids=self.prompt(monologue).ids, action_ids=self.target("")) for monologue in monologues
+        ]
+        prompts = [transition.prompt_ids for transition in asked]
+        return [
+            float(row[0])
+            for row in map_by_length(lambda b: self.model.score(b).values, asked, prompts, self.batch_size)
+        ]

@@ -13,7 +13,7 @@ from imrag.models.decoding import decode
 from imrag.models.language_model import Ids, LanguageModel
 from imrag.models.pool import Models
 from imrag.models.prompts import Prompt, Show, fit
-from imrag.types import Monologue, Transition
+from imrag.types import Monologue, Passage, Transition
 
 
 @dataclass(kw_only=True, eq=False)
@@ -50,8 +50,14 @@ class Role(RoleSettings, ABC):
     @abstractmethod
     def render(self, monologue: Monologue, show: Show) -> str: ...
 
+    def passages(self, monologue: Monologue) -> list[Passage]:
+        """Returns those that `render` shows."""
+        return monologue.evidence
+
     def prompt(self, monologue: Monologue) -> Prompt:
-        prompt = fit(partial(self.render, monologue), monologue.evidence, self.model.tokenizer, self.max_prompt_tokens)
+        prompt = fit(
+            partial(self.render, monologue), self.passages(monologue), self.model.tokenizer, self.max_prompt_tokens
+        )
         if not self.model.can_read(len(prompt.ids), self.max_new_tokens):
             raise ModelError(f"question {monologue.question.id} is too long for the {self.name}'s model")
         return prompt

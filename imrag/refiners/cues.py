@@ -11,10 +11,13 @@ from imrag.types import Hit, Passage
 
 PLAIN = 13
 LINK = 18
-"""These count the cues of each kind. The link cues come last, and are 0 where links are off."""
+QUERY = 3
+"""These count the cues of each kind. The last two kinds compare titles, and are 0 where links are off."""
 
 
-def cues(search: Search, hits: Sequence[Hit], linked: Sequence[Passage] | None) -> list[list[float]]:
+def cues(
+    search: Search, hits: Sequence[Hit], linked: Sequence[Passage] | None, *, with_query: bool = False
+) -> list[list[float]]:
     """Returns a row for each hit, then for each linked passage, which the Retriever did not find."""
     profiles = [profile_of(passage) for passage in [*(hit.passage for hit in hits), *(linked or ())]]
     question, evidence = text_of(search.question.text), [profile_of(passage) for passage in search.evidence]
@@ -26,8 +29,16 @@ def cues(search: Search, hits: Sequence[Hit], linked: Sequence[Passage] | None) 
         row += _standing(hits, place)
         row += [value for shares in overlaps for value in (shares[place], max(shares) - shares[place])]
         row += [len(still_open) / max(1, len(question.terms))]
-        rows.append(row + ([0.0] * LINK if linked is None else _link_cues(profile, question, evidence, profiles)))
+        row += [0.0] * LINK if linked is None else _link_cues(profile, question, evidence, profiles)
+        if with_query:
+            row += [0.0] * QUERY if linked is None else _query_cues(profile, search)
+        rows.append(row)
     return rows
+
+
+def _query_cues(profile: Profile, search: Search) -> list[float]:
+    query = text_of(search.query)
+    return [float(query.holds(profile.name)), query.share_of(profile.name.terms), profile.name.share_of(query.terms)]
 
 
 def _standing(hits: Sequence[Hit], place: int) -> list[float]:

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from imrag.models.cross_encoder import Pair
 from imrag.models.weights import Trainable
-from imrag.refiners.cues import LINK, PLAIN
 
 _HIDDEN = 32
 _BATCH = 16
@@ -17,9 +16,9 @@ _BATCH = 16
 class Ranker(nn.Module, Trainable):
     """Untrained, the cue network gives 0, and the pretrained cross-encoder decides alone."""
 
-    def __init__(self, encoder: Any, tokenizer: Any, max_tokens: int) -> None:
+    def __init__(self, encoder: Any, tokenizer: Any, max_tokens: int, cues: int) -> None:
         super().__init__()
-        self.encoder, self._tokenizer, self._max_tokens = encoder, tokenizer, max_tokens
+        self.encoder, self._tokenizer, self._max_tokens, self._cues = encoder, tokenizer, max_tokens, cues
         # A few thousand examples would move only the rows of their own words, at half the cost of the optimiser.
         encoder.get_input_embeddings().requires_grad_(False)
         # As in the Reasoner's training: a CPU is a third faster without dropout, and one epoch does not need it.
@@ -29,7 +28,7 @@ class Ranker(nn.Module, Trainable):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             last = nn.Linear(_HIDDEN, 1)
-            self.cue_network = nn.Sequential(nn.Linear(PLAIN + LINK, _HIDDEN), nn.GELU(), last)
+            self.cue_network = nn.Sequential(nn.Linear(cues, _HIDDEN), nn.GELU(), last)
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
         # For a first round and for a later one: the weights of the cues and of the cross-encoder, and a bias.
@@ -50,7 +49,7 @@ class Ranker(nn.Module, Trainable):
 
     def prior(self, cues: Sequence[Sequence[float]]) -> Tensor:
         """Returns the log-odds from the cues alone."""
-        logits: Tensor = self.cue_network(torch.tensor(cues, device=self.device).reshape(-1, PLAIN + LINK))
+        logits: Tensor = self.cue_network(torch.tensor(cues, device=self.device).reshape(-1, self._cues))
         return logits[:, 0]
 
     def tokenise(self, pairs: Sequence[Sequence[str]]) -> Any:

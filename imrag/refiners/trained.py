@@ -1,7 +1,7 @@
 """The Refiner that a recipe trains. It sees the question and the evidence so far, not just the last query."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import torch
@@ -13,7 +13,8 @@ from imrag.models.cross_encoder import Pair
 from imrag.models.identity import identity
 from imrag.models.pool import Models
 from imrag.protocols import Search
-from imrag.refiners.cues import cues
+from imrag.refiners.cross_encoder import question_and_query
+from imrag.refiners.cues import LINK, PLAIN, QUERY, cues
 from imrag.refiners.ranker import Ranker
 from imrag.runtime.files import digest
 from imrag.runtime.memo import cached
@@ -40,10 +41,11 @@ class TrainedRefiner:
         max_tokens: PositiveInt = 160,
         shortlist: NonNegativeInt = 4,
         links: NonNegativeInt = 10,
+        reads_query: bool = False,
     ) -> None:
         reader = models.cross_encoder(model, max_tokens)
-        self.model = Ranker(reader.model, reader.tokenizer, max_tokens)
-        self.shortlist, self.links = shortlist, links
+        self.model = Ranker(reader.model, reader.tokenizer, max_tokens, PLAIN + LINK + QUERY * reads_query)
+        self.shortlist, self.links, self._reads_query = shortlist, links, reads_query
         self._corpus = corpus
         self._cache, self._base = models.cache / "scores", [identity(model), max_tokens, *models.hardware.cache_key]
 
@@ -51,8 +53,18 @@ class TrainedRefiner:
         found = [hit.passage for hit in hits]
         named = None
         if links and self.links:
-            named = [passage for passage in self._corpus.linked(search, self.links) if passage not in found]
-        return Candidates(passages=found + (named or []), cues=cues(search, hits, named))
+            asked = replace(search.question, text=question_and_query(search)) if self._reads_query else search.question
+            linked = self._corpus.linked(replace(search, question=asked), self.links)
+            named = [passage for passage in linked if passage not in (*found, *search.rejected)]
+        return Candidates(passages=found + (named or []), cues=cues(search, hits, named, with_query=self._reads_query))
+
+    def pair(self, search: Search, candidate: Passage) -> Pair:
+        """The cross-encoder reads the question with a gist of the evidence, and the candidate."""
+        asked, evidence = [search.question.text], search.evidence
+        if self._reads_query:
+            # The sub-question carries what the earlier passages gave.
+            asked, evidence = list(dict.fromkeys([search.query, search.question.text.strip()])), evidence[-1:]
+        return " ".join([*asked, *(_gist(passage, candidate) for passage in evidence)]), str(candidate)
 
     @torch.no_grad()
     def by_cues(self, field: Candidates) -> list[Hit]:
@@ -64,7 +76,9 @@ class TrainedRefiner:
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
         ranked = [self.by_cues(self.field(search, hits)) for search, hits in zip(searches, candidates, strict=True)]
         pairs = [
-            pair(s, hit.passage) for s, hits in zip(searches, ranked, strict=True) for hit in hits[: self.shortlist]
+            self.pair(s, hit.passage)
+            for s, hits in zip(searches, ranked, strict=True)
+            for hit in hits[: self.shortlist]
         ]
         name = digest([self._base, self.model.sampled_digest()])
         logits = iter(cached(self._cache / f"{name}.sqlite", pairs, self.model.score))
@@ -83,12 +97,6 @@ class TrainedRefiner:
         # A passage that was not read never outranks one that was.
         unread = [Hit(passage=hit.passage, score=min(hit.score, *scores)) for hit in rest]
         return sorted(read, key=lambda hit: -hit.score) + unread
-
-
-def pair(search: Search, candidate: Passage) -> Pair:
-    """The cross-encoder reads the question with a gist of each passage kept, and the candidate."""
-    gists = [_gist(passage, candidate) for passage in search.evidence]
-    return " ".join([search.question.text, *gists]), str(candidate)
 
 
 def _gist(evidence: Passage, candidate: Passage) -> str:

@@ -23,9 +23,12 @@ def watching(watcher: Callable[[Round], None] | None) -> Iterator[None]:
         _watcher.reset(token)
 
 
-def next_search(question: Question, query: str, evidence: Iterable[Passage]) -> Search:
+def next_search(
+    question: Question, query: str, evidence: Iterable[Passage], rejected: Iterable[Passage] = ()
+) -> Search:
     """The evidence goes as the corpus holds it, so that the Retriever knows it again."""
-    return Search(query=query, question=question, evidence=tuple(dict.fromkeys(p.whole for p in evidence)))
+    kept, dropped = (tuple(dict.fromkeys(p.whole for p in passages)) for passages in (evidence, rejected))
+    return Search(query=query, question=question, evidence=kept, rejected=dropped)
 
 
 def search_round(
@@ -33,7 +36,11 @@ def search_round(
 ) -> list[Round]:
     # Samples of one question often ask the same thing.
     distinct = list(dict.fromkeys(searches))
-    found = retriever.retrieve(distinct, max(candidates, keep))
+    most = max(candidates, keep)
+    found = retriever.retrieve(distinct, most + max((len(search.rejected) for search in distinct), default=0))
+    found = [
+        [hit for hit in hits if hit.passage not in s.rejected][:most] for s, hits in zip(distinct, found, strict=True)
+    ]
     ranked = dict(zip(distinct, refiner.refine(distinct, found), strict=True))
     rounds = [
         Round(query=s.query, candidates=tuple(ranked[s]), kept=tuple(hit.passage for hit in ranked[s][:keep]))
@@ -56,7 +63,10 @@ class Searcher:
     keep: PositiveInt = 1
 
     def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
-        searches = [next_search(m.question, query, m.evidence) for m, query in zip(monologues, queries, strict=True)]
+        searches = [
+            next_search(m.question, query, m.evidence, (p for r in m.rounds if r.rejected for p in r.kept))
+            for m, query in zip(monologues, queries, strict=True)
+        ]
         rounds = search_round(self.retriever, self.refiner, searches, candidates=self.candidates, keep=self.keep)
         for monologue, round_ in zip(monologues, rounds, strict=True):
             monologue.rounds.append(round_)

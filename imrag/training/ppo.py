@@ -59,8 +59,9 @@ class PPOLearner(Learner):
                 advantages = torch.cat([sample.advantages for sample in batch]).to(device) / scale
                 targets = torch.cat([sample.targets for sample in batch]).to(device)
 
-                ratio = (torch.cat(scored.log_probs) - old_log_probs).exp()
-                policy_loss = clipped_loss(ratio, advantages, settings.clip)
+                log_probs = torch.cat(scored.log_probs)
+                ratio = (log_probs - old_log_probs).exp()
+                policy_loss = self.policy_loss(log_probs, ratio, advantages)
                 name, weight, auxiliary = self.auxiliary_loss(scored, targets)
                 loss = (policy_loss + weight * auxiliary).sum() / tokens
                 # The ranks' gradients are averaged, and each has only its share of the tokens.
@@ -82,15 +83,15 @@ class PPOLearner(Learner):
         return describe(episodes, settings.discount) | figures | {"skipped_updates": self.skipped}
 
     def advantages(self, groups: Sequence[Group]) -> tuple[list[list[Sample]], dict[str, float]]:
-        """Returns figures to log, after the samples. Those of one question at one action share a minibatch."""
+        """Returns figures to log, after the samples. Those of one question in one state share a minibatch."""
         settings = cast(PPO, self.settings)
         episodes = [episode for group in groups for episode in group.episodes]
-        compared = [pair for group in groups for pair in enumerate(group.by_action())]
+        compared = [state for group in groups for state in group.by_state()]
 
         # Where all samples earn about the same from here on, there is nothing to prefer, and two passes can be saved.
         def is_flat(number: int, siblings: list[Episode]) -> bool:
             returns = [episode.discounted_return(settings.discount, number) for episode in siblings]
-            return len(siblings) > 1 and max(returns) - min(returns) < settings.min_reward_spread
+            return settings.samples_per_question > 1 and max(returns) - min(returns) < settings.min_reward_spread
 
         useful = [(number, siblings) for number, siblings in compared if not is_flat(number, siblings)]
         actions = [(episode, number) for number, siblings in useful for episode in siblings]
@@ -103,7 +104,13 @@ class PPOLearner(Learner):
             rewards = [-settings.kl_coef * kl.get((episode, n), 0 * value) for n, value in enumerate(values[episode])]
             for reward, amount in zip(rewards, episode.rewards, strict=True):
                 reward[-1] += amount
-            advantages[episode] = gae(rewards, values[episode], discount=settings.discount, lam=settings.lam)
+            advantages[episode] = gae(
+                rewards,
+                values[episode],
+                discount=settings.discount,
+                lam=settings.lam,
+                next_value=episode.next_value or 0.0,
+            )
 
         samples = []
         for number, siblings in useful:
@@ -132,19 +139,24 @@ class PPOLearner(Learner):
         # The floor keeps a batch of near-ties from being blown up into a strong signal.
         return advantages.square().mean().sqrt().clamp(min=0.05).item()
 
+    def policy_loss(self, log_probs: Tensor, ratio: Tensor, advantages: Tensor) -> Tensor:
+        return clipped_loss(ratio, advantages, self.settings.clip)
+
     def auxiliary_loss(self, scored: Scored, targets: Tensor) -> tuple[str, float, Tensor]:
         """Returns the name, the weight and the per-token value of the loss's second term."""
         return "value_loss", cast(PPO, self.settings).value_coef, 0.5 * (torch.cat(scored.values) - targets).square()
 
 
-def gae(rewards: Sequence[Tensor], values: Sequence[Tensor], *, discount: float, lam: float) -> list[Tensor]:
+def gae(
+    rewards: Sequence[Tensor], values: Sequence[Tensor], *, discount: float, lam: float, next_value: float = 0.0
+) -> list[Tensor]:
     """Estimates one episode's advantages (Schulman et al., 2016) from each action's per-token rewards and values.
 
     Discount and lambda are 1 within an action and apply between actions, so the length of a query or a passage
-    changes nothing. The episode's end is terminal, also where the cap on rounds ended it.
+    changes nothing. `next_value` is that of the state after the last action, or 0 at the episode's end.
     """
     advantages = []
-    following = 0.0
+    following = discount * next_value
     for reward, value in zip(reversed(rewards), reversed(values), strict=True):
         # With no discount inside an action, its temporal differences telescope to this.
         to_go = torch.cumsum(reward.flip(0), 0).flip(0) + following

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from imrag.errors import TrainingError
 from imrag.protocols import Search
 from imrag.refiners.ranker import Ranker
-from imrag.refiners.trained import Candidates, TrainedRefiner, pair
+from imrag.refiners.trained import Candidates, TrainedRefiner
 from imrag.training.supervised import fit, training_order
 from imrag.training.trainer import Training
 from imrag.types import Hit, Labels, Passage
@@ -79,7 +79,7 @@ def _fit_cues(ranker: Ranker, fields: Sequence[Candidates], truths: Sequence[Seq
 def _group(refiner: TrainedRefiner, round_: LabelledRound, field: Candidates) -> dict[str, Any]:
     short = refiner.by_cues(field)[: max(_SMALLEST_GROUP, refiner.shortlist)]
     return {
-        "pairs": [pair(round_.search, hit.passage) for hit in short],
+        "pairs": [refiner.pair(round_.search, hit.passage) for hit in short],
         "priors": [hit.score for hit in short],
         "gold": [float(round_.is_gold(hit.passage)) for hit in short],
         "later": bool(round_.search.evidence),

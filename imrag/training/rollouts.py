@@ -1,16 +1,20 @@
 """Plays episodes, which are monologues with their rewards, read as sequences of actions."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from imrag.data.splits import labels_of, passage_em
 from imrag.data.text import repeats_a_pair
 from imrag.protocols import Answering, Reward, SearchingAgent
 from imrag.runtime import ranks
 from imrag.types import Example, Labels, Monologue, Payout, StopReason, Transition
+
+if TYPE_CHECKING:
+    from imrag.reasoner.questioner import Questioner
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Episode:
     labels: Labels
     payouts: dict[str, Payout]
     paid_at_end: bool = False
+    next_value: float | None = None
+    """Where the episode was cut short, the value of the state that it had reached stands for all that would follow."""
 
     @property
     def transitions(self) -> list[Transition]:
@@ -53,12 +59,23 @@ class Episode:
                 paid[-1] += sum(payout.rounds[number] for payout in self.payouts.values())
         if self.monologue.closing is not None:
             paid.append(0.0)
+        if self.next_value is not None:
+            return [0.0] * len(paid) if self.paid_at_end else paid
         if paid:
             paid[-1] += sum(payout.final for payout in self.payouts.values())
         return [0.0] * (len(paid) - 1) + [sum(paid)] if paid and self.paid_at_end else paid
 
     def discounted_return(self, discount: float, first_action: int = 0) -> float:
-        return sum(discount**number * reward for number, reward in enumerate(self.rewards[first_action:]))
+        rewards = [*self.rewards[first_action:], self.next_value or 0.0]
+        return sum(discount**number * reward for number, reward in enumerate(rewards))
+
+    @property
+    def states(self) -> list[Hashable]:
+        """Returns what the Questioner knew before each action: the passages, and its notes on all but the last."""
+        rounds = self.monologue.rounds
+        acted = [number for number, round_ in enumerate(rounds) if round_.transition is not None]
+        acted += [len(rounds)] * (self.monologue.closing is not None)
+        return [(*(r.kept for r in rounds[:n]), *(r.note for r in rounds[:n][:-1])) for n in acted]
 
 
 @dataclass(frozen=True)
@@ -67,10 +84,13 @@ class Group:
 
     episodes: Sequence[Episode]
 
-    def by_action(self) -> list[list[Episode]]:
-        """Lists the episodes that took a first action, then those that took a second, and so on."""
-        most = max(len(episode.transitions) for episode in self.episodes)
-        return [[episode for episode in self.episodes if number < len(episode.transitions)] for number in range(most)]
+    def by_state(self) -> list[tuple[int, list[Episode]]]:
+        """Lists the episodes that acted in each state, after the number of that action. Only they can be compared."""
+        found: dict[tuple[int, Hashable], list[Episode]] = {}
+        for episode in self.episodes:
+            for key in enumerate(episode.states):
+                found.setdefault(key, []).append(episode)
+        return sorted(((number, episodes) for (number, _), episodes in found.items()), key=lambda pair: pair[0])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +100,8 @@ class Environment:
     answerer: Answering | None = None
     stop_at_progress: float | None = None
     pay_at_end: bool = False
+    questioner: "Questioner | None" = None
+    """With a value head, it values the episodes that a cap cut short."""
 
     def roll_out(self, examples: Sequence[Example], samples: int, temperature: float, late_share: float) -> list[Group]:
         """Late prompts are long and differ between samples, so only `late_share` of the questions go past round 2."""
@@ -101,12 +123,22 @@ class Environment:
             _, tracker = self.rewards.terms["progress"]
             for monologue, payout in zip(monologues, tracker(monologues, labels), strict=True):
                 _cut(monologue, payout, self.stop_at_progress)
+        values = self._next_values(monologues, cap)
         if self.answerer is not None:
-            self.answerer.answer(monologues)
+            self.answerer.answer([m for m, value in zip(monologues, values, strict=True) if value is None])
+        paid = self.rewards(monologues, labels)
         return [
-            Episode(monologue=monologue, labels=label, payouts=payouts, paid_at_end=self.pay_at_end)
-            for monologue, label, payouts in zip(monologues, labels, self.rewards(monologues, labels), strict=True)
+            Episode(monologue=monologue, labels=label, payouts=payouts, paid_at_end=self.pay_at_end, next_value=value)
+            for monologue, label, payouts, value in zip(monologues, labels, paid, values, strict=True)
         ]
+
+    def _next_values(self, monologues: Sequence[Monologue], cap: int | None) -> list[float | None]:
+        """The agent's own cap is terminal. A lower one only saves time, and must not look like the end."""
+        role, early = self.questioner, cap is not None and cap < self.agent.max_rounds
+        if not early or role is None or role.model.value_head is None:
+            return [None] * len(monologues)
+        values = iter(role.values([m for m in monologues if m.stop is StopReason.MAX_ROUNDS]))
+        return [next(values) if m.stop is StopReason.MAX_ROUNDS else None for m in monologues]
 
 
 def _cut(monologue: Monologue, progress: Payout, threshold: float) -> None:

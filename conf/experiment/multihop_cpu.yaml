@@ -1,0 +1,43 @@
+# @package _global_
+# A monologue with notes, for one agent on several data sets: 'data.train=[hotpotqa.json,2wiki.json,musique.jsonl]'.
+defaults:
+  - override /data: hotpotqa_small
+  - override /questioner: notes
+  - override /answerer: notes
+  - override /refiner: sub_question
+  - override /agent: im_rag_notes
+  - override /reward: notes
+
+data:
+  validation: 150
+
+stages:
+  warmup:
+    use_refiner: false
+    wrong_share: 0.25
+    batch_size: 16
+    learning_rate: 7.0e-4
+  refiner:
+    after: [warmup]
+    monologues: 1500
+    rounds: 4
+    shortlists: 1500
+    link_dropout: 0.5
+  answerer:
+    after: [refiner]
+    monologues: 900
+    batch_size: 4
+    micro_batch_size: 2
+    learning_rate: 5.0e-4
+  # Last, so that it is paid by the Refiner and the Answerer that it is tested with.
+  ppo:
+    after: [warmup, refiner, answerer]
+
+algorithm:
+  steps: 40
+  questions_per_step: 12
+  samples_per_question: 6
+  temperature: 0.8
+  discount: 0.9
+  kl_coef: 0.02
+  learning_rate: 1.0e-4

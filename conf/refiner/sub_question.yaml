@@ -1,0 +1,5 @@
+defaults:
+  - trained
+  - _self_
+
+reads_query: true

@@ -1,0 +1,97 @@
+"""Builds example monologues with notes for the warm-up, from the hops of training questions."""
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from imrag.data.profiles import holds
+from imrag.data.splits import labels_of
+from imrag.data.text import terms, words
+from imrag.protocols import SearchingAgent
+from imrag.reasoner.actions import ANSWER_NOW, search_for
+from imrag.reasoner.notes import QuestionerWithNotes
+from imrag.training.hops import hops_of
+from imrag.types import NOT_FOUND, Example, Labels, Monologue, Passage, Question, Round
+
+_NAME = re.compile(r"(?<!^)\b[A-Z]\w+")
+_WORD = re.compile(r"\w[\w'’–-]*")
+# This many first letters make "India" and "Indian" one word.
+_STEM = 4
+
+
+def as_shown(answer: str, text: str) -> str | None:
+    """Returns the answer in the text's own words. A word from elsewhere would teach the model to invent answers."""
+    if holds(text, answer):
+        return answer
+    wanted, tokens = {word[:_STEM] for word in words(answer)}, list(_WORD.finditer(text))
+    runs: list[list[re.Match[str]]] = [[]]
+    for token in tokens:
+        if {word[:_STEM] for word in words(token[0])} & wanted:
+            runs[-1].append(token)
+        elif runs[-1]:
+            runs.append([])
+    spans = [text[run[0].start() : run[-1].end()] for run in runs if run]
+    best = max(spans, key=lambda span: len(set(terms(span))), default="")
+    return best if terms(best) and 2 * len(terms(best)) >= len(terms(answer)) else None
+
+
+def demonstrate(
+    examples: Sequence[Example],
+    agent: SearchingAgent,
+    questioner: QuestionerWithNotes,
+    *,
+    wrong_share: float,
+    seed: int,
+) -> list[tuple[Sequence[int], Sequence[int]]]:
+    """Returns (prompt ids, target ids) along each question's hops."""
+    return [
+        (questioner.prompt(monologue).ids, questioner.target(action))
+        for example, labels in zip(examples, labels_of(examples, with_gold_text=True), strict=True)
+        for monologue, action in actions(example.question, labels, agent, questioner, wrong_share, seed)
+    ]
+
+
+def actions(
+    question: Question,
+    labels: Labels,
+    agent: SearchingAgent,
+    questioner: QuestionerWithNotes,
+    wrong_share: float,
+    seed: int,
+) -> Iterator[tuple[Monologue, str]]:
+    """Yields each state with its action, until one would need a name that its prompt does not show.
+
+    Before `wrong_share` of the gold passages, the Questioner is shown the Retriever's best wrong one.
+    """
+    rng, monologue, notes = random.Random(f"{seed} {question.id}"), Monologue(question=question), []
+
+    def candidates(query: str) -> list[Passage]:
+        trial = replace(monologue, rounds=list(monologue.rounds))
+        agent.play_round([trial], [query])
+        return [hit.passage for hit in trial.rounds[-1].candidates]
+
+    def act(note: str, query: str | None, kept: tuple[Passage, ...] = ()) -> Iterator[tuple[Monologue, str]]:
+        yield monologue, f"{f'thought: {note} ' * bool(note)}{ANSWER_NOW if query is None else search_for(query)}"
+        if note:
+            monologue.rounds[-1] = replace(monologue.rounds[-1], note=note)
+        monologue.rounds.append(Round(query=query or "", candidates=(), kept=kept))
+
+    hops = hops_of(question.text, labels, next((p for p in candidates(question.text)[:1] if p in labels.gold), None))
+    note: str | None = ""
+    for number, hop in enumerate(hops):
+        query = re.sub(r"#(\d)", lambda mark: dict(enumerate(notes, 1)).get(int(mark[1]), mark[0]), hop.question)
+        visible = {word[:_STEM] for word in words(questioner.prompt(monologue).text)}
+        if note is None or any(word[:_STEM] not in visible for word in words(" ".join(_NAME.findall(query)))):
+            return
+        if rng.random() < wrong_share and len(monologue.rounds) + len(hops) - number < agent.max_rounds:
+            # One that holds the answer all the same is not wrong.
+            wrong = [p for p in candidates(query) if labels.key(p) not in labels.keys and not holds(str(p), hop.answer)]
+            if wrong:
+                yield from act(note, query, (wrong[0],))
+                note = NOT_FOUND
+        yield from act(note, query, (hop.passage,))
+        note = as_shown(hop.answer, " ".join(map(str, questioner.passages(monologue))))
+        notes.append(note or "")
+    if note:
+        yield from act(note, None)
