@@ -14,17 +14,18 @@ import numpy as np
 
 from imrag.data import passage_files
 from imrag.data.questions import read_questions
-from imrag.data.text import terms
 from imrag.index.corpus import from_index, index_of
 from imrag.index.folder import Index
 from imrag.protocols import Search
 from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.rank_bm25 import RankBM25
+from imrag.retrieval.tokenizers import TOKENIZERS
 from imrag.types import Passage, Question
 
 from .meter import in_subprocess, peak_gb, seconds
 
 _K = 10
+_TOKENIZER = max(TOKENIZERS)
 _ROUNDS = 3
 _SLOW_QUERIES = 20
 _BATCH = 10_000
@@ -56,13 +57,16 @@ def filler(real: Sequence[Passage], count: int, seed: int = 0) -> Iterator[Passa
 
 def _build(source: Path, folder: Path) -> dict[str, float]:
     started = time.perf_counter()
-    BM25(corpus=from_index("index", index_of(source, folder.parent, folder)))
+    BM25(corpus=from_index("index", index_of(source, folder.parent, folder)), tokenizer=_TOKENIZER)
     return {"build_seconds": time.perf_counter() - started, "build_gb": peak_gb()}
 
 
 def _search(folder: Path, questions: Sequence[Question], with_rank_bm25: bool) -> dict[str, float]:
     corpus = from_index("index", Index(folder))
-    ours, searches = BM25(corpus=corpus), [Search(query=question.text, question=question) for question in questions]
+    ours, searches = (
+        BM25(corpus=corpus, tokenizer=_TOKENIZER),
+        [Search(query=question.text, question=question) for question in questions],
+    )
     ours.retrieve(searches, _K)
     matrix = ours.matrix_for(questions[0])
     figures = {"terms": len(matrix.vocabulary), "search_gb": peak_gb()}
@@ -72,12 +76,12 @@ def _search(folder: Path, questions: Sequence[Question], with_rank_bm25: bool) -
     bare.vocab_dict, bare.nonoccurrence_array = matrix.vocabulary, None
     sides: dict[str, Callable[[], object]] = {
         "queries_a_second": lambda: ours.retrieve(searches, _K),
-        "bm25s": lambda: bare.retrieve([list(set(terms(q.text))) for q in questions], k=_K, show_progress=False),
+        "bm25s": lambda: bare.retrieve([list(set(matrix.terms(q.text))) for q in questions], k=_K, show_progress=False),
     }
     rounds = [{name: seconds(work) for name, work in sides.items()} for _ in range(_ROUNDS)]
     figures |= {name: len(questions) / min(timed[name] for timed in rounds) for name in sides}
     if with_rank_bm25:
-        slow, few = RankBM25(corpus=corpus), searches[:_SLOW_QUERIES]
+        slow, few = RankBM25(corpus=corpus, tokenizer=_TOKENIZER), searches[:_SLOW_QUERIES]
         figures["rank_bm25"] = len(few) / seconds(lambda: slow.retrieve(few, _K))
     return figures | {
         f"times_{n}": figures["queries_a_second"] / figures[n] for n in ("bm25s", "rank_bm25") if n in figures

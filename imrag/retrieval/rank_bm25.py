@@ -6,21 +6,21 @@ from collections.abc import Sequence
 
 from pydantic import PositiveFloat, PositiveInt
 
-from imrag.data.text import terms
 from imrag.index.corpus import Corpus
 from imrag.protocols import Search
 from imrag.retrieval.hits import best_hits
 from imrag.retrieval.term_ids import passage_terms
+from imrag.retrieval.tokenizers import TOKENIZERS, Tokenizer, Version
 from imrag.runtime.extras import require
 from imrag.runtime.ranges import Fraction
 from imrag.types import Hit, Passage
 
 
 class _Scorer:
-    def __init__(self, passages: Sequence[Passage], k1: float, b: float, title_weight: int) -> None:
+    def __init__(self, passages: Sequence[Passage], k1: float, b: float, title_weight: int, terms: Tokenizer) -> None:
         okapi = require("rank_bm25", extra="rank-bm25").BM25Okapi
-        documents = [passage_terms(passage, title_weight) for passage in passages]
-        self._passages = passages
+        documents = [passage_terms(passage, title_weight, terms) for passage in passages]
+        self._passages, self._terms = passages, terms
         self._engine = okapi(documents, k1=k1, b=b) if any(documents) else None
         if self._engine is not None:
             # Lucene's IDF, since Okapi's is 0 for a match in a tiny corpus; and Lucene's scale, without k1 + 1.
@@ -33,14 +33,22 @@ class _Scorer:
     def search(self, search: Search, k: int) -> list[Hit]:
         if self._engine is None:
             return []
-        return best_hits(self._passages, self._engine.get_scores(sorted(set(terms(search.query)))), search, k)
+        return best_hits(self._passages, self._engine.get_scores(sorted(set(self._terms(search.query)))), search, k)
 
 
 class RankBM25:
     def __init__(
-        self, *, corpus: Corpus, k1: PositiveFloat = 1.2, b: Fraction = 0.75, title_weight: PositiveInt = 3
+        self,
+        *,
+        corpus: Corpus,
+        k1: PositiveFloat = 1.2,
+        b: Fraction = 0.75,
+        title_weight: PositiveInt = 3,
+        tokenizer: Version = 1,
     ) -> None:
-        self._scorer_for = corpus.per_question(lambda passages: _Scorer(passages, k1, b, title_weight))
+        self._scorer_for = corpus.per_question(
+            lambda passages: _Scorer(passages, k1, b, title_weight, TOKENIZERS[tokenizer])
+        )
 
     def retrieve(self, searches: Sequence[Search], k: int) -> list[list[Hit]]:
         return [self._scorer_for(search.question).search(search, k) for search in searches]

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from imrag.data.text import terms
 from imrag.index import arrays
 from imrag.index.arrays import Array
+from imrag.retrieval.tokenizers import Tokenizer
 from imrag.runtime import interrupts, progress
 from imrag.runtime.files import read_json, write_json
 from imrag.types import Passage
@@ -18,7 +18,7 @@ from imrag.types import Passage
 SHARD_SIZE = 50_000
 
 
-def passage_terms(passage: Passage, title_weight: int) -> list[str]:
+def passage_terms(passage: Passage, title_weight: int, terms: Tokenizer) -> list[str]:
     return terms(passage.heading) * title_weight + terms(" ".join(passage.sentences))
 
 
@@ -30,16 +30,17 @@ class Shard:
     offsets: Array
 
 
-def tokenise(passages: Iterable[Passage], title_weight: int) -> Shard:
+def tokenise(passages: Iterable[Passage], title_weight: int, terms: Tokenizer) -> Shard:
     vocabulary: dict[str, int] = {}
     ids, offsets = array("i"), array("q", [0])
     for passage in passages:
-        ids.extend([vocabulary.setdefault(term, len(vocabulary)) for term in passage_terms(passage, title_weight)])
+        found = passage_terms(passage, title_weight, terms)
+        ids.extend([vocabulary.setdefault(term, len(vocabulary)) for term in found])
         offsets.append(len(ids))
     return Shard(terms=list(vocabulary), ids=np.array(ids, dtype=np.int32), offsets=np.array(offsets, dtype=np.int64))
 
 
-def tokenise_in_shards(passages: Sequence[Passage], title_weight: int, work: Path) -> Iterator[Shard]:
+def tokenise_in_shards(passages: Sequence[Passage], title_weight: int, terms: Tokenizer, work: Path) -> Iterator[Shard]:
     """Each shard is kept in `work`, and a resumed build takes it from there."""
     with progress.bar("Terms", len(passages)) as show:
         for start in range(0, len(passages), SHARD_SIZE):
@@ -47,7 +48,7 @@ def tokenise_in_shards(passages: Sequence[Passage], title_weight: int, work: Pat
             rows = range(start, min(start + SHARD_SIZE, len(passages)))
             if not names.exists():
                 with interrupts.deferred():
-                    shard = tokenise(map(passages.__getitem__, rows), title_weight)
+                    shard = tokenise(map(passages.__getitem__, rows), title_weight, terms)
                     arrays.save(ids, shard.ids)
                     arrays.save(offsets, shard.offsets)
                     write_json(names, shard.terms)
