@@ -7,3 +7,9 @@ limit: null
 train_limit: null
 validation: 200
 aliases: null
+# A question file's own names for its columns, where they are not the usual ones.
+columns:
+  id: null
+  question: null
+  answer: null
+  gold: null

@@ -2,9 +2,13 @@
 
 import argparse
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
+from imrag.data.columns import Columns
+from imrag.errors import ConfigError
 from imrag.evaluation.score_files import score_files
 
 
@@ -13,5 +17,15 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("predictions", type=Path, help='{"answer": {id: text}, "sp": {id: [[title, sentence]]}}')
     parser.add_argument("gold", type=Path, help="labelled questions, in any layout that `data.eval` takes")
     parser.add_argument("--aliases", type=Path, metavar="FILE", help="2WikiMultihopQA's id_aliases.json")
-    parsed = parser.parse_args(arguments)
-    print(json.dumps(score_files(parsed.predictions, parsed.gold, parsed.aliases), indent=1))
+    parser.add_argument("columns", nargs="*", metavar="data.columns.KEY=NAME", help="as for `imrag eval`")
+    parsed = parser.parse_intermixed_args(arguments)
+    print(json.dumps(score_files(parsed.predictions, parsed.gold, parsed.aliases, _columns(parsed.columns)), indent=1))
+
+
+def _columns(overrides: Sequence[str]) -> Columns:
+    columns = {}
+    for override in overrides:
+        if not (match := re.fullmatch(r"\+?data\.columns\.(id|question|answer|gold)=(.+)", override)):
+            raise ConfigError(f"cannot read '{override}'; write data.columns.KEY=NAME for id, question, answer or gold")
+        columns[match[1]] = match[2]
+    return cast(Columns, columns)

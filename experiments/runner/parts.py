@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast
 
 from imrag.data.splits import Splits
 from imrag.errors import ConfigError
+from imrag.index import questions
 from imrag.index.corpus import Corpus
 from imrag.protocols import Agent, Answering, Refiner, Retriever
 from imrag.refiners.chain import Chain
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.remote import Remote
 from imrag.runtime.addresses import is_served
-from imrag.runtime.runs import Config
+from imrag.runtime.runs import Config, own_targets
 from imrag.training.rollouts import RewardMix
 
 from .components import (
@@ -23,6 +24,7 @@ from .components import (
     SUPPLIED,
     arguments,
     checked,
+    components_in,
     is_absent,
     parameters_of,
     target_of,
@@ -67,7 +69,6 @@ class _Group(Generic[Component]):
 class Parts:
     """Stages from outside this package see the part of it that `imrag.stage.Parts` lists."""
 
-    data: _Group[Splits] = _Group()
     retriever: _Group[Retriever] = _Group()
     refiner: _Group[Refiner] = _Group()
     questioner: "_Group[Policy]" = _Group()
@@ -82,6 +83,26 @@ class Parts:
         index = checked("index", config["index"], str | None)
         self.index = None if index is None else Path(index).expanduser()
         self.products: dict[str, Any] = {}
+
+    @cached_property
+    def data(self) -> Splits:
+        node = self.config.get("data", {"_target_": None})
+        return cast(Splits, self.build("data", node | {"train": None} if self._leaves_train_unused() else node))
+
+    def _leaves_train_unused(self) -> bool:
+        """An evaluation needs the training set only for its paragraphs, its validation slice or a held-out share."""
+        data, stages = self.config.get("data", {}), self.config.get("stages", {})
+        if not (data.get("train") and data.get("eval")) or target_of("data", data) is not questions.load:
+            return False
+        if list(stages) != ["eval"] or stages["eval"].get("split", "eval") != "eval":
+            return False
+        # A user's own component may read it, as for few-shot examples.
+        nodes = components_in("", {key: self.config.get(key) for key in (*GROUPS, "stages", "check")})
+        for key, node in ((key[1:], node) for key, node in nodes if node["_target_"] not in own_targets()):
+            if key.startswith("stages.") or "data" in parameters_of(key, node):
+                return False
+        corpus = self.config["corpus"]
+        return self.index is not None or self.searches_a_server or "data" not in parameters_of("corpus", corpus)
 
     @cached_property
     def models(self) -> "Models":

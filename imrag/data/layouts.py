@@ -1,10 +1,12 @@
-"""Parses a question's row from HotpotQA, 2WikiMultihopQA, MuSiQue, FlashRAG, BEIR or a user's own file."""
+"""Parses a question's row from HotpotQA, 2WikiMultihopQA, MuSiQue, the toolkits' copies of them or a user's file."""
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from imrag.data.columns import GOLD, Row, canonical_row
+from imrag.data.answers import texts
+from imrag.data.cells import unpacked
+from imrag.data.columns import GOLD, Row, canonical_row, listing
 from imrag.data.records import as_text, is_missing
 from imrag.types import Benchmark, Example, Labels, Passage, Question, Step
 
@@ -12,25 +14,43 @@ Aliases = Mapping[str, Sequence[str]]
 """Maps an answer's Wikidata id to its other names."""
 
 _HOPS = re.compile(r"\dhop")
+_STRUCTURES = frozenset(
+    [
+        "context",
+        "contexts",
+        "retrieved_contexts",
+        "paragraphs",
+        "supporting_facts",
+        "question_decomposition",
+        "evidences",
+    ]
+)
+_DATA_SETS = {"2wikimultihopqa": Benchmark.TWO_WIKI, "musique": Benchmark.MUSIQUE}
 
 
 class Judged(dict[str, Passage | None]):
     """Maps the id of each passage that BEIR judges relevant to that passage, or to None if the corpus lacks it."""
 
 
-def question_row(given: Any) -> Row:
-    """Returns the row with canonical keys, which the other functions here expect."""
+def question_row(given: Any, chosen: Mapping[str, str] | None = None) -> Row:
+    """Returns the row with canonical keys and unpacked cells, which the other functions here expect."""
     if not isinstance(given, dict):
         raise ValueError(f"expected an object with 'question', found {type(given).__name__}")
-    row = canonical_row(given)
-    if "question" not in row and "text" in row:
+    row = canonical_row(given, chosen)
+    if "question" not in row:
+        if "text" not in row:
+            raise ValueError(f"'question' is missing among {listing(given)}; name it in data.columns.question")
         if "title" in row:
             raise ValueError("'question' is missing; with 'title' and 'text', this looks like a corpus")
-        return row | {"question": row["text"]}
+        row["question"] = row["text"]
+    for key in (key for key in row if key in _STRUCTURES or GOLD.fullmatch(key)):
+        value = unpacked(row[key])
+        # A passage may itself be a piece of JSON.
+        row[key] = row[key] if isinstance(value, dict) and not value.keys() & {"title", "text"} else value
     return row
 
 
-def to_example(row: Row, aliases: Aliases) -> Example:
+def to_example(row: Row, answers: list[str], aliases: Aliases) -> Example:
     question = Question(id=as_text(row.get("id"), "id"), text=as_text(row.get("question"), "question").strip())
     if not question.text:
         raise ValueError("'question' is empty")
@@ -39,16 +59,36 @@ def to_example(row: Row, aliases: Aliases) -> Example:
     return Example(
         question=question,
         paragraphs=tuple(paragraphs),
-        labels=_labels(row, paragraphs, aliases),
+        labels=_labels(row, paragraphs, answers, aliases),
         type=as_text(row["type"], "type") if row.get("type") else hops[0] if hops else None,
         level=as_text(row["level"], "level") if row.get("level") else None,
-        cites_paragraphs=_benchmark(row) is Benchmark.MUSIQUE and bool(paragraphs),
+        cites_paragraphs=_is_musique(row) and bool(paragraphs),
     )
 
 
+def _is_musique(row: Row) -> bool:
+    """HippoRAG's layout has 'paragraphs' too, with 'text' in place of 'paragraph_text'."""
+    if row.get("paragraphs") is None:
+        return row.get("question_decomposition") is not None
+    return not any("text" in item and "paragraph_text" not in item for item in _objects(row, "paragraphs"))
+
+
+def _flagged(row: Row) -> list[Row] | None:
+    """Returns the paragraphs of a layout that marks the gold ones with 'is_supporting'."""
+    if row.get("paragraphs") is not None:
+        return _objects(row, "paragraphs")
+    for key in ("contexts", "context"):
+        if any(item.keys() & {"is_supporting", "paragraph_text"} for item in _listed(row, key, dict)):
+            return _objects(row, key)
+    return None
+
+
 def _benchmark(row: Row) -> Benchmark:
-    if any(row.get(key) is not None for key in ("paragraphs", "question_decomposition")):
+    if _is_musique(row) or row.get("question_decomposition") is not None:
         return Benchmark.MUSIQUE
+    if _flagged(row) is not None:
+        # IRCoT names the data set that a row came from.
+        return _DATA_SETS.get(str(row.get("dataset")).lower(), Benchmark.HOTPOTQA)
     context = row.get("context")
     if row.get("evidences") is not None or (isinstance(context, dict) and "content" in context):
         return Benchmark.TWO_WIKI
@@ -58,12 +98,13 @@ def _benchmark(row: Row) -> Benchmark:
 def paragraphs_of(row: Row) -> list[Passage]:
     if quotes := _quotes(row):
         return quotes
-    if row.get("paragraphs") is not None:
-        listed = _objects(row, "paragraphs")
-        if any(sentence_number(item.get("idx", n), "'idx'") != n for n, item in enumerate(listed)):
+    if (listed := _flagged(row)) is not None:
+        if _is_musique(row) and any(sentence_number(p.get("idx", n), "'idx'") != n for n, p in enumerate(listed)):
             raise ValueError("'paragraphs' must be in the order of their 'idx', counted from 0")
         return [_paragraph(item) for item in listed]
-    paragraphs = []
+    # RAGAS keeps what a system retrieved, which can be searched but is not gold.
+    retrieved = (text for key in ("contexts", "retrieved_contexts") for text in _listed(row, key, str))
+    paragraphs = [Passage(title="", sentences=(as_text(text, "contexts"),)) for text in retrieved]
     context = row.get("context")
     for title, sentences in _pairs(
         row, "context", "content" if isinstance(context, dict) and "content" in context else "sentences"
@@ -79,21 +120,25 @@ def _quotes(row: Row) -> list[Passage]:
     given = [(key, value) for key, value in row.items() if GOLD.fullmatch(key) and not is_missing(value)]
     if not given and isinstance(row.get("context"), str) and row["context"]:
         given = [("context", {"title": row.get("title"), "text": row["context"]})]
+    elif not given and not row.get("supporting_facts") and not _listed(row, "context", list) and _flagged(row) is None:
+        given = [("context", row["context"])] if isinstance(row.get("context"), list) else []
     quotes = []
     for key, value in given:
         for item in value if isinstance(value, list) else [value]:
             title, text = (item.get("title"), item.get("text")) if isinstance(item, dict) else ("", item)
-            quotes.append(Passage(title=as_text(title or "", "title"), sentences=(as_text(text, key),)))
+            if not is_missing(item):
+                quotes.append(Passage(title=as_text(title or "", "title"), sentences=(as_text(text, key),)))
     return list(dict.fromkeys(quotes))
 
 
 def _paragraph(item: Row) -> Passage:
-    text = as_text(item.get("paragraph_text"), "paragraph_text")
+    text = as_text(item.get("paragraph_text", item.get("text")), "paragraph_text")
     return Passage(title=as_text(item.get("title"), "title"), sentences=(text,))
 
 
-def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | None:
-    by_content = row.get("paragraphs") is not None
+def _labels(row: Row, paragraphs: list[Passage], answers: list[str], aliases: Aliases) -> Labels | None:
+    flagged = _flagged(row)
+    by_content = flagged is not None
     judged, quotes = row["judged"] if isinstance(row.get("judged"), Judged) else {}, _quotes(row)
     if judged or quotes:
         # A judged passage that the corpus lacks still counts as gold, under a title that nothing has.
@@ -102,8 +147,8 @@ def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | N
         ]
         gold = quotes or [passage for passage in judged.values() if passage]
         by_content = bool(quotes) or not all(passage.title for passage in gold)
-    elif by_content:
-        indices = [n for n, item in enumerate(row["paragraphs"]) if _flag(item, "is_supporting")]
+    elif flagged is not None:
+        indices = [n for n, item in enumerate(flagged) if _flag(item, "is_supporting")]
         facts, gold = [(paragraphs[n].title, n) for n in indices], [paragraphs[n] for n in indices]
     elif _benchmark(row) is Benchmark.MUSIQUE:
         # FlashRAG's copy holds the gold paragraphs alone. They stay out of the pool, which they would give away.
@@ -114,12 +159,13 @@ def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | N
         facts = [(title, sentence_number(number)) for title, number in _pairs(row, "supporting_facts", "sent_id")]
         by_title = {passage.title: passage for passage in paragraphs}
         gold = [by_title[title] for title in dict(facts) if title in by_title]
-    answers = _texts(row, "golden_answers") or _texts(row, "answer")
     if not answers and not facts:
         return None
-    answers = answers or ["" if judged or quotes else as_text(row.get("answer"), "answer")]
-    answers += [*_texts(row, "answer_aliases"), *aliases.get(str(row.get("answer_id")), ())]
-    answer, *others = dict.fromkeys(answers)
+    numbered = not (judged or quotes) and (flagged is None or _is_musique(row))
+    if numbered and not answers and row.get("answer") != "":
+        raise ValueError(f"'answer' is missing among {listing(row)}; name it in data.columns.answer")
+    others = [*texts(row, "answer_aliases"), *aliases.get(str(row.get("answer_id")), ())]
+    answer, *others = dict.fromkeys([*(answers or [""]), *others])
     return Labels(
         answer=answer,
         aliases=tuple(others),
@@ -127,7 +173,7 @@ def _labels(row: Row, paragraphs: list[Passage], aliases: Aliases) -> Labels | N
         gold=tuple(dict.fromkeys(gold)),
         benchmark=_benchmark(row),
         by_content=by_content,
-        numbered=not (judged or quotes),
+        numbered=numbered,
         quoted=bool(quotes),
         steps=tuple(_step(item, paragraphs) for item in _listed(row, "question_decomposition", dict)),
         triples=tuple((str(t[0]), str(t[1]), str(t[2])) for t in _listed(row, "evidences", list) if len(t) == 3),
@@ -145,13 +191,13 @@ def _step(item: Row, paragraphs: list[Passage]) -> Step:
         passage = _paragraph(item["support_paragraph"])
     elif not is_missing(index):
         passage = dict(enumerate(paragraphs)).get(sentence_number(index, "'paragraph_support_idx'"))
-    question, answer = ("".join(_texts(item, key)[:1]) for key in ("question", "answer"))
+    question, answer = ("".join(texts(item, key)[:1]) for key in ("question", "answer"))
     return Step(question, answer, passage.id if passage else None)
 
 
 def is_unanswerable(row: Row) -> bool:
-    """MuSiQue-Full gives each question a counterpart that lacks a gold paragraph."""
-    return not _flag(row, "answerable", default=True)
+    """MuSiQue-Full gives each question a counterpart that lacks a gold paragraph, and SQuAD 2.0 has such too."""
+    return not _flag(row, "answerable", default=True) or _flag(row, "is_impossible")
 
 
 def _flag(row: Row, key: str, *, default: bool = False) -> bool:
@@ -159,13 +205,6 @@ def _flag(row: Row, key: str, *, default: bool = False) -> bool:
     if value is not None and str(value).lower() not in ("true", "false", "1", "0"):
         raise ValueError(f"'{key}' must be true or false, found {value!r}")
     return default if value is None else str(value).lower() in ("true", "1")
-
-
-def _texts(row: Row, key: str) -> list[str]:
-    value = row.get(key)
-    # SQuAD's layout on the Hub keeps them under 'text'.
-    value = value["text"] if isinstance(value, dict) and "text" in value else value
-    return [as_text(item, key) for item in (value if isinstance(value, list) else [value]) if not is_missing(item)]
 
 
 def _objects(row: Row, key: str) -> list[Row]:

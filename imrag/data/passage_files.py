@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from imrag.data.columns import Row, canonical_row
-from imrag.data.layouts import paragraphs_of
+from imrag.data.layouts import paragraphs_of, question_row
 from imrag.data.records import as_text, errors_at, is_missing, read_file
 from imrag.errors import DataError
 from imrag.formats.files import Record as Record
 from imrag.formats.files import is_hidden
+from imrag.runtime import progress
 from imrag.runtime.files import checksum, digest
 from imrag.types import Passage
 
@@ -53,7 +54,19 @@ def holds_passages(file: Path) -> bool:
 
 
 def read(path: Path) -> Iterator[Record]:
-    """A file of questions gives its distinct paragraphs."""
+    """A file of questions gives its distinct paragraphs. A passage with no text is kept only if it has a title."""
+    empty, first = 0, ""
+    for location, row in _passage_rows(path):
+        if not _has_text(row):
+            empty, first = empty + 1, first or location
+            if isinstance(row, dict) and all(is_missing(row.get(key)) for key in ("title", "contents")):
+                continue
+        yield location, row
+    if empty:
+        progress.warn(f"{path}: {empty:,} passage(s) have no text, the first at {first}")
+
+
+def _passage_rows(path: Path) -> Iterator[Record]:
     seen: set[str] = set()
     for file in _files(path):
         for location, row in _rows_with_unique_ids(file):
@@ -61,27 +74,46 @@ def read(path: Path) -> Iterator[Record]:
                 yield location, row
                 continue
             with errors_at(location):
-                paragraphs = paragraphs_of(row)
+                paragraphs = paragraphs_of(question_row(row))
             for passage in paragraphs:
                 if passage.id not in seen:
                     seen.add(passage.id)
                     yield location, passage
 
 
+def _has_text(row: Row | Passage) -> bool:
+    """A row that is no passage at all passes, and is refused by name later."""
+    if isinstance(row, Passage):
+        return any(map(str.strip, row.sentences))
+    text = row.get("text")
+    if text is None and isinstance(contents := row.get("contents"), str):
+        text = contents.split("\n", 1)[-1] if row.get("title") is None else contents
+    elif text is None:
+        return row.get("contents") is not None or not row.keys() & {"text", "contents"}
+    return not is_missing(text) and any(str(part).strip() for part in (text if isinstance(text, list) else [text]))
+
+
 def _is_question(row: Row) -> bool:
-    return "question" in row and bool(row.keys() & {"context", "paragraphs", "golden_answers"})
+    if "question" not in row:
+        return False
+    return bool(row.keys() & {"context", "paragraphs", "golden_answers"}) or (
+        "text" not in row and bool(row.keys() & {"contexts", "retrieved_contexts", "reference_contexts"})
+    )
 
 
 def _rows(file: Path) -> Iterator[Record]:
     for location, row in read_file(file):
         try:  # `errors_at` is too slow for every row of a corpus.
-            yield location, canonical_row(row) if isinstance(row, dict) else {}
+            found = canonical_row(row) if isinstance(row, dict) else {}
         except ValueError as error:
             raise DataError(f"{location}: {error}") from error
+        yield location, {"text": found["paragraph_text"]} | found if "paragraph_text" in found else found
 
 
 def _id_of(row: Row) -> str | None:
-    return None if is_missing(row.get("id")) or _is_question(row) else str(row["id"])
+    """Several passages may carry the id of the question that they belong to."""
+    id_ = row.get("id")
+    return None if is_missing(id_) or id_ in (row.get("question_id"), row.get("qid")) or _is_question(row) else str(id_)
 
 
 def _rows_with_unique_ids(file: Path) -> Iterator[Record]:

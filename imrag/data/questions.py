@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from imrag.data import beir
-from imrag.data.layouts import Aliases, is_unanswerable, question_row, to_example
+from imrag.data.answers import answers_of
+from imrag.data.columns import Columns, listing, named, slug
+from imrag.data.layouts import Aliases, Judged, is_unanswerable, question_row, to_example
 from imrag.data.records import as_text, errors_at, is_missing, read_file
 from imrag.errors import DataError
 from imrag.formats.files import Record
@@ -12,42 +14,68 @@ from imrag.runtime import progress
 from imrag.types import Example
 
 
-def read_questions(path: Path, aliases: Aliases | None = None) -> list[Example]:
+def read_questions(
+    path: Path, aliases: Aliases | None = None, columns: Columns | None = None, *, strict: bool = True
+) -> list[Example]:
     folder = beir.folder_of(path)
-    return parse(read_file(path) if folder is None else beir.read(path, folder), str(path), aliases or {})
+    rows = read_file(path, named(columns).values()) if folder is None else beir.read(path, folder)
+    return parse(rows, str(path), aliases or {}, columns, strict=strict)
 
 
-def parse(rows: Iterable[Record], source: str, aliases: Aliases) -> list[Example]:
+def parse(
+    rows: Iterable[Record], source: str, aliases: Aliases, columns: Columns | None = None, *, strict: bool = True
+) -> list[Example]:
+    """With `strict`, the file must have every column in `columns`. One of several files may lack them."""
     examples: list[Example] = []
     locations: dict[str, str] = {}
-    unanswerable, numbered = 0, False
+    chosen, names, warnings = named(columns), dict[str, None](), dict[str, None]()
+    unanswerable, numbered, judged = 0, False, False
     for location, given in rows:
         with errors_at(location):
-            row = question_row(given)
+            row = question_row(given, chosen)
+            names |= dict.fromkeys(given)
             if is_unanswerable(row):
                 unanswerable += 1
                 continue
             # A file without ids gets its rows' numbers. In one with ids, a missing id is a mistake.
             numbered = is_missing(row.get("id")) and (numbered or not examples)
-            example = to_example(row | {"id": len(examples) + 1} if numbered else row, aliases)
+            judged = isinstance(row.get("judged"), Judged)
+            answers = answers_of(row, warnings.setdefault, chosen=chosen.get("answer") in map(slug, given))
+            example = to_example(row | {"id": len(examples) + 1} if numbered else row, answers, aliases)
         if example.question.id in locations:
             raise DataError(f"{location}: id '{example.question.id}' is also at {locations[example.question.id]}")
         locations[example.question.id] = location
         examples.append(example)
     if unanswerable:
-        progress.warn(f"{source}: left out {unanswerable} unanswerable question(s), as MuSiQue's answer scores do")
+        progress.warn(f"{source}: left out {unanswerable} unanswerable question(s), which have no answer to score")
     if not examples:
         raise DataError(f"{source}: holds no questions")
-    if 0 < len(unlabelled := [example for example in examples if example.labels is None]) < len(examples):
-        progress.warn(
-            f"{locations[unlabelled[0].question.id]}: no answer; {len(unlabelled)} such question(s) will not be scored"
-        )
+    for role, name in chosen.items():
+        if name not in map(slug, names):
+            message = f"has no column '{name}', which data.columns.{role} names; it has {listing(names)}"
+            if strict:
+                raise DataError(f"{source}: {message}")
+            warnings[message] = None
+    for message in warnings:
+        progress.warn(f"{source}: {message}")
+    # Most of BEIR's data sets judge passages and give no answer.
+    bare = [e.question.id for e in examples if e.labels is None or not (e.labels.answer or judged)]
+    if len(bare) == len(examples) and not judged:
+        progress.warn(f"{source}: {no_answers(names)}")
+    elif 0 < len(bare) < len(examples):
+        progress.warn(f"{locations[bare[0]]}: no answer; {len(bare)} such question(s) will not be scored")
+    if empty := [e.question.id for e in examples for p in e.paragraphs if not any(map(str.strip, p.sentences))]:
+        progress.warn(f"{locations[empty[0]]}: a passage has no text; {source} has {len(empty)} such passage(s)")
     if dangling := [example.question.id for example in examples if _names_missing_sentence(example)]:
         progress.warn(
             f"{source}: {len(dangling)} question(s), the first {dangling[0]}, name a supporting sentence "
             "that the paragraph lacks; the labels are kept for scoring"
         )
     return examples
+
+
+def no_answers(names: Iterable[str]) -> str:
+    return f"no answers were found in its columns, {listing(names)}; data.columns.answer names the one that has them"
 
 
 def _names_missing_sentence(example: Example) -> bool:

@@ -3,20 +3,23 @@
 import datetime
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from imrag.data.frames import rows_in
 from imrag.data.table_rows import table_rows
 from imrag.errors import DataError, first_line
 from imrag.formats.files import Record, read_rows
 from imrag.formats.json_rows import json_rows, sniff_json
+from imrag.formats.limits import check_record
 from imrag.runtime.hub import notice_offline
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_WRAPPERS = frozenset(["data", "rows", "records", "items", "questions", "examples", "passages", "documents"])
 
 
 def as_text(value: Any, key: str) -> str:
@@ -44,28 +47,26 @@ def errors_at(location: str) -> Iterator[None]:
         raise DataError(f"{location}: {error}") from error
 
 
-def read_file(path: Path) -> Iterator[Record]:
-    return read_rows(path, _text_rows)
+def read_file(path: Path, names: Collection[str] = ()) -> Iterator[Record]:
+    """`names` are columns that the user has named, which mark a table's header as the usual names do."""
+    return read_rows(path, partial(_text_rows, names))
 
 
-def _text_rows(name: str, lines: Iterator[str]) -> Iterator[Record]:
+def _text_rows(names: Collection[str], name: str, lines: Iterator[str]) -> Iterator[Record]:
     is_json, lines = sniff_json(lines)
     if not is_json:
-        yield from table_rows(name, lines)
+        yield from table_rows(name, lines, names)
         return
-    for location, row in json_rows(name, lines):
-        if inner := _wrapped(row):
-            yield from ((f"{location}, record {number}", item) for number, item in enumerate(inner, 1))
-        else:
-            yield location, row
-
-
-def _wrapped(row: Any) -> list[Any] | None:
-    """Returns the rows inside an object such as {"data": [...]}."""
-    if not isinstance(row, dict) or row.keys() & {"question", "query", "text", "contents"}:
-        return None
-    lists = [row[key] for key in row.keys() & _WRAPPERS if isinstance(row[key], list)]
-    return lists[0] if len(lists) == 1 else None
+    values = json_rows(name, lines)
+    head = list(islice(values, 2))
+    alone = len(head) == 1 and not head[0][0].endswith(", record 1")
+    for location, value in chain(head, values):
+        rows = rows_in(value, names, alone=alone)
+        found = [(location, value)] if rows is None else ((f"{location}, record {n}", r) for n, r in enumerate(rows, 1))
+        for place, row in found:
+            if alone:
+                check_record(place, row)
+            yield place, row
 
 
 def read_hub(

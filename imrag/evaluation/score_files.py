@@ -4,24 +4,32 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from imrag.data.columns import Columns, named
 from imrag.data.layouts import sentence_number
-from imrag.data.questions import read_aliases, read_questions
+from imrag.data.questions import no_answers, read_aliases, read_questions
+from imrag.data.records import read_file
 from imrag.errors import DataError
 from imrag.evaluation.official import KEYS, Fact, question_scores
 from imrag.formats.files import read_json
 
 
-def score_files(predictions: Path, gold: Path, aliases: Path | None = None) -> dict[str, float | None]:
+def score_files(
+    predictions: Path, gold: Path, aliases: Path | None = None, columns: Columns | None = None
+) -> dict[str, float | None]:
     answers, facts = read_predictions(predictions)
     labels = {}
-    for example in read_questions(gold, read_aliases(aliases)):
+    examples = read_questions(gold, read_aliases(aliases), columns)
+    if gold.is_file() and not any(example.labels for example in examples):
+        _, first = next(read_file(gold, named(columns).values()))
+        raise DataError(f"{gold}: {no_answers(first)}")
+    for example in examples:
         if example.labels is None:
             raise DataError(f"{gold}: question {example.question.id} has no answer, so the file cannot be scored on")
         labels[example.question.id] = example.labels
     rows = [question_scores(answers.get(id_), facts.get(id_), label) for id_, label in labels.items()]
-    columns = {key: [row[key] for row in rows if key in row] for key in KEYS}
+    figures = {key: [row[key] for row in rows if key in row] for key in KEYS}
     return {
-        **{key: fmean(column) if column else None for key, column in columns.items()},
+        **{key: fmean(each) if each else None for key, each in figures.items()},
         "n": len(rows),
         "missing_answers": len(labels.keys() - answers.keys()),
         "missing_sp": len(labels.keys() - facts.keys()),

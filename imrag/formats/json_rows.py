@@ -13,6 +13,9 @@ from imrag.formats.limits import NESTING, RECORD_CHARACTERS, check_record, too_d
 _START = re.compile(r'[\s\ufeff]*(\{|\[\s*([\[\]{"\d]|$))')
 _SPACE = re.compile(r"[\s\ufeff]*")
 _READ_AHEAD = 1 << 16
+_HOLDS_ROWS = re.compile(r'\{\s*(?:"version"|"(?:[^"\\]|\\.)*+"\s*:\s*[\[{])')
+# SQuAD 2.0's training set is one object of about 42 million characters.
+_DATA_SET_CHARACTERS = 4 * RECORD_CHARACTERS
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -22,13 +25,30 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
+class _Written(float):
+    """A number that prints as its file has it, since the answer 3.10 is not 3.1."""
+
+    text = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _number(text: str) -> float:
+    if repr(value := float(text)) == text:
+        return value
+    written = _Written(value)
+    written.text = text
+    return written
+
+
+DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=_number)
 
 
 class _Scanner:
     # ijson gives no line numbers, refuses the NaN that Python writes, and silently keeps the last of a repeated key.
     def __init__(self, name: str, chunks: Iterator[str], limit: int) -> None:
-        self._name, self._chunks, self._limit = name, chunks, limit
+        self._name, self._chunks, self.limit = name, chunks, limit
         self._text, self._pos, self._line, self._column = "", 0, 1, 1
 
     @property
@@ -62,6 +82,11 @@ class _Scanner:
             self._advance(self._pos + 1)
         return found
 
+    def allow_a_data_set(self) -> None:
+        """Raises the limit if the next value begins as an object that holds many rows does."""
+        if self.peek() and _HOLDS_ROWS.match(self._text, self._pos):
+            self.limit = _DATA_SET_CHARACTERS
+
     def syntax_error(self, cause: str) -> DataError:
         return DataError(f"{self.location}, column {self._column}: not JSON: {cause}")
 
@@ -69,22 +94,22 @@ class _Scanner:
         self.peek()
         location = self.location
         value, end = self._decode()
-        if end - self._pos > self._limit:
-            raise too_large(location, self._limit)
+        if end - self._pos > self.limit:
+            raise too_large(location, self.limit)
         if sum(self._text.count(bracket, self._pos, end) for bracket in "[{") > NESTING:
-            check_record(location, value, self._limit)
+            check_record(location, value, self.limit)
         self._advance(end)
         return location, value
 
     def _decode(self) -> tuple[Any, int]:
         while True:
             try:
-                return _DECODER.raw_decode(self._text, self._pos)
+                return DECODER.raw_decode(self._text, self._pos)
             except json.JSONDecodeError as error:
                 offset = error.pos - self._pos
                 if error.msg.startswith("Unterminated") or len(self._text) - error.pos < 16:
-                    if len(self._text) - self._pos > self._limit:
-                        raise too_large(self.location, self._limit) from error
+                    if len(self._text) - self._pos > self.limit:
+                        raise too_large(self.location, self.limit) from error
                     if self._fill():
                         continue
                 self._advance(self._pos + offset)
@@ -109,8 +134,15 @@ def sniff_json(chunks: Iterator[str]) -> tuple[bool, Iterator[str]]:
 
 
 def json_rows(name: str, chunks: Iterator[str]) -> Iterator[tuple[str, Any]]:
-    """Yields each top-level value, or each item of one that is a list."""
+    """Yields each top-level value, or each item of one that is a list. A file's only object may exceed a record."""
     scanner = _Scanner(name, chunks, RECORD_CHARACTERS)
+    scanner.allow_a_data_set()
+    if scanner.peek() == "{":
+        location, value = scanner.value()
+        if scanner.peek():
+            check_record(location, value)
+        yield location, value
+    scanner.limit = RECORD_CHARACTERS
     while scanner.peek():
         if not scanner.accept("["):
             yield scanner.value()

@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import NonNegativeInt, PositiveInt
 
 from imrag.data import beir
+from imrag.data.columns import Columns
 from imrag.data.profiles import holds
 from imrag.data.questions import parse, read_aliases, read_questions
 from imrag.data.records import read_hub
@@ -37,6 +38,7 @@ def load(
     validation: NonNegativeInt = 200,
     aliases: str | None = None,
     eval_share: Fraction = 0.0,
+    columns: Columns | None = None,
     index: Path | None = None,
 ) -> Splits:
     """`train` and `eval` are each a file or a Hub split, such as `train[:2250]`. `train` may be a list of them."""
@@ -53,9 +55,9 @@ def load(
     sources = sorted({source for source in (*trains, eval) if source is not None}, key=lambda s: (not is_file(s), s))
     names = read_aliases(None if aliases is None else Path(aliases).expanduser())
     examples = {
-        source: read_questions(Path(source).expanduser(), names)
+        source: read_questions(Path(source).expanduser(), names, columns, strict=len(sources) == 1)
         if is_file(source)
-        else parse(read_hub(str(hub), hub_config, source), source, names)
+        else parse(read_hub(str(hub), hub_config, source), source, names, columns, strict=len(sources) == 1)
         for source in sources
     }
     for source, found in examples.items():

@@ -63,7 +63,7 @@ def test_parquet_reads_as_a_file_and_through_datasets(tmp_path, monkeypatch):
         (b'{"_id": "a", "question": "q"}\n{"_id": ', "line 2, column 9: not JSON"),
         (b'[{"_id": "a"}]', "record 1: 'question' is missing"),
         (b'[{"_id": "a", "question": "q"}, {"_id": "a", "question": "r"}]', "record 2: id 'a' is also at"),
-        (b'[{"_id": "a", "question": "q", "context": ["x"]}]', "'context' must be a list of"),
+        (b'[{"_id": "a", "question": "q", "context": [["x"]]}]', "'context' must be a list of"),
         (b'[{"_id": "a", "question": "q", "answer": "x", "supporting_facts": [["t", 1.5]]}]', "whole number"),
         (b'\n{"_id": "a", "question": "\xcc\xee\xf1\xea\xe2\xe0"}', "line 2: not UTF-8"),
         (b"[1]", "expected an object"),
