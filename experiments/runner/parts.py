@@ -61,7 +61,7 @@ class _Group(Generic[Component]):
         self._name = name
 
     def __get__(self, parts: "Parts", _: type) -> Component:
-        component: Component = parts.build(self._name, parts.config.get(self._name, {"_target_": None}))
+        component: Component = parts.build(self._name, parts.node(self._name))
         vars(parts)[self._name] = component
         return component
 
@@ -69,6 +69,7 @@ class _Group(Generic[Component]):
 class Parts:
     """Stages from outside this package see the part of it that `imrag.stage.Parts` lists."""
 
+    data: _Group[Splits] = _Group()
     retriever: _Group[Retriever] = _Group()
     refiner: _Group[Refiner] = _Group()
     questioner: "_Group[Policy]" = _Group()
@@ -84,10 +85,10 @@ class Parts:
         self.index = None if index is None else Path(index).expanduser()
         self.products: dict[str, Any] = {}
 
-    @cached_property
-    def data(self) -> Splits:
-        node = self.config.get("data", {"_target_": None})
-        return cast(Splits, self.build("data", node | {"train": None} if self._leaves_train_unused() else node))
+    def node(self, group: str) -> Config:
+        """Returns the config that a group's component is built from."""
+        node: Config = self.config.get(group, {"_target_": None})
+        return node | {"train": None} if group == "data" and self._leaves_train_unused() else node
 
     def _leaves_train_unused(self) -> bool:
         """An evaluation needs the training set only for its paragraphs, its validation slice or a held-out share."""

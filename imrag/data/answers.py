@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from imrag.data.cells import unpacked
-from imrag.data.columns import ANSWER, Row
+from imrag.data.columns import ANSWER, NUMBERED_ANSWER, Row
 from imrag.data.records import as_text, is_missing
 
 Warn = Callable[[str], None]
 
-_NUMBERED = re.compile(r"(?:(?:gold|correct)_)?answer_?\d+")
 _OPTION = re.compile(r"(?:(?:option|choice|answer)_?)?([a-j])|(?:option|choice|answer)_?(\d)")
 _OPTION_KEYS = ("correct", "correct_option", "correct_choice", "answer_key", "answerkey")
 _RAGAS_GOLD = ("ground_truth", "ground_truths", "reference")
@@ -69,7 +68,7 @@ def _answer_columns(row: Row, options: dict[str, Any], warn: Warn) -> list[str]:
             if (ours or theirs) and ours.isdisjoint(theirs):
                 raise ValueError(f"both '{first}' and '{other}' could be the answer; name one in data.columns.answer")
         found = [first]
-    return found + [key for key in row if _NUMBERED.fullmatch(key) and not options]
+    return found + sorted(key for key in row if NUMBERED_ANSWER.fullmatch(key) and not options)
 
 
 def texts(row: Row, key: str) -> list[str]:

@@ -19,6 +19,7 @@ ANSWER = re.compile(
     r"(?:(?:gold|golden|correct|expected|reference|possible|ground_truth)_?)?answers?"
     r"|answer_text|answers_objects|gold_ans|ground_?truths?|expected_output|a"
 )
+NUMBERED_ANSWER = re.compile(r"(?:(?:gold|correct)_)?answer_?\d+")
 GOLD = re.compile(r"gold(?:_?passage)?(?:_?\d+)?")
 """A table gives several gold passages as gold 1, gold 2, and so on."""
 _KNOWN = frozenset([*_SYNONYMS, *_NAME_OF, "context", "title", "text", "contents", "query_id", "corpus_id", "score"])
@@ -31,7 +32,7 @@ def slug(name: str) -> str:
 
 
 def is_known(name: str) -> bool:
-    return slug(name) in _KNOWN or bool(ANSWER.fullmatch(slug(name)) or GOLD.fullmatch(slug(name)))
+    return slug(name) in _KNOWN or any(kind.fullmatch(slug(name)) for kind in (ANSWER, NUMBERED_ANSWER, GOLD))
 
 
 def canonical(name: str) -> str:

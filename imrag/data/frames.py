@@ -39,11 +39,13 @@ def _frame(value: Row, content: set[str]) -> list[Row] | None:
             return [dict(zip(map(str, value["columns"]), cells, strict=True)) for cells in value["data"]]
         return None
     parts, keys = list(value.values()), set(map(canonical, value))
-    if _all(dict, parts):
-        if all(not content.isdisjoint(map(canonical, part)) for part in parts):
-            return [_labelled(label, part) for label, part in value.items()]
-        if all(part.keys() == parts[0].keys() for part in parts):
-            return [_labelled(label, {key: part[label] for key, part in value.items()}) for label in parts[0]]
+    if _all(dict, parts) and all(not content.isdisjoint(map(canonical, part)) for part in parts):
+        return [_labelled(label, part) for label, part in value.items()]
+    columns = {key: part for key, part in value.items() if isinstance(part, dict)}
+    labels = dict.fromkeys(label for part in columns.values() for label in part)
+    is_even = _all(dict, parts) and all(part.keys() == labels.keys() for part in parts)
+    if labels and (is_even or (all(map(str.isdecimal, labels)) and not content.isdisjoint(map(canonical, columns)))):
+        return [_labelled(label, {key: part.get(label) for key, part in columns.items()}) for label in labels]
     # A lone 'text' is one passage's sentences.
     is_table = not keys.isdisjoint(content - {"text"}) or (keys > {"text"} and not keys.isdisjoint({"id", "title"}))
     if _all(list, parts) and is_table and len(set(map(len, parts))) == 1 and not _all(dict, parts[0]):
@@ -80,5 +82,5 @@ def _is_squad(row: Any) -> bool:
 
 def _squad(article: Row) -> Iterator[Any]:
     for paragraph in _paragraphs(article):
-        shared = {"title": article.get("title"), "context": paragraph.get("context")}
+        shared = {"title": article.get("title"), "context": paragraph.get("context") or [{"text": ""}]}
         yield from (shared | question if isinstance(question, dict) else question for question in paragraph["qas"])

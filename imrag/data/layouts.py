@@ -103,7 +103,10 @@ def paragraphs_of(row: Row) -> list[Passage]:
             raise ValueError("'paragraphs' must be in the order of their 'idx', counted from 0")
         return [_paragraph(item) for item in listed]
     # RAGAS keeps what a system retrieved, which can be searched but is not gold.
-    retrieved = (text for key in ("contexts", "retrieved_contexts") for text in _listed(row, key, str))
+    cells = (row[key] for key in ("contexts", "retrieved_contexts") if not is_missing(row.get(key)))
+    retrieved = (
+        text for cell in cells for text in (cell if isinstance(cell, list) else [cell]) if isinstance(text, str)
+    )
     paragraphs = [Passage(title="", sentences=(as_text(text, "contexts"),)) for text in retrieved]
     context = row.get("context")
     for title, sentences in _pairs(

@@ -15,15 +15,26 @@ from imrag.types import Example
 
 
 def read_questions(
-    path: Path, aliases: Aliases | None = None, columns: Columns | None = None, *, strict: bool = True
+    path: Path,
+    aliases: Aliases | None = None,
+    columns: Columns | None = None,
+    *,
+    strict: bool = True,
+    needs_labels: bool = False,
 ) -> list[Example]:
     folder = beir.folder_of(path)
     rows = read_file(path, named(columns).values()) if folder is None else beir.read(path, folder)
-    return parse(rows, str(path), aliases or {}, columns, strict=strict)
+    return parse(rows, str(path), aliases or {}, columns, strict=strict, needs_labels=needs_labels)
 
 
 def parse(
-    rows: Iterable[Record], source: str, aliases: Aliases, columns: Columns | None = None, *, strict: bool = True
+    rows: Iterable[Record],
+    source: str,
+    aliases: Aliases,
+    columns: Columns | None = None,
+    *,
+    strict: bool = True,
+    needs_labels: bool = False,
 ) -> list[Example]:
     """With `strict`, the file must have every column in `columns`. One of several files may lack them."""
     examples: list[Example] = []
@@ -40,7 +51,7 @@ def parse(
             # A file without ids gets its rows' numbers. In one with ids, a missing id is a mistake.
             numbered = is_missing(row.get("id")) and (numbered or not examples)
             judged = isinstance(row.get("judged"), Judged)
-            answers = answers_of(row, warnings.setdefault, chosen=chosen.get("answer") in map(slug, given))
+            answers = answers_of(row, warnings.setdefault, chosen=chosen.get("answer") in set(map(slug, given)))
             example = to_example(row | {"id": len(examples) + 1} if numbered else row, answers, aliases)
         if example.question.id in locations:
             raise DataError(f"{location}: id '{example.question.id}' is also at {locations[example.question.id]}")
@@ -61,7 +72,10 @@ def parse(
     # Most of BEIR's data sets judge passages and give no answer.
     bare = [e.question.id for e in examples if e.labels is None or not (e.labels.answer or judged)]
     if len(bare) == len(examples) and not judged:
-        progress.warn(f"{source}: {no_answers(names)}")
+        message = f"{source}: no answers were found in its columns, {listing(names)}; data.columns.answer names one"
+        if needs_labels and not any(example.labels for example in examples):
+            raise DataError(message)
+        progress.warn(message)
     elif 0 < len(bare) < len(examples):
         progress.warn(f"{locations[bare[0]]}: no answer; {len(bare)} such question(s) will not be scored")
     if empty := [e.question.id for e in examples for p in e.paragraphs if not any(map(str.strip, p.sentences))]:
@@ -72,10 +86,6 @@ def parse(
             "that the paragraph lacks; the labels are kept for scoring"
         )
     return examples
-
-
-def no_answers(names: Iterable[str]) -> str:
-    return f"no answers were found in its columns, {listing(names)}; data.columns.answer names the one that has them"
 
 
 def _names_missing_sentence(example: Example) -> bool:

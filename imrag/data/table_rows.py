@@ -58,9 +58,10 @@ def _find_header(name: str, head: list[str], chosen: Collection[str]) -> tuple[i
     if len(first := split_line(line, "\t")) == 2 and isinstance(unpacked(first[1]), list):
         # DPR's questions come without a header.
         return 0, "\t", ["question", "answers"]
+    found: list[str] = max((split_line(line, delimiter) for delimiter in _DELIMITERS), key=len)
     raise DataError(
         f"{name}, line 1: not JSON, and not a table whose header names 'question' and 'answer', or 'title' and 'text'; "
-        f"it begins with {listing(max((split_line(line, d) for d in _DELIMITERS), key=len))}. "
+        f"it begins with {listing(found)}. "
         "For questions, data.columns.question and data.columns.answer name other columns"
     )
 

@@ -4,10 +4,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from imrag.data.columns import Columns, named
+from imrag.data.columns import Columns
 from imrag.data.layouts import sentence_number
-from imrag.data.questions import no_answers, read_aliases, read_questions
-from imrag.data.records import read_file
+from imrag.data.questions import read_aliases, read_questions
 from imrag.errors import DataError
 from imrag.evaluation.official import KEYS, Fact, question_scores
 from imrag.formats.files import read_json
@@ -18,11 +17,7 @@ def score_files(
 ) -> dict[str, float | None]:
     answers, facts = read_predictions(predictions)
     labels = {}
-    examples = read_questions(gold, read_aliases(aliases), columns)
-    if gold.is_file() and not any(example.labels for example in examples):
-        _, first = next(read_file(gold, named(columns).values()))
-        raise DataError(f"{gold}: {no_answers(first)}")
-    for example in examples:
+    for example in read_questions(gold, read_aliases(aliases), columns, needs_labels=True):
         if example.labels is None:
             raise DataError(f"{gold}: question {example.question.id} has no answer, so the file cannot be scored on")
         labels[example.question.id] = example.labels

@@ -43,6 +43,8 @@ def passages(path):
         ({"question": "?", "answer": '{"port": 80}'}, ['{"port": 80}']),
         ({"question": "?", "answers": "{'text': array(['Sund'], dtype=object), 'answer_start': [3]}"}, ["Sund"]),
         ("Question;Answer 1;Answer 2;Answer 3\n?;Sund;Sundby\n", ["Sund", "Sundby"]),
+        ("answer 2,answer 1,question\nSundby,Sund,?\n", ["Sund", "Sundby"]),
+        ({"note": "saved in May", "question": {"0": "?"}, "answer": {"0": "Sund"}}, ["Sund"]),
         ("Question(s),Correct answer(s)\n?,Sund\n", ["Sund"]),
         ("question,contexts,answer,ground_truths\n?,['x'],Holm,['Sund']\n", ["Sund"]),
         ({"user_input": "?", "response": "Holm", "reference": "Sund"}, ["Sund"]),
