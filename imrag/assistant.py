@@ -42,6 +42,7 @@ class Answer:
         """Returns what `imrag ask --json` prints."""
         rounds = [
             {"thought": r.thought, "query": r.query, "kept": [{"text": p.text, **_source(p)} for p in r.kept]}
+            | ({"note": r.note} if r.note else {})
             for r in self.monologue.rounds
         ]
         return {

@@ -216,6 +216,11 @@ class Monologue:
     usage: Usage = field(default_factory=Usage)
 
     @property
+    def has_notes(self) -> bool:
+        """A round's thought is then the note on the round before."""
+        return any(round_.note for round_ in self.rounds)
+
+    @property
     def evidence(self) -> list[Passage]:
         if self.chosen is not None:
             return list(self.chosen)

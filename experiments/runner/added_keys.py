@@ -8,6 +8,9 @@ from imrag.runtime.runs import Config
 
 _ADDED: dict[str, Any] = {
     "precision": "auto",
+    "data.columns": dict.fromkeys(("id", "question", "answer", "gold")),
+    "retriever.tokenizer": 2,
+    "retriever.sparse.tokenizer": 2,
     "reward.gold_rank.spread": 10.0,
 }
 """Each key has the value that our configs give it. Without the key, the code does what it did before."""

@@ -11,6 +11,7 @@ from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
 from imrag.data import beir
 from imrag.errors import ConfigError
+from imrag.index.questions import sources_of
 from imrag.runtime.addresses import is_served
 from imrag.runtime.runs import Config, flatten
 
@@ -87,6 +88,8 @@ def local_models(node: Config) -> dict[str, str]:
 
 def resolve_paths(config: Config) -> None:
     """Make local paths absolute, so that a saved config finds its files from any working directory."""
+    if isinstance(data := config.get("data"), dict) and len(files := _training_files(data)) > 1:
+        data["train"] = [str(path.resolve()) if (path := Path(file).expanduser()).is_file() else file for file in files]
     paths = [(config.get("data"), key) for key in ("train", "eval", "aliases")]
     paths += [(config.get("corpus"), "path"), (config, "index")]
     paths += [(node, "model") for _, node in components_in("", config) if not is_served(node)]
@@ -97,6 +100,11 @@ def resolve_paths(config: Config) -> None:
             is_questions = path.is_file() or (path.is_dir() and beir.folder_of(path) is not None)
             if {"model": path.is_dir(), "train": is_questions, "eval": is_questions}.get(key, path.exists()):
                 node[key] = str(path.resolve())
+
+
+def _training_files(data: Config) -> list[str]:
+    train = data.get("train")
+    return [str(file) for file in sources_of(train)] if isinstance(train, str | list) else []
 
 
 def is_absent(node: Config) -> bool:

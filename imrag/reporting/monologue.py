@@ -10,12 +10,14 @@ def narrate(record: Record) -> str:
     monologue = record.monologue
     lines = [f"Question: {monologue.question.text}"]
     for index, round_ in enumerate(monologue.rounds):
-        if round_.thought:
+        if round_.thought and not monologue.has_notes:
             lines.append(f"  Round {index + 1} thinks:   {round_.thought}")
         lines.append(f"  Round {index + 1} searches: {round_.query}")
         for passage in round_.kept:
             mark = " (gold)" if record.is_gold(passage) else ""
             lines.append(f"    finds{mark}: {textwrap.shorten(str(passage), 200, placeholder=' ...')}")
+        if round_.note:
+            lines.append(f"    notes: {round_.note}")
         if index in record.rewards:
             lines.append(f"    reward {sum(record.rewards[index].values()):+.2f}")
     for number, segment in enumerate(monologue.segments, 1):

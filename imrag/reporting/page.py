@@ -110,7 +110,8 @@ def _monologue(record: Record, texts: _Interned, questions: _Interned) -> dict[s
     def show_round(round_: Round, rewards: dict[str, float]) -> dict[str, Any]:
         kept = {passage.id for passage in round_.kept}
         return {
-            "thought": round_.thought,
+            "thought": "" if monologue.has_notes else round_.thought,
+            "note": round_.note,
             "query": texts[round_.query],
             "candidates": [
                 [*show_passage(hit.passage), _number(hit.score, 2), int(hit.passage.id in kept)]

@@ -65,6 +65,18 @@ def test_soft_shaping_pays_for_a_wider_lead_at_the_same_rank():
     assert 0.5 == credit(0) < credit(1) < credit(5) < 1
 
 
+@pytest.mark.parametrize("scale", [0.001, 0.03, 40])
+def test_soft_shaping_pays_the_same_for_cosines_and_for_bm25_scores(scale):
+    def credit(factor, *scores):
+        state = monologue([FILM])
+        hits = tuple(Hit(passage=p, score=7 + factor * s) for p, s in zip((FILM, NEAR, NEAR), scores, strict=True))
+        state.rounds[0] = replace(state.rounds[0], candidates=hits)
+        return GoldRank(softness=2, spread=10)([state], [GOLD])[0].total
+
+    assert credit(scale, 9, 8, 0) == pytest.approx(credit(1, 9, 8, 0))
+    assert credit(scale, 9, 2, 0) > credit(scale, 9, 8, 0) + 0.3
+
+
 @given(ROUNDS)
 def test_no_monologue_earns_more_than_finding_the_gold(tracker, rounds):
     for reward in (tracker, GoldRank(), GoldRank(softness=2)):

@@ -21,6 +21,7 @@ from imrag.retrieval.bm25 import BM25
 from imrag.rewards.progress_tracker import ProgressTracker
 from imrag.rewards.round_cost import RoundCost
 from imrag.training import ppo
+from imrag.training.awr import AWR
 from imrag.training.grpo import GRPO
 from imrag.training.ppo import gae
 from imrag.training.reinforcement import collapses, questions_for_step, reinforce
@@ -115,6 +116,40 @@ def test_grpo_raises_the_reward(make_environment, tmp_path, family, rank):
     first = lines(tmp_path / "log.jsonl")[0]
     assert first["kl"] == pytest.approx(0, abs=1e-4)
     assert "value_loss" not in first
+
+
+@pytest.mark.parametrize("rejection_sampling", [False, True])
+def test_awr_raises_the_reward(make_environment, tmp_path, rejection_sampling):
+    sizes = {"steps": 30, "questions_per_step": 2, "samples_per_question": 16, "learning_rate": 2e-3, "anneal": False}
+    check_ppo_learns(make_environment("llama"), tmp_path, AWR(**sizes, beta=0.4, rejection_sampling=rejection_sampling))
+
+
+def test_an_episode_that_is_cut_short_is_bootstrapped_and_one_at_the_agents_cap_is_not(make_environment):
+    environment = make_environment("t5", learned_stopping=False)
+    environment = replace(environment, questioner=environment.agent.questioner)
+    settings = replace(SETTINGS, discount=0.5, centre_groups=False, min_reward_spread=0, kl_coef=0)
+    learner = settings.learner(environment.questioner.model, Accelerator(cpu=True))
+    torch.nn.init.constant_(learner.value_head.bias, 3.0)
+    for max_rounds, following in ((2, 0.0), (3, 1.5)):
+        environment.agent.max_rounds = max_rounds
+        (episode,) = environment.play(EXAMPLES[:1], 1.0, cap=2)
+        (_, (last,)), _ = learner.advantages([Group([episode])])
+        assert float(last.targets[0]) == pytest.approx(episode.rewards[-1] + following)
+
+
+def test_only_actions_taken_on_the_same_evidence_are_compared(make_environment):
+    environment = make_environment("t5")
+    learner = replace(SETTINGS, min_reward_spread=0).learner(environment.agent.questioner.model, Accelerator(cpu=True))
+    torch.manual_seed(0)
+    episodes = environment.play(EXAMPLES[:1] * 32, 1.0)
+    compared, _ = learner.advantages([Group(episodes)])
+    evidence = {
+        id(t): tuple(r.kept for r in e.monologue.rounds[:n]) for e in episodes for n, t in enumerate(e.transitions)
+    }
+    assert {((RED,),), ((BLUE,),)} <= set(evidence.values())
+    for samples in compared:
+        assert len({evidence[id(sample.transition)] for sample in samples}) == 1
+        assert len(samples) == 1 or sum(float(sample.advantages[0]) for sample in samples) == pytest.approx(0, abs=1e-4)
 
 
 def test_grpo_gives_every_token_its_episodes_standardised_return(make_environment):

@@ -15,7 +15,7 @@ function chosenRun(id) {
 function searchable(monologue) {
   const { rounds, answer, gold, question, segments } = monologue;
   const written = segments.map((segment) => texts[segment.text]);
-  const said = () => rounds.flatMap((r) => [r.thought, texts[r.query], ...r.kept.flatMap((p) => [texts[p[0]], texts[p[2]]])]);
+  const said = () => rounds.flatMap((r) => [r.thought, r.note, texts[r.query], ...r.kept.flatMap((p) => [texts[p[0]], texts[p[2]]])]);
   return (monologue.searchable ??= [...questions[question], answer, ...(gold ?? []), ...said(), ...written].join("\n").toLowerCase());
 }
 
@@ -104,6 +104,7 @@ function card(round, name) {
     element("p", { class: "query" }, texts[round.query]),
     round.kept.map((passage) => element("p", { class: "kept" }, titled(passage, "b"), " ", texts[passage[2]])),
     round.kept.length ? element("details", {}, element("summary", {}, outline), element("ol", {}, candidates)) : quiet("Found nothing."),
+    round.note && element("p", {}, element("i", {}, `Note: ${round.note}`)),
   );
 }
 

@@ -1,0 +1,158 @@
+"""A monologue with notes: its loop, its prompts, and the examples that its warm-up learns from."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import corpus, labels, lines, passage, tiny_recipe
+from imrag.agents.im_rag import IMRAG
+from imrag.evaluation.lines import from_line, to_line
+from imrag.evaluation.records import Record
+from imrag.reasoner.actions import parse
+from imrag.reasoner.notes import AnswererWithNotes, QuestionerWithNotes, excerpt
+from imrag.refiners.passthrough import PassThrough
+from imrag.refiners.trained import TrainedRefiner
+from imrag.retrieval.bm25 import BM25
+from imrag.retrieval.rounds import next_search
+from imrag.training.hops import hops_of
+from imrag.training.noted_demonstrations import actions, as_shown, demonstrate
+from imrag.training.supervised import fine_tune
+from imrag.training.trainer import Schedule, Training
+from imrag.types import Example, Question, Step, StopReason
+
+FILM = passage("Night Train", "A film by Ada Lorn.")
+DIRECTOR = passage("Ada Lorn", "She is a film-maker, who makes long films and comes from Leeds.")
+NAMESAKE = passage("Ada Lorn (ship)", "Ada Lorn is a ship, born of the Ada Lorn yard.")
+CORPUS = corpus(FILM, DIRECTOR, NAMESAKE)
+PARTS = {"retriever": BM25(corpus=CORPUS), "refiner": PassThrough(), "answerer": None, "writes_first_query": True}
+QUESTION = Question(id="q", text="Where was the maker of Night Train born?")
+PLAIN = labels(FILM, DIRECTOR, answer="Leeds")
+STEPS = (Step("Night Train >> director", "Ada Lorn", FILM.id), Step("where was #1 born", "Leeds", DIRECTOR.id))
+TRIPLES = (("Ada Lorn", "place of birth", "Leeds"), ("The Night Express", "director", "Ada Lorn"))
+RECOVERY = [
+    "search: Who is the director of Night Train?",
+    "thought: Ada Lorn search: Where was Ada Lorn born?",
+    "thought: not found search: Where was Ada Lorn born?",
+    "thought: Leeds answer now",
+]
+
+
+class Scripted:
+    takes_notes = True
+
+    def __init__(self, script):
+        self.script = iter(script)
+
+    def act(self, monologues, temperature=0.0):
+        return [replace(action := parse(next(self.script)), note=action.thought) for _ in monologues]
+
+
+def played(script, max_rounds=5):
+    return IMRAG(questioner=Scripted(script), **PARTS, max_rounds=max_rounds).run([QUESTION])[0]
+
+
+@pytest.fixture
+def questioner(tiny, models):
+    return QuestionerWithNotes(models=models, model=tiny["llama"], max_new_tokens=64)
+
+
+@pytest.mark.parametrize(("max_rounds", "stop"), [(5, StopReason.ANSWERED), (3, StopReason.MAX_ROUNDS)])
+def test_a_passage_that_a_note_turns_down_is_no_evidence_and_is_not_found_again(max_rounds, stop):
+    monologue = played(RECOVERY, max_rounds)
+    assert [(r.kept[0], r.note) for r in monologue.rounds] == [
+        (FILM, "Ada Lorn"),
+        (NAMESAKE, "not found"),
+        (DIRECTOR, "Leeds"),
+    ]
+    assert (monologue.evidence, monologue.stop) == ([FILM, DIRECTOR], stop)
+    again = from_line(to_line(Record(monologue=monologue, facts=None, type=None))).monologue
+    assert [round_.note for round_ in again.rounds] == ["Ada Lorn", "not found", "Leeds"]
+
+
+def test_with_every_passage_turned_down_the_answerer_still_has_some():
+    assert played([RECOVERY[0], "thought: Not found. answer now"]).evidence == [FILM]
+
+
+def test_the_questioner_sees_the_last_passage_and_the_answerer_those_that_mattered(questioner, tiny, models):
+    monologue = played(RECOVERY)
+    asked = questioner.prompt(monologue).text
+    assert all(text in asked for text in ("thought: Ada Lorn", "thought: not found", DIRECTOR.text))
+    assert FILM.text not in asked
+    read = AnswererWithNotes(models=models, model=tiny["t5"]).prompt(monologue).text
+    assert all(text in read for text in (FILM.text, DIRECTOR.text, "Where was Ada Lorn born? Leeds"))
+    assert "ship" not in read and "not found" not in read
+
+
+def test_the_refiner_reads_the_sub_question_and_drops_what_was_turned_down(tiny, models):
+    refiner = TrainedRefiner(models=models, corpus=CORPUS, model=tiny["reranker"], reads_query=True)
+    one, other = (next_search(QUESTION, query, [FILM], [NAMESAKE]) for query in ("Who is Ada Lorn?", "What is Leeds?"))
+    (first,), (second,) = refiner.refine([one, other], [[], []])
+    assert first.passage == second.passage == DIRECTOR
+    assert first.score != second.score
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(["red", "blue", "sky"]), min_size=1, max_size=6).map(" ".join), max_size=8),
+    st.integers(1, 30),
+)
+def test_an_excerpt_keeps_the_first_sentence_and_the_best_one(sentences, words):
+    whole = passage("T", "It opens.", *sentences, "The zebra is here.")
+    kept = excerpt(whole, "Where is the zebra?", words).sentences
+    assert (kept[0], kept[-1]) == ("It opens.", "The zebra is here.")
+    assert len(" ".join(kept).split()) <= max(words, 6)
+
+
+@pytest.mark.parametrize("given_labels", [replace(PLAIN, steps=STEPS), replace(PLAIN, triples=TRIPLES)])
+def test_decompositions_and_triples_become_the_same_english_monologue(questioner, given_labels):
+    agent = IMRAG(questioner=questioner, **PARTS, max_rounds=5)
+    straight, strayed = (
+        [text for _, text in actions(QUESTION, given_labels, agent, questioner, share, 0)] for share in (0, 1)
+    )
+    assert straight == [*RECOVERY[:2], RECOVERY[3]]
+    assert strayed == RECOVERY
+
+
+def test_without_such_labels_the_question_leads_and_the_next_passage_is_asked_for_by_name():
+    hops = hops_of(QUESTION.text, labels(DIRECTOR, FILM, answer="Leeds"), None)
+    assert [(hop.question, hop.answer) for hop in hops] == [
+        (QUESTION.text, "Ada Lorn"),
+        ("Where was #1 born?", "Leeds"),
+    ]
+
+
+def test_no_target_holds_a_name_that_its_prompt_lacks(questioner):
+    assert as_shown("India", "He is an Indian actor.") == "Indian"
+    assert as_shown("Bergen", "He is an Indian actor.") is None
+    steps = (STEPS[0], Step("When did #1 meet Zoltan?", "Leeds", DIRECTOR.id))
+    agent = IMRAG(questioner=questioner, **PARTS, max_rounds=5)
+    assert [text for _, text in actions(QUESTION, replace(PLAIN, steps=steps), agent, questioner, 0, 0)] == RECOVERY[:1]
+
+
+def test_the_warm_up_teaches_a_model_to_take_notes_and_recover(questioner, tmp_path):
+    agent = IMRAG(questioner=questioner, **PARTS, max_rounds=5)
+    assert agent.run([QUESTION])[0].stop is StopReason.INVALID_ACTION
+    example = Example(question=QUESTION, paragraphs=(), labels=replace(PLAIN, steps=STEPS))
+    pairs = demonstrate([example], agent, questioner, wrong_share=1, seed=0)
+    schedule = Schedule(epochs=80, learning_rate=0.01, batch_size=4, save_every=1000)
+    fine_tune(questioner.model, pairs, Training("warm-up", schedule, 0, tmp_path, tmp_path))
+    (monologue,) = agent.run([QUESTION])
+    assert [round_.note for round_ in monologue.rounds] == ["Ada Lorn", "not found", "Leeds"]
+    assert monologue.evidence == [FILM, DIRECTOR]
+
+
+def test_the_recipe_trains_its_refiner_and_answerer_before_ppo(tiny, succeeds, fails, tmp_path):
+    overrides = ["experiment=multihop_cpu", "data=encyclopedia", *tiny_recipe(tiny, "llama")[1:]]
+    overrides += [f"refiner.model={tiny['reranker']}", "data.train_size=10", "data.eval_size=2", "algorithm.steps=1"]
+    overrides += [
+        "stages.warmup.epochs=1",
+        "agent.learned_stopping=false",
+        "agent.max_rounds=2",
+        "stages.answerer.epochs=1",
+    ]
+    assert "agent=im_rag_notes" in fails("train", *overrides, "agent=im_rag", "out=wrong")
+    printed = succeeds("train", *overrides, "out=run").err
+    order = [printed.index(f"{name}: finished") for name in ("warmup", "refiner", "answerer", "ppo")]
+    assert order == sorted(order)
+    assert "reward/answer" in lines(tmp_path / "run/stages/ppo/log.jsonl")[-1]
