@@ -21,6 +21,14 @@ class RunError(ImragError):
     """A run folder is damaged, in use, or from a different configuration."""
 
 
+class DamagedError(RunError):
+    """A file is missing, or is not as it was written."""
+
+    def __init__(self, fault: str, cure: str = "") -> None:
+        super().__init__(f"{fault}. {cure}" if cure else fault)
+        self.fault = fault
+
+
 class SearchIndexError(ImragError):
     """An index is damaged, unfinished, or was built for another corpus or Retriever."""
 

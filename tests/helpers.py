@@ -173,6 +173,13 @@ def load(path):
     return json.loads(Path(path).read_text())
 
 
+def flip(path):
+    """Changes one bit near the end of a file."""
+    content = bytearray(path.read_bytes())
+    content[-5] ^= 1
+    path.write_bytes(content)
+
+
 def lines(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 

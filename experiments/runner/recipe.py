@@ -45,9 +45,9 @@ def run_recipe(command: str, config: Config, start: list[SavedWeights], job: Job
     with _locked(run) if ranks.is_main() else nullcontext():
         if ranks.is_main():
             _check_folder(run, command, config)
+            if command == "train" and not (run.exists and (run.folder / "start" / "roles.json").exists()):
+                keep_start(run, start)
             if not run.exists:
-                if command == "train":
-                    keep_start(run, start)
                 run.create(command, config, [step.name for step in steps if step.stage.trains], job)
         for step in steps:
             finish(step, parts, run, in_sweep=job is not None)

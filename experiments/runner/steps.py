@@ -5,15 +5,16 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from imrag.errors import RunError
+from imrag.errors import DamagedError, RunError
 from imrag.runtime import progress, ranks
-from imrag.runtime.files import link_tree, read_json, write_json
-from imrag.runtime.runs import Run
+from imrag.runtime.files import check_files, checksums, copy_tree, read_record, write_json, writing
+from imrag.runtime.runs import Run, cure_for, read_summary
 from imrag.stage import Stage
 
 from .parts import Parts
@@ -38,9 +39,11 @@ def finish(step: Step, parts: Parts, run: Run, *, in_sweep: bool) -> None:
     folder, cached = run.stage(step.name), parts.cache / "stages" / step.key
     shares = step.product and ranks.is_main() and not run.finished(step.name)
     with _stage_lock(step, cached) if shares else nullcontext():
-        if not ranks.on_main(lambda: _reuse(step, run, cached, in_sweep=in_sweep)):
-            _execute(step, parts, folder)
-        ranks.on_main(lambda: _publish(step, folder, cached))
+        reused = ranks.on_main(lambda: _reuse(step, run, cached, in_sweep=in_sweep))
+        if not reused:
+            with writing(_unfinished(folder)):
+                _execute(step, parts, folder)
+        ranks.on_main(lambda: _publish(step, folder, cached, fresh=not reused))
 
 
 @contextmanager
@@ -63,30 +66,57 @@ def _reuse(step: Step, run: Run, cached: Path, *, in_sweep: bool) -> bool:
     folder = run.stage(step.name)
     if summary := run.finished(step.name):
         _check_key(summary, step, folder)
+        # Weights are checked as they are loaded.
+        if step.product and not step.stage.trains:
+            check_files(folder, summary["checksums"], cure_for(folder / "stage.json"))
         progress.note(f"{step.name}: already finished")
         return True
-    twin = cached if step.product and cached.is_dir() else _finished_by_a_sibling(step, run) if in_sweep else None
-    if twin is not None:
-        link_tree(twin, folder)
-        progress.note(f"{step.name}: reused from {twin}")
-    return twin is not None
+    if folder.exists():
+        raise DamagedError(f"{folder / 'stage.json'} is missing", cure_for(folder / "stage.json"))
+    twins = [cached] if step.product and cached.is_dir() else []
+    for twin in chain(twins, _finished_by_siblings(step, run) if in_sweep else ()):
+        try:
+            _check_copy(step, twin)
+        except DamagedError as error:
+            progress.warn(f"{error.fault}; the stage is made again")
+            if twin == cached:
+                shutil.rmtree(cached, ignore_errors=True)
+        else:
+            copy_tree(twin, folder)
+            progress.note(f"{step.name}: reused from {twin}")
+            return True
+    return False
 
 
-def _publish(step: Step, folder: Path, cached: Path) -> None:
+def _check_copy(step: Step, folder: Path) -> None:
+    """Checks a finished stage before it is copied, so that damage does not spread."""
+    summary = read_summary(folder)
+    if (summary["key"], summary["trains"]) != (step.key, step.stage.trains):
+        raise DamagedError(f"{folder / 'stage.json'} is damaged: it names another stage")
+    check_files(folder, summary["checksums"])
+    if step.stage.trains:
+        # Late, so that an evaluation without models does not wait for torch.
+        from imrag.models.weights import read_weights
+
+        read_weights(folder / f"{step.stage.trains}.safetensors")
+
+
+def _publish(step: Step, folder: Path, cached: Path, *, fresh: bool) -> None:
     shutil.rmtree(_unfinished(folder), ignore_errors=True)
     if step.product and not cached.exists():
         # The run is whole without the cache.
-        with suppress(OSError):
-            link_tree(folder, cached)
+        with suppress(OSError, DamagedError):
+            if not fresh:
+                _check_copy(step, folder)
+            copy_tree(folder, cached)
 
 
-def _finished_by_a_sibling(step: Step, run: Run) -> Path | None:
+def _finished_by_siblings(step: Step, run: Run) -> Iterator[Path]:
     """A sweep shares evaluations too. In the cache, one would outlive an edit to the user's own agent."""
     for sibling in map(Run, sorted(run.folder.parent.iterdir())):
         with suppress(RunError, OSError):
             if sibling.job() and (sibling.finished(step.name) or {}).get("key") == step.key:
-                return sibling.stage(step.name)
-    return None
+                yield sibling.stage(step.name)
 
 
 def _unfinished(folder: Path) -> Path:
@@ -115,14 +145,19 @@ def _execute(step: Step, parts: Parts, folder: Path) -> None:
     if ranks.is_main():
         if role := step.stage.trains:
             parts.weights(role).save(out / f"{role}.safetensors")
-        write_json(out / "stage.json", spent | {"family": step.family, "trains": step.stage.trains} | summary)
+        # A kill may have left the summary behind. Weights hold their own checksum.
+        (out / "stage.json").unlink(missing_ok=True)
+        files = {"checksums": checksums(out, without=f"{role}.safetensors")}
+        write_json(out / "stage.json", spent | {"family": step.family, "trains": role} | summary | files)
         out.rename(folder)
     progress.note(f"{step.name}: finished in {spent['minutes']:.1f} minutes")
 
 
 def _begin(step: Step, record: Path, out: Path) -> dict[str, Any]:
     resumed = record.exists()
-    before: dict[str, Any] = read_json(record) if resumed else {"key": step.key, "minutes": 0.0}
+    before: dict[str, Any] = {"key": step.key, "minutes": 0.0}
+    if resumed:
+        before = read_record(record, cure_for(record), key=str, minutes=int | float)
     _check_key(before, step, record.parent)
     write_json(record, before)
     out.mkdir(exist_ok=True)

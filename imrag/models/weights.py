@@ -1,4 +1,4 @@
-"""The weights that a stage trains, as a safetensors file."""
+"""The weights that a stage trains, as a safetensors file that holds their checksum."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -6,12 +6,35 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+import xxhash
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
 from torch import nn
 
-from imrag.errors import RunError, first_line
+from imrag.errors import DamagedError, RunError, first_line
 from imrag.runtime.files import atomic
+from imrag.runtime.runs import cure_for
+
+
+def read_weights(path: Path) -> dict[str, torch.Tensor]:
+    """Checks them against their checksum, which files of the first release lack."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            weights, expected = file.get_tensors(), (file.metadata() or {}).get("xxh3")
+    except (OSError, SafetensorError) as error:
+        raise DamagedError(f"{path} is missing or damaged: {first_line(error)}", cure_for(path)) from error
+    if expected is not None and expected != _checksum(weights):
+        raise DamagedError(f"{path} is damaged: it fails its checksum", cure_for(path))
+    return dict(weights)
+
+
+def _checksum(weights: dict[str, torch.Tensor]) -> str:
+    # SHA-256 would add most of a second for each gigabyte to the start of `imrag ask`.
+    total = xxhash.xxh3_128()
+    for name, weight in sorted(weights.items()):
+        total.update(f"{name} {weight.dtype} {list(weight.shape)}".encode())
+        total.update(weight.flatten().view(torch.uint8).numpy().data)
+    return total.hexdigest()
 
 
 class Trainable(ABC):
@@ -31,14 +54,12 @@ class Trainable(ABC):
         return total.hexdigest()[:16]
 
     def save(self, path: Path) -> None:
+        weights = {name: weight.detach().cpu().contiguous() for name, weight in self.weights().items()}
         with atomic(path) as temporary:
-            save_file({name: weight.detach().cpu().contiguous() for name, weight in self.weights().items()}, temporary)
+            save_file(weights, temporary, metadata={"xxh3": _checksum(weights)})
 
     def load(self, path: Path) -> None:
-        try:
-            saved = load_file(path)
-        except (OSError, SafetensorError) as error:
-            raise RunError(f"{path} is missing or damaged: {first_line(error)}") from error
+        saved = read_weights(path)
         if {name: w.shape for name, w in saved.items()} != {name: w.shape for name, w in self.weights().items()}:
             raise RunError(f"{path} does not fit the model {self.name}")
         self.assign(saved)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from imrag.errors import DamagedError
 from imrag.runtime import interrupts, progress, ranks
 from imrag.runtime.files import read_json, write_json
 
@@ -21,9 +22,17 @@ def in_chunks(items: Sequence[Item], work: Work[Item], *, size: int, folder: Pat
     with interrupts.deferred() as stop, progress.bar(label, len(items)) as show:
         for start in starts[ranks.rank() :: ranks.world_size()]:
             path = folder / f"{start}.json"
-            if not path.exists():
+            if not _is_saved(path):
                 write_json(path, work(items[start : start + size]))
             show(min(start + size * ranks.world_size(), len(items)), "")
             stop.raise_if_set()
     ranks.barrier()
     return (result for start in starts for result in read_json(folder / f"{start}.json"))
+
+
+def _is_saved(path: Path) -> bool:
+    try:
+        return path.exists() and isinstance(read_json(path), list)
+    except DamagedError as error:
+        progress.warn(f"{error.fault}; its work is done again")
+        return False

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from imrag.errors import RunError
+from imrag.runtime import progress
 from imrag.runtime.files import digest
 
 Item = TypeVar("Item", bound=Hashable)
+
+_SELECT = "SELECT result, hash FROM results LEFT JOIN hashes USING (key) WHERE key = ?"
 
 
 def cached(path: Path, items: Sequence[Item], compute: Callable[[list[Item]], list[Any]]) -> list[Any]:
@@ -20,16 +23,21 @@ def cached(path: Path, items: Sequence[Item], compute: Callable[[list[Item]], li
     try:
         with closing(sqlite3.connect(path, timeout=120)) as database:
             database.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, result TEXT) WITHOUT ROWID")
-            known = {
-                item: json.loads(row[0])
-                for item, key in keys.items()
-                for row in database.execute("SELECT result FROM results WHERE key = ?", (key,))
-            }
+            # Hashes have a table of their own, since the first release shares the file and writes none.
+            database.execute("CREATE TABLE IF NOT EXISTS hashes (key TEXT PRIMARY KEY, hash TEXT) WITHOUT ROWID")
+            known = {}
+            for item, key in keys.items():
+                for result, expected in database.execute(_SELECT, (key,)).fetchall():
+                    if expected in (None, digest(str(result))):
+                        known[item] = json.loads(result)
+                    else:
+                        progress.warn(f"{path} holds a damaged result, which is computed again")
             if missing := [item for item in keys if item not in known]:
                 known.update(zip(missing, compute(missing), strict=True))
                 with database:
                     rows = [(keys[item], json.dumps(known[item])) for item in missing]
-                    database.executemany("INSERT OR IGNORE INTO results VALUES (?, ?)", rows)
-    except sqlite3.Error as error:
+                    database.executemany("REPLACE INTO results VALUES (?, ?)", rows)
+                    database.executemany("REPLACE INTO hashes VALUES (?, ?)", [(k, digest(r)) for k, r in rows])
+    except (sqlite3.Error, json.JSONDecodeError) as error:
         raise RunError(f"{path}: {error}; it is only a cache, and can be deleted") from error
     return [known[item] for item in items]

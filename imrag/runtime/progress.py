@@ -1,5 +1,6 @@
 """Progress bars and notes, on standard error so that results can be piped."""
 
+import logging
 import os
 import sys
 import time
@@ -9,17 +10,19 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
+from imrag.runtime.terminal import printable
+
 _SECONDS_BETWEEN_LINES = 30
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def note(message: str) -> None:
-    console.print(message)
+    console.print(printable(message))
 
 
 def warn(message: str) -> None:
-    console.print(f"warning: {message}", style="yellow")
+    console.print(f"warning: {printable(message)}", style="yellow")
 
 
 @contextmanager
@@ -56,6 +59,8 @@ def quieten_libraries() -> None:
         ("HF_HUB_DISABLE_TELEMETRY", "1"),
     ]:
         os.environ.setdefault(name, value)
+    # Hydra prints `--info` through logging, which would answer a closed pipe with a traceback for each line.
+    logging.raiseExceptions = False
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")

@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
-from imrag.errors import RunError, first_line
+from imrag.errors import DamagedError, RunError, first_line
 from imrag.moved import with_first_paths
 from imrag.runtime.addresses import host_of, is_loopback
-from imrag.runtime.files import read_json, write_json, write_text
+from imrag.runtime.files import read_record, write_json, write_text
 from imrag.runtime.version import __version__
 
 FORMAT = 1
@@ -21,6 +21,27 @@ FORMAT = 1
 INCIDENTAL_KEYS = ("out", "cache", "device", "gradient_checkpointing", "fsdp", "trust_run", "trust_remote_code")
 
 Config = dict[str, Any]
+
+_RESTORE = "Restore it from a copy, or run the command that made it with another out, which reuses finished stages"
+
+
+def cure_for(path: Path) -> str:
+    """Says what to do about a damaged file of a stage."""
+    return f"Restore it from a copy, or delete {path.parent} and run the command that made it again"
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """Returns a finished stage's summary. Those of the first release have no checksums."""
+    path = folder / "stage.json"
+    summary = read_record(path, cure_for(path), key=str, minutes=int | float, trains=str | None)
+    if not isinstance(summary.setdefault("checksums", {}), dict):
+        raise DamagedError(f"{path} is damaged: its 'checksums' is of the wrong type", cure_for(path))
+    return summary
+
+
+def is_local_path(value: object) -> bool:
+    """A saved config holds local paths in their absolute form. They are text, even with `${` in them."""
+    return isinstance(value, str) and Path(value).is_absolute()
 
 
 def flatten(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -65,26 +86,28 @@ class Run:
         write_json(self.folder / "run.json", header | ({} if job is None else {"job": asdict(job)}))
 
     def job(self) -> Job | None:
-        self.command()
-        job = read_json(self.folder / "run.json").get("job")
+        job = self._header().get("job")
         try:
             return None if job is None else Job(number=int(job["number"]), overrides=list(map(str, job["overrides"])))
         except (KeyError, TypeError, ValueError) as error:
-            raise RunError(f"{self.folder / 'run.json'} is damaged: 'job' needs 'number' and 'overrides'") from error
+            fault = f"{self.folder / 'run.json'} is damaged: 'job' needs 'number' and 'overrides'"
+            raise DamagedError(fault, _RESTORE) from error
 
     def training_stages(self) -> list[str]:
         """Lists them in order, finished or not."""
-        return list(read_json(self.folder / "run.json")["training_stages"])
+        return list(map(str, self._header()["training_stages"]))
 
     def command(self) -> str:
         """Returns the command that made the folder."""
+        return str(self._header()["command"])
+
+    def _header(self) -> dict[str, Any]:
         if not self.exists:
             raise RunError(f"{self.folder} is not a run folder: it has no run.json")
-        header = read_json(self.folder / "run.json")
-        version = header.get("format") if isinstance(header, dict) else None
-        if version != FORMAT:
+        path = self.folder / "run.json"
+        if (version := read_record(path, _RESTORE, format=object)["format"]) != FORMAT:
             raise RunError(f"{self.folder} has run format {version}, and imrag {__version__} reads {FORMAT}; upgrade")
-        return str(header.get("command"))
+        return read_record(path, _RESTORE, command=str, training_stages=list)
 
     def config(self, *, trust: bool) -> Config:
         """Unless trusted, a config may name only our components, so that a stranger's run cannot run code."""
@@ -98,7 +121,9 @@ class Run:
             raise RunError(f"{path} is damaged: it has no 'stages'")
         for key, value in () if trust else flatten(config):
             foreign = key.endswith("_target_") and value is not None and str(value) not in own_targets()
-            if foreign or "${" in str(value):
+            # These three keys are never taken from a saved config.
+            is_text = key in ("out", "cache", "run") or is_local_path(value)
+            if foreign or ("${" in str(value) and not is_text):
                 raise RunError(
                     f"{path}: {key} is '{value}', which is not part of imrag and could run code; "
                     "if you trust this run, add trust_run=true"
@@ -115,5 +140,4 @@ class Run:
 
     def finished(self, name: str) -> dict[str, Any] | None:
         """Returns a finished stage's summary."""
-        path = self.stage(name) / "stage.json"
-        return dict(read_json(path)) if path.exists() else None
+        return read_summary(self.stage(name)) if (self.stage(name) / "stage.json").exists() else None

@@ -1,9 +1,16 @@
-"""Checkpoints inside an unfinished stage. One counts only once it is marked whole."""
+"""Checkpoints inside an unfinished stage. One counts only once it is marked whole, with its files' checksums."""
 
 import shutil
+import zipfile
 from pathlib import Path
 
+from imrag.errors import DamagedError
+from imrag.models.weights import read_weights
+from imrag.runtime import progress
+from imrag.runtime.files import check_files, checksums, read_json, read_record, write_json
+
 _WHOLE = "whole"
+_PREVIOUS = "previous"
 
 
 def path_for(folder: Path, step: int) -> Path:
@@ -11,13 +18,48 @@ def path_for(folder: Path, step: int) -> Path:
 
 
 def latest(folder: Path) -> Path | None:
-    whole = [mark.parent for mark in folder.glob(f"checkpoint-*/{_WHOLE}")]
-    return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+    """Returns the last checkpoint that is sound, and deletes the damaged ones after it."""
+    for checkpoint in [*reversed(_whole(folder)), *(mark.parent for mark in folder.glob(f"{_PREVIOUS}/{_WHOLE}"))]:
+        try:
+            _check(checkpoint)
+        except DamagedError as error:
+            progress.warn(f"{error.fault}; going back to the checkpoint before, or else to the start of the stage")
+            _delete(checkpoint)
+        else:
+            return checkpoint
+    return None
 
 
 def commit(checkpoint: Path) -> None:
-    """Mark a checkpoint as whole, and only then drop the others."""
-    (checkpoint / _WHOLE).touch()
-    for other in checkpoint.parent.glob("checkpoint-*"):
+    """Marks a checkpoint as whole, and only then drops the others, except the one before it."""
+    write_json(checkpoint / _WHOLE, {"checksums": checksums(checkpoint, without=_WHOLE)})
+    folder = checkpoint.parent
+    if earlier := [other for other in _whole(folder) if other != checkpoint]:
+        _delete(folder / _PREVIOUS)
+        earlier[-1].rename(folder / _PREVIOUS)
+    for other in folder.glob("checkpoint-*"):
         if other != checkpoint:
-            shutil.rmtree(other)
+            _delete(other)
+
+
+def _whole(folder: Path) -> list[Path]:
+    marked = (mark.parent for mark in folder.glob(f"checkpoint-*[0-9]/{_WHOLE}"))
+    return sorted(marked, key=lambda path: int(path.name.rpartition("-")[2]))
+
+
+def _delete(checkpoint: Path) -> None:
+    (checkpoint / _WHOLE).unlink(missing_ok=True)
+    shutil.rmtree(checkpoint, ignore_errors=True)
+
+
+def _check(checkpoint: Path) -> None:
+    if (checkpoint / _WHOLE).stat().st_size:
+        check_files(checkpoint, read_record(checkpoint / _WHOLE, checksums=dict)["checksums"])
+        return
+    # The first release left the mark empty, so only a file that is cut short can be found.
+    read_weights(checkpoint / "weights.safetensors")
+    for path in checkpoint.glob("*.json"):
+        read_json(path)
+    for path in [checkpoint / "state.pt", *checkpoint.glob("*.pth")]:
+        if not zipfile.is_zipfile(path):
+            raise DamagedError(f"{path} is missing or cut short")

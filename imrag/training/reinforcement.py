@@ -56,11 +56,12 @@ def reinforce(
     """Train in place, resuming from `work`. The policy ends with its best weights by validation, else its last."""
     accelerator = Accelerator(cpu=policy.device.type == "cpu", log_with="tensorboard", project_dir=str(out))
     learner = settings.learner(policy, accelerator)
-    checkpoint = checkpoints.latest(work)
+    checkpoint = ranks.on_main(lambda: checkpoints.latest(work))
     state = Progress() if checkpoint is None else Progress(**learner.restore(checkpoint))
     first_new_step = state.step + 1 if state.history else 0
     accelerator.init_trackers("tensorboard", init_kwargs={"tensorboard": {"purge_step": first_new_step}})
     warned: set[str] = set()
+    saved_best = state.best_step
 
     def validate() -> dict[str, float]:
         figures = describe(ranks.map_sharded(validation, lambda own: environment.play(own, 0.0)), settings.discount)
@@ -100,7 +101,8 @@ def reinforce(
                 show(state.step, f"return {figures['return']:.2f}  KL {figures['kl']:.2f}")
                 stopping = stop.on_any_rank()
                 if last or stopping or state.step % settings.save_every == 0:
-                    _save(learner, state, work)
+                    _save(learner, state, work, saved_best)
+                    saved_best = state.best_step
                 if stopping:
                     stop.raise_if_set()
     finally:
@@ -114,10 +116,11 @@ def reinforce(
     return state
 
 
-def _save(learner: Learner, state: Progress, work: Path) -> None:
+def _save(learner: Learner, state: Progress, work: Path, earlier_best: int | None) -> None:
+    """The checkpoint before is kept too, and needs the weights that were best then."""
     learner.save(checkpoints.path_for(work, state.step), asdict(state))
     for path in work.glob("best-*.safetensors") if ranks.is_main() else ():
-        if path.stem != f"best-{state.best_step}":
+        if path.stem not in (f"best-{state.best_step}", f"best-{earlier_best}"):
             path.unlink()
 
 
