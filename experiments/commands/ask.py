@@ -4,42 +4,53 @@ import json
 import re
 import textwrap
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from omegaconf import DictConfig
 
 from imrag.assistant import Answer, checked_question
 from imrag.errors import ConfigError
 from imrag.reporting.report import plain_console
+from imrag.runtime.terminal import printable
 from imrag.types import Origin, Round
 
 from ..runner.assistants import assistant_of, parts_for_questions
 from ..runner.compose import resolved
 from ..runner.launch import launch
-from ..runner.overrides import FLAGS_WITH_A_VALUE
+from ..runner.overrides import FLAGS_WITH_A_VALUE, names_a_file
 from ..runner.parts import GROUPS, HARDWARE
 
 _OVERRIDE = re.compile(r"[+~]*([A-Za-z_]\w*)[\w.@/]*=|~\w\S*$")
 _KEYS = (*GROUPS, "check", "run", "index", "checkpoint", "trust_run", "cache", "seed", *HARDWARE)
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
 def main(arguments: Sequence[str]) -> None:
     """The question is positional, since Hydra's grammar rejects commas and quotes."""
     rest = [argument for argument in arguments if argument not in ("--json", "--")]
-    free = [
-        place
-        for place, argument in enumerate(rest)
-        if not re.fullmatch(r"-[\w-]+(=.*)?", argument) and not (place and rest[place - 1] in FLAGS_WITH_A_VALUE)
-    ]
-    keys = {place: _OVERRIDE.match(rest[place]) for place in free}
-    # "E=mc2 is whose formula?" looks like an override, of a key that there is not.
-    unknown = [place for place, key in keys.items() if key and key[1] not in _KEYS]
-    asked = [place for place, key in keys.items() if not key] or unknown[:1]
-    if len(asked) > 1:
-        raise ConfigError(f"imrag ask takes one question, in quotes; found '{rest[asked[0]]}' and '{rest[asked[1]]}'")
-    question = rest.pop(asked[0]) if asked else None
+    marked = [argument for before, argument in pairwise(arguments) if before == "--"]
+    place = _place_of_question(rest, marked)
+    question = None if place is None else rest.pop(place)
     launch("ask", lambda composed: _ask(question, composed, as_json="--json" in arguments), rest)
+
+
+def _place_of_question(arguments: Sequence[str], marked: Sequence[str]) -> int | None:
+    """Finds the one argument that is no flag or override, or else the one that reads most like a question."""
+    free = {n: text for n, text in enumerate(arguments) if not (n and arguments[n - 1] in FLAGS_WITH_A_VALUE)}
+    plain = [n for n, text in free.items() if not _OVERRIDE.match(text) and not re.fullmatch(r"-[\w-]+(=.*)?", text)]
+    if len(plain) > 1:
+        raise ConfigError(f"imrag ask takes one question, in quotes; found '{free[plain[0]]}' and '{free[plain[1]]}'")
+    if plain:
+        return plain[0]
+    signs = {n: (text in marked, *_signs_of_a_question(text)) for n, text in free.items()}
+    return max((n for n in signs if any(signs[n])), key=signs.__getitem__, default=None)
+
+
+def _signs_of_a_question(text: str) -> tuple[bool, ...]:
+    """Weighs "E=mc2 is whose?" or "seed=1 means what?" against "index=my notes". The strongest sign comes first."""
+    key, value = _OVERRIDE.match(text), text.partition("=")[2]
+    is_value = re.fullmatch(r"'.*'|\".*\"|\[.*\]|\{.*\}", value) or names_a_file(value)
+    unknown = key is not None and key[1] not in _KEYS
+    return not is_value and text.rstrip().endswith(("?", "\uff1f", "\u061f")), unknown, not is_value and " " in text
 
 
 def _ask(question: str | None, composed: DictConfig, *, as_json: bool) -> None:
@@ -57,8 +68,7 @@ def _ask(question: str | None, composed: DictConfig, *, as_json: bool) -> None:
     console, shown = plain_console(), []
 
     def say(line: str) -> None:
-        # A document must not be able to steer the terminal.
-        console.print(_CONTROL.sub(" ", line), soft_wrap=True)
+        console.print(printable(line), soft_wrap=True)
 
     def show(round_: Round) -> None:
         shown.append(round_)

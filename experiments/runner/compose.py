@@ -52,7 +52,8 @@ def hydra_errors() -> Iterator[None]:
 def for_hydra(command: str, overrides: Sequence[str], *, sweep: bool) -> list[str]:
     OmegaConf.register_new_resolver("imrag.parent", lambda out: str(Path(out or "runs").expanduser()), replace=True)
     chosen = overrides if command == "index" else [_choose_saved_run(o, command, overrides, sweep) for o in overrides]
-    return [quote_paths(override, sweep=sweep) for override in chosen]
+    keys = (*GROUPS, *HARDWARE, *_OWN_KEYS, "passage_length", "shard_size", "host", "port")
+    return [quote_paths(override, sweep=sweep, keys=keys) for override in chosen]
 
 
 def _choose_saved_run(override: str, command: str, overrides: Sequence[str], sweep: bool) -> str:

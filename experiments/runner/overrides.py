@@ -1,7 +1,10 @@
 """Mends a command line for Hydra, and names folders after overrides."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+from omegaconf import OmegaConf
 
 from imrag.errors import ConfigError
 from imrag.runtime.files import digest
@@ -39,12 +42,35 @@ def values_of(key: str, value: str, *, sweep: bool) -> list[str]:
     return value.split(",") if sweep and key != "out" else [value]
 
 
-def quote_paths(override: str, *, sweep: bool) -> str:
-    """Hydra's grammar rejects accents, `=`, commas and brackets outside quotes."""
+def quote_paths(override: str, *, sweep: bool, keys: Collection[str] = ()) -> str:
+    """Hydra's grammar rejects accents, `=`, commas and brackets outside quotes. `keys` are the config's own."""
     key, _, value = override.partition("=")
     if not _PATH_KEY.fullmatch(key.lstrip("+")) or value in ("null", ""):
         return override
-    return f"{key}={','.join(_quoted(path) for path in values_of(key, value, sweep=sweep))}"
+    paths = (literal(path) if _is_text(path, keys) else path for path in values_of(key, value, sweep=sweep))
+    return f"{key}={','.join(map(_quoted, paths))}"
+
+
+def _is_text(path: str, keys: Collection[str]) -> bool:
+    """`runs/${seed}` is an interpolation, as it names a key, unless a file or folder has that very name."""
+    if (start := re.match(r".*?\$\{[^/]*", path)) is None or names_a_file(start[0]):
+        return True
+    resolvers = re.findall(r"\$\{\s*([\w.]+)\s*:", path)
+    names = re.findall(r"\$\{\s*(\.|\w+)[\w.]*\s*\}", path)
+    known = [name in (*keys, ".", "hydra") for name in names]
+    known += [name in ("now", "hydra") or OmegaConf.has_resolver(name) for name in resolvers]
+    # One that is escaped already stays as it is.
+    return "\\${" not in path and not (known and all(known))
+
+
+def names_a_file(text: str) -> bool:
+    """Unlike `Path`, this takes any text, such as one that is too long, or that starts with `~` and no user's name."""
+    return os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
+
+
+def literal(text: str) -> str:
+    """Escapes `${`, which OmegaConf would take for an interpolation."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def _quoted(text: str) -> str:

@@ -4,17 +4,18 @@ import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from hydra.core.config_store import ConfigStore
 
-from imrag.errors import ConfigError, RunError
+from imrag.errors import ConfigError, DamagedError, RunError
 from imrag.runtime import progress
 from imrag.runtime.addresses import is_served
-from imrag.runtime.files import atomic, digest, read_json, write_json
-from imrag.runtime.runs import Config, Run
+from imrag.runtime.files import atomic, digest, read_record, write_json
+from imrag.runtime.runs import Config, Run, cure_for, is_local_path
 
 from .components import components_in
-from .overrides import slug
+from .overrides import literal, slug
 from .parts import GROUPS, Parts
 
 AGENT_GROUPS = ("agent", "questioner", "answerer", "retriever", "refiner")
@@ -38,7 +39,7 @@ def register(path: str, *, trust: bool, agent_only: bool = False) -> str:
     run = Run(Path(path).expanduser())
     if run.command() != "train":
         raise RunError(f"{run.folder} is an evaluation, not a trained run")
-    config = run.config(trust=trust)
+    config = _with_literal_paths(run.config(trust=trust))
     if missing := [key for key in (*GROUPS, "seed") if key not in config]:
         raise RunError(f"{run.folder / 'config.yaml'} is damaged: it has no '{missing[0]}'")
     name = f"{slug(run.folder.resolve().name)}_{digest(path)[:6]}"
@@ -47,10 +48,18 @@ def register(path: str, *, trust: bool, agent_only: bool = False) -> str:
     for group in groups:
         store.store(group=group, name=name, node=config[group])
     defaults = [{f"override /{group}": name} for group in groups]
-    node: Config = {"defaults": defaults, "run": path}
+    node: Config = {"defaults": defaults, "run": literal(path)}
     node |= {} if agent_only else {key: config.get(key) for key in ("seed", "index", "precision")}
     store.store(group="saved", name=name, node=node, package="_global_")
     return name
+
+
+def _with_literal_paths(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: _with_literal_paths(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return list(map(_with_literal_paths, node))
+    return literal(node) if is_local_path(node) else node
 
 
 def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[SavedWeights]:
@@ -105,9 +114,12 @@ def keep_start(run: Run, start: Sequence[SavedWeights]) -> None:
 
 
 def _start_of(run: Run) -> list[SavedWeights]:
-    folder = run.folder / "start"
-    roles = read_json(folder / "roles.json") if folder.exists() else {}
-    return [SavedWeights(role=role, path=folder / f"{role}.safetensors", **names) for role, names in roles.items()]
+    path = run.folder / "start" / "roles.json"
+    roles = read_record(path, cure_for(path)) if path.parent.exists() else {}
+    try:
+        return [SavedWeights(role=role, path=path.with_name(f"{role}.safetensors"), **n) for role, n in roles.items()]
+    except TypeError as error:
+        raise DamagedError(f"{path} is damaged: each role needs 'key' and 'family'", cure_for(path)) from error
 
 
 def skipped_stages(config: Config) -> list[str]:

@@ -5,6 +5,7 @@ from imrag.reporting.monologue import narrate
 from imrag.reporting.report import plain_console, show
 from imrag.reporting.tables import Table, run_table, with_interval
 from imrag.runtime.runs import Run
+from imrag.runtime.terminal import printable
 
 from .order import in_order
 
@@ -16,7 +17,7 @@ def show_run(run: Run) -> None:
     labels = {"eval": "after_training"} if run.training_stages() else {}
     evaluations = [name for name in stages if (run.stage(name) / "metrics.json").exists()]
     results = {labels.get(name, name): read_results(run.stage(name)) for name in evaluations}
-    minutes = [f"{name} {summary['minutes']:.1f}" for name, summary in stages.items()]
+    minutes = [f"{printable(name)} {summary['minutes']:.1f}" for name, summary in stages.items()]
     console.print(f"\nMinutes: {', '.join(minutes) or 'no stage ran'}\n")
     for summary in stages.values():
         for table in summary.get("tables", ()):
@@ -31,4 +32,4 @@ def show_run(run: Run) -> None:
             console.print(
                 "This data is synthetic: a generated, fictional encyclopedia. It is far easier than HotpotQA."
             )
-    console.print(f"Saved in {run.folder}", soft_wrap=True)
+    console.print(printable(f"Saved in {run.folder}"), soft_wrap=True)

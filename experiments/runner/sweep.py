@@ -81,7 +81,8 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task) -> None:
 def _attempt(job: Task, composed: DictConfig) -> dict[str, Any]:
     now = HydraConfig.get()
     name = f"job {now.job.num} ({' '.join(now.overrides.task)})"
-    progress.note(f"\n{name}")
+    progress.note("")
+    progress.note(name)
     # The job before may still hold its models in a reference cycle.
     gc.collect()
     try:

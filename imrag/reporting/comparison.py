@@ -8,7 +8,8 @@ from statistics import fmean, stdev
 from imrag.errors import ConfigError
 from imrag.evaluation.official import KEYS
 from imrag.evaluation.significance import Difference, difference, holm
-from imrag.reporting.systems import System, printable
+from imrag.reporting.systems import System
+from imrag.runtime.terminal import printable
 from imrag.types import Question
 
 METRICS = ("passage_em", "passage_all", "passage_recall", *KEYS)

@@ -4,6 +4,7 @@ import html
 import textwrap
 
 from imrag.evaluation.records import Record
+from imrag.runtime.terminal import printable
 
 
 def narrate(record: Record) -> str:
@@ -35,4 +36,4 @@ def narrate(record: Record) -> str:
         lines.append(f"Answer: {monologue.answer}" + (f"   (gold: {record.gold.answer})" if record.gold else ""))
     if record.facts:
         lines.append(f"Cites:  {'; '.join(f'{html.unescape(title)} [{number}]' for title, number in record.facts)}")
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))

@@ -17,8 +17,9 @@ from imrag.evaluation.causes import Cause, cause_of
 from imrag.evaluation.lines import saved_passage
 from imrag.evaluation.records import Record
 from imrag.reporting.comparison import Comparison, Row
-from imrag.reporting.systems import Evaluation, printable
+from imrag.reporting.systems import Evaluation
 from imrag.reporting.tables import report_tables
+from imrag.runtime.terminal import printable
 from imrag.types import Passage, Round
 
 _SCRIPTS = ("dom.js", "charts.js", "methods.js", "viewer.js")

@@ -18,6 +18,7 @@ from imrag.reporting.systems import read_systems
 from imrag.reporting.tables import Table, report_tables
 from imrag.runtime import progress
 from imrag.runtime.files import write_text
+from imrag.runtime.terminal import discard_output, printable
 
 _FORMATS: dict[str, Callable[[Comparison], str]] = {
     ".html": page,
@@ -44,7 +45,7 @@ def report(
     for table in report_tables(comparison):
         show(console, table)
     for note in comparison.notes:
-        console.print(note, soft_wrap=True)
+        console.print(printable(note), soft_wrap=True)
     for out in outs:
         write_text(out, _FORMATS[out.suffix.lower()](comparison))
         progress.note(f"Wrote {out}")
@@ -55,18 +56,24 @@ def report(
 def show(console: Console, source: Table) -> None:
     drawn = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(source.header):
-        drawn.add_column(Text(name), justify="right" if index else "left", overflow="fold")
+        drawn.add_column(Text(printable(name)), justify="right" if index else "left", overflow="fold")
     for row in source.rows:
-        drawn.add_row(*map(Text, row))
-    console.print(Text(source.title), soft_wrap=True)
+        drawn.add_row(*(Text(printable(cell)) for cell in row))
+    console.print(Text(printable(source.title)), soft_wrap=True)
     console.print(drawn)
+
+
+class _Output(Console):
+    def on_broken_pipe(self) -> None:
+        """The command still has its files to write, and its own exit status to give."""
+        discard_output()
 
 
 def plain_console() -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows, or an ASCII locale, cannot encode every passage.
         sys.stdout.reconfigure(errors="replace")
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = _Output(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 240
     return console

@@ -11,8 +11,9 @@ from pydantic import StrictFloat, TypeAdapter
 from imrag.errors import RunError
 from imrag.evaluation.records import Record
 from imrag.evaluation.results import Results, read_lines, read_results
-from imrag.runtime.files import read_json
-from imrag.runtime.runs import INCIDENTAL_KEYS, Run
+from imrag.runtime.files import read_record
+from imrag.runtime.runs import INCIDENTAL_KEYS, Run, cure_for
+from imrag.runtime.terminal import printable
 from imrag.types import Question
 
 SWEEP_PAGE = "sweep.html"
@@ -109,7 +110,7 @@ def _read(folder: Path) -> Evaluation:
     run = Run(folder)
     job = run.job() if run.exists else None
     manifest, log = (run.stage("eval") if run.exists else folder) / "stage.json", run.stage("ppo") / "log.jsonl"
-    stage = read_json(manifest) if manifest.exists() else {}
+    stage = read_record(manifest, cure_for(manifest)) if manifest.exists() else {}
     pairs = [override.partition("=")[::2] for override in job.overrides] if job else []
     return Evaluation(
         folder=folder,
@@ -155,8 +156,3 @@ def _sweep_name(group: Sequence[Evaluation]) -> str:
 
 def _common_prefix(group: Sequence[Evaluation]) -> str:
     return os.path.commonprefix([str(evaluation.folder) for evaluation in group]) + "*" * (len(group) > 1)
-
-
-def printable(text: str) -> str:
-    """A folder's name may hold a line break or a terminal's escape code."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
