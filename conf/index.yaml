@@ -7,6 +7,7 @@ defaults:
 
 shard_size: 100000
 passage_length: null
+replace: false
 
 hydra:
   help:
@@ -25,4 +26,5 @@ hydra:
         out=DIR          where the index goes (default: the cache, where corpus.path=PATH finds it)
         retriever=NAME   bm25, dense or hybrid; add --cfg job to see its keys
         passage_length=N the most characters in a passage of a document (default: as before, or 600)
+        replace=true     let PATH take the place of the other documents that `out` holds
         shard_size=N     passages between saves

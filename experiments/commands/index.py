@@ -1,6 +1,7 @@
 """`imrag index PATH`: the passages, then what the chosen Retriever needs to search them."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -10,20 +11,22 @@ from omegaconf import DictConfig, OmegaConf
 from pydantic import Field, PositiveInt
 
 from imrag.errors import ConfigError
-from imrag.index import documents, manifest
+from imrag.index import documents, manifest, writer
 from imrag.index.corpus import from_index, index_of
 from imrag.index.documents import holds_documents
 from imrag.index.folder import Index
+from imrag.reporting.report import plain_console
 from imrag.runtime import progress
 from imrag.runtime.addresses import is_served
 from imrag.runtime.files import digest
 from imrag.runtime.runs import Config, own_targets
+from imrag.runtime.terminal import printable
 
 from ..runner.components import checked, components_in, resolve_paths, validate_component
 from ..runner.launch import launch
 from ..runner.parts import HARDWARE, Parts
 
-_KEYS = ("out", "cache", "seed", *HARDWARE, "shard_size", "passage_length", "retriever")
+_KEYS = ("out", "cache", "seed", *HARDWARE, "shard_size", "passage_length", "replace", "retriever")
 _CHANGES = ("added", "changed", "unchanged", "removed", "skipped")
 
 
@@ -54,7 +57,7 @@ def _index(path: Path | None, composed: DictConfig) -> None:
         raise ConfigError("retriever=remote searches a server's index, so there is nothing to build for it")
     resolve_paths(config)
     out = None if config["out"] is None else Path(config["out"]).expanduser()
-    equip = partial(_equip, config)
+    equip, replace = partial(_equip, config), checked("replace", config["replace"], bool)
     if manifest.is_index(path):
         if out is not None and out.resolve() != path.resolve():
             raise ConfigError(f"{path} is an index, and gains parts where it is; leave out `out`")
@@ -66,17 +69,20 @@ def _index(path: Path | None, composed: DictConfig) -> None:
     elif holds_documents(path) or (path.exists() and out is not None and manifest.is_catalogue(out)):
         folder = out or parts.cache / "indexes" / f"documents-{digest(str(path.resolve()))}"
         length = checked("passage_length", config["passage_length"], Annotated[int, Field(ge=50)] | None)
-        update = documents.update(path, folder, equip, length)
+        with writer.updating(folder, path, replace=replace):
+            update = documents.update(path, folder, equip, length)
         counts = (f"{update.changes[kind]:,} {kind}" for kind in _CHANGES if update.changes[kind])
         print(f"Files: {', '.join(counts)}.")
         index = update.index
     elif out is not None and out.resolve().is_relative_to(path.resolve()):
         raise ConfigError(f"out={out} lies inside {path}, and would be indexed itself; choose another folder")
     else:
-        index = index_of(path, parts.cache, out, checked("shard_size", config["shard_size"], PositiveInt))
-        equip(index, [])
+        with nullcontext() if out is None else writer.claim(out, path):
+            index = index_of(path, parts.cache, out, checked("shard_size", config["shard_size"], PositiveInt))
+            equip(index, [])
         folder = index.folder
-    print(f"{len(index.passages):,} passages, content {index.hash}. Search them with index={folder}")
+    outcome = f"{len(index.passages):,} passages, content {index.hash}. Search them with index={folder}"
+    plain_console().print(printable(outcome), soft_wrap=True)
     if not index.has_sentences:
         progress.note("The source gives no sentence boundaries, so supporting facts will not be scored.")
 

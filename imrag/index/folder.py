@@ -9,7 +9,7 @@ from imrag.errors import SearchIndexError
 from imrag.index import arrays, manifest, passages
 from imrag.index.manifest import Build, Settings
 from imrag.index.titles import Titles
-from imrag.runtime.files import digest
+from imrag.runtime.files import digest, is_clutter
 
 SHARD_SIZE = 100_000
 
@@ -44,31 +44,43 @@ class Index:
         shard_size: int = SHARD_SIZE,
     ) -> "Index":
         """`fingerprint` stands for the source's content; `records` is called only if there is work to do."""
-        if folder.is_file() or (holds_anything(folder) and manifest.settings_of(folder) is None):
-            raise SearchIndexError(f"{folder} is neither an index nor an empty folder; choose another out")
-        if (folder / manifest.MANIFEST).exists():
+        # A folder that is named after its content is ours, and can be built again whatever has happened to it.
+        if folder.name != fingerprint:
+            if folder.is_file() or (holds_anything(folder) and manifest.settings_of(folder) is None):
+                raise SearchIndexError(f"{folder} is neither an index nor an empty folder; choose another out")
+            if (folder / manifest.MANIFEST).exists():
+                check_source(folder, source=source, fingerprint=fingerprint)
+
+        def build_and_open() -> "Index":
+            manifest.ensure(
+                folder,
+                {"source": fingerprint},
+                lambda data, work: passages.write(records(), data, work, source=source, shard_size=shard_size),
+            )
+            # Another process may have finished the folder while this one waited.
             check_source(folder, source=source, fingerprint=fingerprint)
-        manifest.ensure(
-            folder,
-            {"source": fingerprint},
-            lambda data, work: passages.write(records(), data, work, source=source, shard_size=shard_size),
-        )
-        return cls(folder, writable=True)
+            return cls(folder, writable=True)
+
+        return manifest.mending(folder, build_and_open)
 
     def part(self, kind: str, settings: Settings, build: Build) -> Path:
         """Returns the checked files of the part that has these settings."""
         settings = {"corpus": self.hash, **settings}
         folder = self.folder / f"{kind}-{digest(settings)}"
-        if self._writable:
-            manifest.ensure(folder, settings, build)
-        elif not folder.is_dir():
+        if not self._writable and not folder.is_dir():
             raise SearchIndexError(
                 f"the index {self.name} {self._lacks(kind, settings)}. "
                 f"Change the Retriever's keys, or add a part for them: imrag index {self.name} retriever=..."
             )
-        manifest.check_settings(folder, settings)
-        manifest.verify(folder)
-        return folder / "data"
+
+        def build_and_open() -> Path:
+            if self._writable:
+                manifest.ensure(folder, settings, build)
+            manifest.check_settings(folder, settings)
+            manifest.verify(folder)
+            return folder / "data"
+
+        return manifest.mending(folder, build_and_open) if self._writable else build_and_open()
 
     def earlier_part(self, kind: str, settings: Settings) -> "tuple[Index, Path] | None":
         """Returns the replaced edition and its matching part, if both are sound, so that their work can be reused."""
@@ -87,7 +99,7 @@ class Index:
 
 def holds_anything(folder: Path) -> bool:
     """Ignores hidden files, which are all that a build killed at its start leaves."""
-    return any(not path.name.startswith(".") for path in folder.glob("*"))
+    return any(not is_clutter(path.name) for path in folder.glob("*"))
 
 
 def check_source(folder: Path, *, source: str, fingerprint: str) -> None:

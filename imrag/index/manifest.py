@@ -6,12 +6,13 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
 from imrag.errors import SearchIndexError, first_line
-from imrag.runtime.files import checksum, digest, write_json
+from imrag.runtime import progress
+from imrag.runtime.files import checksum, digest, is_clutter, write_json
 from imrag.runtime.version import __version__
 
 FORMAT = 1
@@ -21,6 +22,7 @@ LOCK = ".lock"
 CATALOGUE = "documents.json"
 EDITIONS = "editions"
 
+Opened = TypeVar("Opened")
 Settings = dict[str, Any]
 Build = Callable[[Path, Path], dict[str, Any]]
 """Given the folder for its files and one for scratch work, both as a killed build left them, returns facts."""
@@ -31,23 +33,27 @@ def differences(found: Settings, wanted: Settings) -> str:
     return ", ".join(f"{key} is {found.get(key)!r} there and {wanted.get(key)!r} here" for key in keys)
 
 
-def _damaged(folder: Path, cause: str) -> SearchIndexError:
-    return SearchIndexError(f"the index is damaged: {cause}. Delete {folder} and build it again")
+class DamagedIndexError(SearchIndexError):
+    """A file of the index is missing, or is not as it was written."""
+
+    def __init__(self, folder: Path, fault: str) -> None:
+        super().__init__(f"the index is damaged: {fault}. Delete {folder} and build it again")
+        self.fault = fault
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise _damaged(path.parent, f"{path} cannot be read ({first_line(error)})") from error
+        raise DamagedIndexError(path.parent, f"{path} cannot be read ({first_line(error)})") from error
     if not isinstance(content, dict) or "format" not in content:
         raise SearchIndexError(f"{path} was not written by imrag")
     if content["format"] != FORMAT:
         raise SearchIndexError(
             f"{path.parent} has index format {content['format']}, and imrag {__version__} reads {FORMAT}; upgrade"
         )
-    if content.pop("seal", None) != digest(content):
-        raise _damaged(path.parent, f"{path} has been changed")
+    if "seal" not in content or content.pop("seal") != digest(content):
+        raise DamagedIndexError(path.parent, f"{path} has been changed")
     return content
 
 
@@ -65,7 +71,10 @@ def settings_of(folder: Path) -> Settings | None:
 def is_catalogue(folder: Path) -> bool:
     """Checks whether the folder is an index of documents, finished or not."""
     editions = folder / EDITIONS
-    return editions.is_dir() and all(re.fullmatch("[0-9a-f]{16}", path.name) for path in editions.glob("[!.]*"))
+    if not editions.is_dir():
+        return False
+    ours = [re.fullmatch("[0-9a-f]{16}", path.name) for path in editions.iterdir() if not is_clutter(path.name)]
+    return all(ours) or (any(ours) and (folder / CATALOGUE).exists())
 
 
 def is_index(folder: Path) -> bool:
@@ -94,12 +103,29 @@ def verify(folder: Path) -> dict[str, Any]:
     for name, expected in manifest["files"].items():
         path = folder / "data" / name
         if not path.is_file():
-            raise _damaged(folder, f"{path} is missing")
+            raise DamagedIndexError(folder, f"{path} is missing")
         if (size := path.stat().st_size) != expected["bytes"]:
-            raise _damaged(folder, f"{path} has {size} bytes, not {expected['bytes']}")
+            raise DamagedIndexError(folder, f"{path} has {size} bytes, not {expected['bytes']}")
         if checksum(path) != expected["sha256"]:
-            raise _damaged(folder, f"{path} fails its checksum")
+            raise DamagedIndexError(folder, f"{path} fails its checksum")
     return manifest
+
+
+def mending(folder: Path, build_and_open: Callable[[], Opened]) -> Opened:
+    """Builds the folder a second time if it turns out to be damaged."""
+    with suppress(DamagedIndexError):
+        return build_and_open()
+    with FileLock(folder / LOCK):
+        # Another process may have mended it since.
+        try:
+            if settings_of(folder) is not None and (folder / MANIFEST).exists():
+                verify(folder)
+        except DamagedIndexError as error:
+            progress.warn(f"{error.fault}; {folder} is built again")
+            # An empty plan matches no settings, so the build starts over.
+            _write(folder / PLAN, {"settings": {}})
+            (folder / MANIFEST).unlink(missing_ok=True)
+    return build_and_open()
 
 
 def check_settings(folder: Path, wanted: Settings) -> None:
@@ -126,7 +152,8 @@ def ensure(folder: Path, settings: Settings, build: Build) -> None:
             for leftover in data.glob(".*.tmp"):
                 leftover.unlink()
             facts = build(data, work)
-            files = {p.name: {"bytes": p.stat().st_size, "sha256": checksum(p)} for p in sorted(data.iterdir())}
+            written = sorted(path for path in data.iterdir() if not is_clutter(path.name))
+            files = {path.name: {"bytes": path.stat().st_size, "sha256": checksum(path)} for path in written}
             _write(folder / MANIFEST, {"settings": settings, "facts": facts, "files": files})
         shutil.rmtree(work, ignore_errors=True)
         (folder / PLAN).unlink(missing_ok=True)
