@@ -13,6 +13,7 @@ from imrag.errors import DataError, first_line
 from imrag.formats.json_rows import json_document
 from imrag.formats.limits import ARCHIVE_DEPTH, check_record
 from imrag.formats.text import read_lines
+from imrag.runtime.files import is_clutter
 
 Record = tuple[str, Any]
 """A row comes after its location, such as "dev.jsonl, line 3"."""
@@ -28,7 +29,7 @@ _UNSUPPORTED = {
 
 
 def is_hidden(path: Path) -> bool:
-    return any(part.startswith(".") and part != ".." for part in path.parts)
+    return any(is_clutter(part) and part != ".." for part in path.parts)
 
 
 def read_json(path: Path) -> Any:

@@ -14,12 +14,12 @@ from filelock import FileLock
 from imrag.data import passage_files
 from imrag.data.documents import Parsed, kind_of, parse
 from imrag.data.records import as_text
-from imrag.errors import DataError, RunError, SearchIndexError, first_line
-from imrag.index import manifest
+from imrag.errors import DataError, SearchIndexError, first_line
+from imrag.index import manifest, parsed_files
 from imrag.index.folder import Index, holds_anything
 from imrag.index.manifest import is_index
 from imrag.runtime import progress
-from imrag.runtime.files import checksum, digest, read_json, write_json
+from imrag.runtime.files import checksum, digest, is_clutter
 
 _PARSER = 1
 """Raise it when a file would give other passages, so that an update reads every file again."""
@@ -86,30 +86,24 @@ def _parse_all(path: Path, store: Path, length: int) -> tuple[dict[str, str], in
                 if not file.is_file():
                     raise DataError(f"{file}: not a regular file")
                 key = digest([_PARSER, checksum(file), kind_of(file) or bool(file.suffix), length])
-                parsed = None if _stored(store, key) else parse(file, length)
+                parsed = None if parsed_files.is_sound(store, key) else parse(file, length)
             except DataError as error:
                 progress.warn(f"skipped {error}")
             except OSError as error:
                 progress.warn(f"skipped {file}: {error.strerror or first_line(error)}")
             else:
                 if parsed is not None:
-                    write_json(store / f"{key}.json", [parsed.title, parsed.chunks])
+                    parsed_files.write(store, key, [parsed.title, parsed.chunks])
                 keys[name] = key
             show(done, "")
     return keys, len(found) - len(keys)
-
-
-def _stored(store: Path, key: str) -> Parsed | None:
-    with suppress(RunError, TypeError):
-        return Parsed(*read_json(store / f"{key}.json"))
-    return None
 
 
 def _records(files: dict[str, str], store: Path) -> Iterator[tuple[str, Any]]:
     """A passage that stands in two files is cited from the first."""
     seen: set[str] = set()
     for name, key in files.items():
-        for passage in Parsed(*read_json(store / f"{key}.json")).passages(name):
+        for passage in Parsed(*parsed_files.read(store, key)).passages(name):
             if passage.id not in seen:
                 seen.add(passage.id)
                 yield name, passage
@@ -135,7 +129,7 @@ def walk(path: Path) -> Iterator[tuple[str, Path]]:
         folders[:] = sorted(name for name in folders if not name.startswith(".") and not is_index(Path(folder, name)))
         for link in (Path(folder, name) for name in folders if Path(folder, name).is_symlink()):
             progress.warn(f"skipped {link}: links to folders are not followed")
-        for file in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+        for file in (Path(folder, name) for name in sorted(names) if not is_clutter(name)):
             yield as_text(file.relative_to(path).as_posix(), "name"), file
 
 
