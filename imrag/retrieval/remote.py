@@ -1,5 +1,6 @@
 """A Retriever that asks a server, in Search-R1's protocol. A failure ends the run: it is never an empty result."""
 
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,6 +30,7 @@ class Remote:
         headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
         # A cluster's proxy cannot reach this machine's loopback.
         self._client = httpx2.Client(timeout=timeout, headers=headers, trust_env=not is_loopback(host_of(url)))
+        self._max_hits = sys.maxsize
         known = self._described()
         self._details = known is not None
         remote = known or RemoteCorpus(hash=digest(self._url), size=None, has_sentences=False)
@@ -40,6 +42,7 @@ class Remote:
         with suppress(ValueError, KeyError, TypeError):
             found = response.json()
             if found["imrag"]:
+                self._max_hits = int(found.get("max_hits", sys.maxsize))
                 return RemoteCorpus(hash=found["corpus"], size=found["passages"], has_sentences=found["has_sentences"])
         return None
 
@@ -48,8 +51,9 @@ class Remote:
         found: dict[tuple[str, int], list[Hit]] = {}
         for topk in sorted({k + len(search.evidence) for search in searches}):
             queries = list(dict.fromkeys(s.query for s in searches if k + len(s.evidence) == topk))
-            for start in range(0, len(queries), self._batch_size):
-                batch = queries[start : start + self._batch_size]
+            size = min(self._batch_size, max(1, self._max_hits // max(1, topk)))
+            for start in range(0, len(queries), size):
+                batch = queries[start : start + size]
                 found.update(zip(((query, topk) for query in batch), self._search(batch, topk), strict=True))
         return [[h for h in found[s.query, k + len(s.evidence)] if h.passage not in s.evidence][:k] for s in searches]
 
