@@ -6,6 +6,7 @@ host: 127.0.0.1
 port: 8000
 topk: 3
 max_topk: 1000
+max_hits: 20000
 max_body_bytes: 4000000
 
 hydra:
@@ -23,4 +24,5 @@ hydra:
         index=DIR, run=DIR   as in `imrag ask`, whose other keys work too
         host=, port=         default: 127.0.0.1 and 8000; port=0 takes a free one
         topk=N               hits for a request that names no number
+        max_hits=N           the most that a request's queries times its topk may be (default: 20000)
         max_topk=N, max_body_bytes=N

@@ -18,7 +18,7 @@ from ..runner.components import checked
 from ..runner.compose import resolved
 from ..runner.launch import launch
 
-_LIMITS = ("topk", "max_topk", "max_body_bytes")
+_LIMITS = ("topk", "max_topk", "max_hits", "max_body_bytes")
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -34,7 +34,7 @@ def _serve(composed: DictConfig) -> None:
     config = resolved(composed, also=("host", "port", *_LIMITS))
     host = checked("host", config["host"], str)
     port = checked("port", config["port"], Annotated[int, Field(ge=0, lt=65536)])
-    topk, max_topk, max_body_bytes = (checked(key, config[key], PositiveInt) for key in _LIMITS)
+    topk, max_topk, max_hits, max_body_bytes = (checked(key, config[key], PositiveInt) for key in _LIMITS)
     if topk > max_topk:
         raise ConfigError(f"topk={topk} is above max_topk={max_topk}")
     token = secret(TOKEN)
@@ -44,7 +44,7 @@ def _serve(composed: DictConfig) -> None:
     if config["run"] is not None:
         assistant()
     guard = Guard(token=token, loopback=is_loopback(host), max_body_bytes=max_body_bytes)
-    app = make_app(parts.corpus, retriever, assistant, guard, topk=topk, max_topk=max_topk)
+    app = make_app(parts.corpus, retriever, assistant, guard, topk=topk, max_topk=max_topk, max_hits=max_hits)
     with _listener(host, port) as listener:
         if not token and not is_loopback(host):
             progress.warn(f"anyone who can reach this machine can read the index; set {TOKEN} to ask for a token")

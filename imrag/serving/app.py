@@ -18,8 +18,6 @@ from imrag.runtime.version import __version__
 from imrag.serving.guards import Guard
 from imrag.types import Question
 
-_MOST_HITS = 200_000
-
 
 class _Retrieve(BaseModel):
     queries: list[str]
@@ -35,7 +33,14 @@ class _Ask(BaseModel):
 
 
 def make_app(
-    corpus: Corpus, retriever: Retriever, assistant: Callable[[], Assistant], guard: Guard, *, topk: int, max_topk: int
+    corpus: Corpus,
+    retriever: Retriever,
+    assistant: Callable[[], Assistant],
+    guard: Guard,
+    *,
+    topk: int,
+    max_topk: int,
+    max_hits: int,
 ) -> FastAPI:
     # The generated documentation's page would load its scripts from the internet.
     app, turn = FastAPI(openapi_url=None), CapacityLimiter(1)
@@ -53,7 +58,7 @@ def make_app(
         if guard.refusal(request):
             return {"status": "ok"}
         held = {"corpus": corpus.hash, "passages": corpus.size, "has_sentences": corpus.has_sentences}
-        return {"status": "ok", "imrag": __version__, **held}
+        return {"status": "ok", "imrag": __version__, **held, "max_hits": max_hits}
 
     @app.post("/retrieve")
     async def retrieve(request: Request) -> JSONResponse:
@@ -61,8 +66,12 @@ def make_app(
         k = body.topk or topk
         if k > max_topk:
             raise HTTPException(422, f"topk: {k} is above this server's max_topk of {max_topk}")
-        if k * len(body.queries) > _MOST_HITS:
-            raise HTTPException(422, f"queries times topk is above the limit of {_MOST_HITS:,}; send fewer at once")
+        if (hits := k * len(body.queries)) > max_hits:
+            raise HTTPException(
+                422,
+                f"queries times topk is {hits:,}, above this server's max_hits of {max_hits:,}; "
+                "send fewer queries at once",
+            )
         if body.corpus not in (None, corpus.hash):
             raise HTTPException(409, f"corpus: this server now holds {corpus.hash}, not {body.corpus}")
 

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from helpers import lines, load, official, serving, tiny_assistant, tiny_recipe, write
+from helpers import lines, load, official, search, serving, tiny_assistant, tiny_recipe, write
 from imrag.data.encyclopedia import generate
 from imrag.experiments.cli import main
+from imrag.retrieval.remote import Remote
 from processes import forked
 
 EXAMPLES = generate(eval_size=60).eval
@@ -28,7 +29,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def url(tiny, folder):
     settings = [f"index={folder / 'index'}", f"cache={folder / 'cache'}", "max_topk=50", "max_body_bytes=10000"]
-    with serving(*settings, *tiny_assistant(tiny), IMRAG_TOKEN=TOKEN) as (url, _):
+    with serving(*settings, "max_hits=200", *tiny_assistant(tiny), IMRAG_TOKEN=TOKEN) as (url, _):
         yield url
 
 
@@ -56,16 +57,23 @@ def test_retrieve_speaks_search_r1s_protocol(url):
         ("retrieve", {"queries": "one"}, 422, "queries"),
         ("retrieve", {"queries": ["a"], "topk": -1}, 422, "topk"),
         ("retrieve", {"queries": ["a"], "topk": 51}, 422, "max_topk"),
+        ("retrieve", {"queries": ["a"] * 67, "topk": 3}, 422, "is 201, above this server's max_hits of 200"),
         ("retrieve", {"queries": ["a" * 10000]}, 413, "limit"),
         ("retrieve", {"queries": ["a"], "corpus": "other"}, 409, "now holds"),
         ("ask", {"question": " "}, 422, "empty"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_request_is_told_why(url, route, body, status, cause):
     response = post(f"{url}/{route}", body)
     assert response.status_code == status
     assert cause in response.json()["detail"]
+
+
+def test_a_remote_retriever_keeps_its_requests_within_the_servers_limit(url, monkeypatch):
+    monkeypatch.setenv("IMRAG_TOKEN", TOKEN)
+    searches, remote = list(map(search, QUESTIONS[:9])), Remote(url=url)
+    assert remote.retrieve(searches, 50) == [remote.retrieve([one], 50)[0] for one in searches]
 
 
 def test_without_the_token_only_health_answers(url):
