@@ -16,10 +16,10 @@ def chunks(blocks: Sequence[Block], length: int) -> Iterator[Chunk]:
         current: list[str] = []
         for block in group:
             # A paragraph that does not fit starts a passage, unless that would strand a heading.
-            if _length([*current, block.text]) > length and _length(current) > length // 4:
+            if (block.is_heading or _length([*current, block.text]) > length) and _length(current) > length // 4:
                 yield section, page, current
                 current = []
-            for sentence in sentences(block.text):
+            for sentence in _row_parts(block, length) if block.cells else sentences(block.text):
                 for part in [sentence] if len(sentence) <= length else textwrap.wrap(sentence, length):
                     if _length([*current, part]) > length:
                         yield section, page, current
@@ -27,6 +27,22 @@ def chunks(blocks: Sequence[Block], length: int) -> Iterator[Chunk]:
                     current.append(part)
         if current:
             yield section, page, current
+
+
+def _row_parts(row: Block, length: int) -> list[str]:
+    """A row that is too long for one passage is cut between cells or sentences, and each part repeats its first cell."""
+    if len(row.text) <= length:
+        return [row.text]
+    key, cells = (f"{row.cells[0]}; ", row.cells[1:]) if len(row.cells[0]) < length // 3 else ("", row.cells)
+    room = length - len(key)
+    parts: list[str] = []
+    for cell in cells:
+        for number, piece in enumerate([cell] if len(cell) <= room else sentences(cell)):
+            if parts and len(parts[-1]) + len(piece) + 2 <= room:
+                parts[-1] += f" {piece}" if number else f"; {piece}"
+            else:
+                parts += textwrap.wrap(piece, room)
+    return [key + part for part in parts]
 
 
 def _length(texts: Sequence[str]) -> int:

@@ -3,18 +3,24 @@
 import html
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from imrag.data import passage_files
 from imrag.data.chunking import Chunk, chunks
-from imrag.data.records import as_text
+from imrag.data.columns import canonical
+from imrag.data.records import as_text, read_file
 from imrag.errors import DataError
 from imrag.formats.blocks import Block, Document, paragraphs
-from imrag.formats.markup import from_html, from_markdown
+from imrag.formats.limits import DOCUMENT_CHARACTERS
+from imrag.formats.mail import from_mail, from_mailbox
+from imrag.formats.markdown import from_markdown
+from imrag.formats.markup import from_html
+from imrag.formats.office import from_office
 from imrag.formats.pdf import from_pdf
+from imrag.formats.tables import from_csv
 from imrag.formats.text import read_html, read_text
 from imrag.types import Origin, Passage
 
@@ -23,8 +29,25 @@ _KINDS = {
     **dict.fromkeys([".txt", ".text", ".rst"], "text"),
     **dict.fromkeys([".md", ".markdown", ".mdx"], "markdown"),
     **dict.fromkeys([".html", ".htm", ".xhtml"], "html"),
+    **dict.fromkeys([".csv", ".tsv"], "table"),
+    **dict.fromkeys([".docx", ".docm", ".doc", ".odt", ".rtf"], "office"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "office"),
+    **dict.fromkeys([".pptx", ".pptm", ".ppsx", ".ppt", ".odp"], "office"),
+    ".eml": "mail",
+    ".mbox": "mailbox",
     ".pdf": "pdf",
 }
+_READERS: dict[str, Callable[[Path], Document]] = {
+    "text": lambda file: Document(blocks=[Block(text=text) for text in paragraphs(read_text(file))]),
+    "markdown": lambda file: from_markdown(read_text(file)),
+    "html": lambda file: from_html(read_html(file)),
+    "table": from_csv,
+    "office": from_office,
+    "mail": from_mail,
+    "mailbox": from_mailbox,
+    "pdf": from_pdf,
+}
+_CORPUS_COLUMNS = frozenset(["id", "title", "text", "contents"])
 _HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
 
 
@@ -54,8 +77,22 @@ def kind_of(file: Path) -> str | None:
     if head.startswith(b"%PDF-"):
         return "pdf"
     kind = "html" if _HTML.match(head) else _KINDS.get(file.suffix.lower())
-    is_data = kind == "text" and re.match(rb"(\xef\xbb\xbf)?\s*[\[{]|[^\n]*\t", head)
-    return None if is_data and passage_files.holds_passages(file) else kind
+    if kind == "text" and re.match(rb"(\xef\xbb\xbf)?\s*[\[{]", head):
+        return None if passage_files.holds_passages(file) else kind
+    may_be_corpus = (kind == "table" and file.is_file()) or (kind == "text" and b"\t" in head.partition(b"\n")[0])
+    return None if may_be_corpus and _is_corpus(file) else kind
+
+
+def _is_corpus(table: Path) -> bool:
+    """A corpus keeps only titles and texts, so a table with more to say is a document, unless it is too large."""
+    if not passage_files.holds_passages(table):
+        return False
+    location, row = next(read_file(table))
+    columns = set(map(canonical, row))
+    if "question" in columns and columns & {"context", "paragraphs"}:
+        return True
+    is_whole = columns <= _CORPUS_COLUMNS and location.endswith("line 2")
+    return is_whole or table.stat().st_size > DOCUMENT_CHARACTERS
 
 
 def parse(file: Path, length: int) -> Parsed:
@@ -65,14 +102,9 @@ def parse(file: Path, length: int) -> Parsed:
         found = [chunk for row in rows for chunk in chunks([Block(text=row.text, section=row.heading)], length)]
         return Parsed("", found)
     if kind is None and file.suffix:
-        raise DataError(f"{file}: not text, Markdown, HTML, PDF or a file of passages")
-    if kind == "pdf":
-        document = from_pdf(file)
-    elif kind in ("html", "markdown"):
-        document = from_html(read_html(file)) if kind == "html" else from_markdown(read_text(file))
-    else:
-        document = Document(blocks=[Block(text=text) for text in paragraphs(read_text(file))])
-    blocks = [Block(text=as_text(b.text, "text"), section=_truncate(b.section), page=b.page) for b in document.blocks]
+        raise DataError(f"{file}: not text, Markdown, HTML, PDF, an Office document, e-mail, CSV or a file of passages")
+    document = _READERS[kind or "text"](file)
+    blocks = [replace(b, text=as_text(b.text, "text"), section=_truncate(b.section)) for b in document.blocks]
     if not blocks:
         raise DataError(f"{file}: holds no text")
     return Parsed(_truncate(document.title or "") or None, list(chunks(blocks, length)))

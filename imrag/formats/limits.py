@@ -8,6 +8,7 @@ RECORD_CHARACTERS = 16_000_000
 NESTING = 64
 ARCHIVE_DEPTH = 4  # HotpotQA's dump has three: bz2 files in a tar in a bz2.
 DOCUMENT_CHARACTERS = 64_000_000
+UNPACKED_BYTES = 512_000_000  # Of the XML in an Office document.
 
 
 def too_large(location: str, limit: int = RECORD_CHARACTERS) -> DataError:

@@ -1,108 +1,239 @@
-"""Extracts the text that a reader would see from HTML and Markdown."""
+"""Extracts the text that a reader would see from HTML."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
-from markdown_it import MarkdownIt
+from imrag.formats.blocks import HEADINGS, Block, Document, Tagged, outline, subscript, superscript
+from imrag.formats.tables import column_names, labelled, may_be_header
 
-from imrag.formats.blocks import Block, Document
 
-_HIDDEN = frozenset(["script", "style", "template", "noscript", "nav", "svg"])
-_HEADINGS = frozenset(f"h{level}" for level in range(1, 7))
-_INLINE = frozenset(
-    "a abbr b bdi big cite code del dfn em font i img ins kbd label mark q s samp small span strong sub sup time tt u "  # noqa: SIM905
-    "var wbr".split()
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+VOID = _names("area base br col embed hr img input link meta param source track wbr")
+BLOCKS = HEADINGS | _names(
+    "address article aside blockquote body button caption center dd details dialog div dl dt fieldset figcaption "
+    "figure footer form head header hr html legend li main menu ol option p pre section select summary table tbody td "
+    "textarea tfoot th thead title tr ul"
 )
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(\w[\w -]*:.*?\n)(---|\.\.\.)[ \t]*(\n|\Z)", re.DOTALL)
+RAW_TEXT = _names("script style title textarea template noscript iframe xmp plaintext noembed noframes")
+_INLINE = _names("a b big code del em font i ins nav s small span strike strong sub sup svg tt u")
+_UNSEEN = _names("script style template noscript nav svg del s strike rt rp")
+# A start tag closes the open elements of these kinds, looking no further up than the second set.
+_ENDS = {
+    "li": (_names("li"), _names("ul ol menu table")),
+    "option": (_names("option"), _names("select")),
+    "body": (_names("head"), _names("html")),
+    **dict.fromkeys(["dd", "dt"], (_names("dd dt"), _names("dl table"))),
+    **dict.fromkeys(["td", "th"], (_names("td th caption"), _names("table"))),
+    "tr": (_names("tr td th caption"), _names("table")),
+    **dict.fromkeys(["thead", "tbody", "tfoot"], (_names("thead tbody tfoot tr td th caption"), _names("table"))),
+}
+_ENDS_PARAGRAPH = (_names("p"), BLOCKS - {"p"})
+_HIDING = re.compile(
+    r"display\s*:\s*none|visibility\s*:\s*(hidden|collapse)|mso-hide\s*:\s*all|line-through"
+    r"|(?<![\w-])opacity\s*:\s*0\s*(;|!|$)",
+    re.IGNORECASE,
+)
+_TINY = re.compile(r"font-size\s*:\s*0[a-z%]*\s*(;|!|$)", re.IGNORECASE)
+_COLLAPSED = re.compile(r"accordion|answer|collaps|faq|tab-?(pane|content)|until-found", re.IGNORECASE)
+_BARE_TAG = re.compile(r"<([a-zA-Z][^\s<>/=]*)(?:, ?\w+)*>")
+_MAX_SPAN = 1000
+_MAX_DEPTH = 256
+
+
+@dataclass
+class _Cell:
+    is_header: bool
+    rows: int
+    columns: int
+    content: list[Tagged] = field(default_factory=list)
+    is_bold: bool = False
+
+
+@dataclass
+class _Element:
+    tag: str
+    hidden: bool
+    content: list[Tagged]
+    """Paragraphs inside the element go here: to the page, or to a table's cell."""
+    table: list[list[_Cell]] | None = None
+    start: int = 0
+    """This many pieces of the paragraph came before the element."""
 
 
 class _Parser(HTMLParser):
-    """Collects each paragraph with the tag that closed it, if any."""
-
     # lxml and selectolax are faster, but silently drop text after a stray <title> or other common mistakes.
-    def __init__(self) -> None:
+    def __init__(self, html: str) -> None:
         super().__init__()
-        self.paragraphs: list[tuple[str, str]] = []
+        self.page: list[Tagged] = []
+        self._open = [_Element("", False, self.page)]
+        self._counts: Counter[str] = Counter()
         self._text: list[str] = []
-        self._hidden: list[str] = []
-        self._header: list[str] = []
-        self._row: list[tuple[str, list[str]]] | None = None
+        self._link_in_superscript = False
+        self._selectors = set(_hidden_selectors(html))
+        self._panels = set(re.findall(r"""aria-controls=["']?([^"'\s>]+)""", html))
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in _HIDDEN:
-            self._hidden.append(tag)
-        elif self._hidden or tag in _INLINE:
-            return
-        elif tag in ("td", "th") and self._row is not None:
-            self._row.append((tag, []))
-        elif tag in ("table", "tr"):
-            self.end_row()
-            self._row, self._header = ([], self._header) if tag == "tr" else (None, [])
-        elif tag == "br" or self._row:
-            self.handle_data(" ")
-        else:
+        if tag in BLOCKS:
+            self._close_implied(*_ENDS_PARAGRAPH)
+            if tag in _ENDS:
+                self._close_implied(*_ENDS[tag])
+        parent, values = self._open[-1], {name: value or "" for name, value in attrs}
+        hidden = parent.hidden or tag in _UNSEEN or (bool(attrs) and self._is_hidden(tag, values))
+        if tag in BLOCKS and not hidden:
             self._end_paragraph()
+        if tag in VOID or (len(self._open) > _MAX_DEPTH and tag not in _UNSEEN):
+            self.handle_data(" " * (tag == "br"))
+            return
+        element = _Element(tag, hidden, parent.content, parent.table, len(self._text))
+        if tag == "table":
+            element.table = [] if values.get("role") != "presentation" else None
+        elif (table := parent.table) is not None and not hidden:
+            if tag == "tr" or (tag in ("td", "th") and not table):
+                table.append([])
+            if tag in ("td", "th"):
+                is_header = tag == "th" or any(above.tag == "thead" for above in self._open[-2:])
+                table[-1].append(_Cell(is_header, _span(values.get("rowspan")), _span(values.get("colspan"))))
+                element.content = table[-1][-1].content
+            elif tag in ("b", "strong") and table and table[-1] and not "".join(self._text).strip():
+                table[-1][-1].is_bold = True
+        if tag in ("a", "sup"):
+            self._link_in_superscript = bool(self._counts["sup" if tag == "a" else "a"])
+        self._open.append(element)
+        self._counts[tag] += 1
 
     def handle_endtag(self, tag: str) -> None:
-        if self._hidden:
-            if tag == self._hidden[-1]:
-                self._hidden.pop()
-        elif tag in ("table", "tr"):
-            self.end_row()
-        elif tag not in _INLINE and tag != "br" and not self._row:
-            self._end_paragraph(tag)
+        for element in reversed(self._open) if self._counts[tag] or tag in HEADINGS else ():
+            if element.tag == tag or (tag in HEADINGS and element.tag in HEADINGS):
+                return self._close_to(element)
+            if element.tag == "table" or (tag not in BLOCKS and element.tag in ("td", "th")):
+                break
+        return self.handle_data(" " * (tag in BLOCKS or tag == "br"))
 
     def handle_data(self, data: str) -> None:
-        if not self._hidden:
-            (self._row[-1][1] if self._row else self._text).append(data)
+        if not self._open[-1].hidden:
+            self._text.append(data)
 
-    def _end_paragraph(self, tag: str = "") -> None:
-        self.paragraphs.append((tag, " ".join("".join(self._text).split())))
+    def finish(self) -> None:
+        self.close()
+        self._close_to(self._open[0])
+
+    def _is_hidden(self, tag: str, values: dict[str, str]) -> bool:
+        """What a click shows, such as a tab or an answer in a FAQ, is part of the page."""
+        style, name, classes = values.get("style", ""), values.get("id"), values.get("class", "")
+        selectors = [f"#{name}", *(f".{one}" for one in classes.split())] if self._selectors else []
+        by_rule = any(one in self._selectors or tag + one in self._selectors for one in selectors)
+        # A container sets the font's size to nothing only to close the gaps between its children.
+        tiny = tag not in BLOCKS and _TINY.search(style)
+        if tag in ("html", "body") or not ("hidden" in values or by_rule or tiny or _HIDING.search(style)):
+            return False
+        clues = f"{classes} {name} {values.get('role')} {values.get('hidden')}"
+        return not (name in self._panels or _COLLAPSED.search(clues))
+
+    def _close_implied(self, tags: frozenset[str], scope: frozenset[str]) -> None:
+        outermost = None
+        for element in reversed(self._open) if any(self._counts[tag] for tag in tags) else ():
+            if element.tag in tags:
+                outermost = element
+            elif element.tag in scope:
+                break
+        if outermost:
+            self._close_to(outermost)
+
+    def _close_to(self, last: _Element) -> None:
+        element = None
+        while element is not last:
+            element = self._open[-1]
+            if element.tag in ("sup", "sub") and element.start < len(self._text):
+                inner = "".join(self._text[element.start :])
+                before = "".join(self._text[max(0, element.start - 3) : element.start])
+                self._text[element.start :] = [
+                    superscript(before, inner, is_link=self._link_in_superscript)
+                    if element.tag == "sup"
+                    else subscript(before, inner)
+                ]
+            elif (element.tag in BLOCKS or not element.tag) and not element.hidden:
+                self._end_paragraph()
+                if element.tag == "table" and element.table:
+                    element.content += _table(element.table)
+            self._counts[self._open.pop().tag] -= 1
+
+    def _end_paragraph(self) -> None:
+        if text := " ".join("".join(self._text).split()):
+            tag = next((element.tag for element in reversed(self._open) if element.tag in BLOCKS), "")
+            self._open[-1].content.append((tag, Block(text=text)))
         self._text = []
 
-    def end_row(self) -> None:
-        """A table's row becomes a paragraph that repeats the header, since a passage may hold it alone."""
-        self._end_paragraph()
-        row, self._row = self._row or [], None
-        cells = [" ".join("".join(parts).split()) for _, parts in row]
-        if row and not self._header and all(tag == "th" for tag, _ in row):
-            self._header = cells
-            return
-        names = self._header if len(self._header) == len(cells) else [""] * len(cells)
-        labelled = (f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=True) if cell)
-        self.paragraphs.append(("", "; ".join(labelled)))
+
+def _span(value: str | None) -> int:
+    digits = re.match(r"\s*([0-9]{1,9})", value) if value else None
+    return min(max(int(digits[1]), 1), _MAX_SPAN) if digits else 1
+
+
+def _hidden_selectors(html: str) -> Iterator[str]:
+    """Yields the selectors that the page's own style sheets hide, apart from rules for print or for some screens."""
+    for sheet in re.findall(r"<style(?![^<>]*print)[^<>]*>([^<]*)", html.replace("<!--", ""), re.IGNORECASE):
+        depth, before = 0, ""
+        for text, brace in re.findall(r"([^{}]*)([{}]|$)", re.sub(r"/\*[^*]*\*/", "", sheet)):
+            if brace == "}" and depth == 1 and _HIDING.search(text) and "opacity" not in text:
+                yield from (selector.strip() for selector in before.split(","))
+            depth, before = depth + (1 if brace == "{" else -1), text
+
+
+def _table(table: list[list[_Cell]]) -> list[Tagged]:
+    cells = [cell for row in table for cell in row]
+    is_layout = any(tag in HEADINGS or block.cells for cell in cells for tag, block in cell.content)
+    if not any(cell.is_header for cell in cells) and (is_layout or all(len(row) < 2 for row in table)):
+        return [tagged for cell in cells for tagged in cell.content]
+    blocks: list[Block] = []
+    header: list[list[str]] = []
+    used = False
+    for row, texts in zip(table, _grid(table), strict=True):
+        if not (filled := [cell for cell in row if cell.content]):
+            continue
+        is_bold = not header and not used and all(cell.is_bold for cell in filled) and may_be_header(texts)
+        if len(row) == 1 and row[0].columns == len(texts) > 1:
+            # A cell across the table is a title, or a heading between rows.
+            blocks.append(Block(text=texts[0]))
+        elif is_bold or (all(cell.is_header for cell in filled) and (not used or may_be_header(texts))):
+            header, used = [texts] if used else [*header, texts], False
+        else:
+            blocks.append(labelled(texts, column_names(header)))
+            used = True
+    return [("", block) for block in (blocks if used else blocks + [labelled(texts) for texts in header])]
+
+
+def _grid(table: list[list[_Cell]]) -> list[list[str]]:
+    """Repeats a cell's text in each row and column that it spans."""
+    grid: list[dict[int, str]] = [{} for _ in table]
+    for number, row in enumerate(table):
+        column = 0
+        for cell in row:
+            while column in grid[number]:
+                column += 1
+            text = " ".join(block.text for _, block in cell.content)
+            for covered in grid[number : number + cell.rows]:
+                covered.update(
+                    dict.fromkeys(range(column, max(column + 1, min(column + cell.columns, _MAX_SPAN))), text)
+                )
+    return [[row.get(column, "") for column in range(max(row, default=-1) + 1)] for row in grid]
 
 
 def from_html(html: str) -> Document:
-    parser = _Parser()
-    parser.feed(html)
-    parser.close()
-    parser.end_row()
-    blocks: list[Block] = []
-    headings: dict[str, str] = {}
-    title = head_title = empty_section = None
-    # A last, empty heading closes every section.
-    for tag, text in [*parser.paragraphs, ("h1", "")]:
-        if tag == "title":
-            head_title = text
-        elif tag in _HEADINGS:
-            if empty_section and tag <= empty_section:
-                # With nothing under it, a heading would otherwise be lost.
-                blocks.append(Block(text=headings.pop(empty_section), section=", ".join(headings.values())))
-                empty_section = None
-            if tag == "h1" and title is None and not blocks:
-                title = text.strip("¶# ")
-            elif heading := text.strip("¶# "):
-                headings = {level: name for level, name in headings.items() if level < tag} | {tag: heading}
-                empty_section = tag
-        elif text:
-            blocks.append(Block(text=text, section=", ".join(headings.values())))
-            empty_section = None
-    return Document(title=title or head_title, blocks=blocks)
+    closed = {name.lower() for name in re.findall(r"</([^\s<>]+)", html)}
 
+    def keep_words(tag: re.Match[str]) -> str:
+        """A tag that is never closed is a word, as in List<Invoice>, unless HTML lets it stay open."""
+        name = tag[1].lower()
+        is_word = name not in closed and (name in RAW_TEXT or not (name in BLOCKS or name in VOID or name in _INLINE))
+        return f"&lt;{tag[0][1:]}" if is_word and name not in ("colgroup", "optgroup", "rt", "rp") else tag[0]
 
-def from_markdown(text: str) -> Document:
-    front = _FRONT_MATTER.match(text)
-    document = from_html(MarkdownIt().enable("table").render(text[front.end() :] if front else text))
-    named = re.search(r"^title:[ \t]*(.+)", front[1], re.MULTILINE) if front else None
-    return Document(title=document.title or (named[1].strip("\"' ") if named else None), blocks=document.blocks)
+    parser = _Parser(html)
+    parser.feed(_BARE_TAG.sub(keep_words, html))
+    parser.finish()
+    return outline(parser.page)

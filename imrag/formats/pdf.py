@@ -1,46 +1,124 @@
-"""Extracts a PDF's text layer, page by page."""
+"""Extracts a PDF's text layer as runs of words with their places, and reads those as a person would."""
 
+import ctypes
+import math
 import re
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pypdfium2
+import pypdfium2.raw as pdfium
 
 from imrag.errors import DataError, first_line
-from imrag.formats.blocks import Block, Document, paragraphs, sentences
+from imrag.formats.blocks import Document, subscript, superscript
+from imrag.formats.pdf_layout import Run, reading_order
+from imrag.formats.pdf_margins import without_margins
+from imrag.formats.pdf_paragraphs import to_blocks
+from imrag.runtime import progress
 
-# PDFium puts these in place of a hyphen at the end of a line.
-_BROKEN_WORD = re.compile("[\x02\ufffe]\\s*")
-_PAGE_NUMBER = re.compile(r"(?:page |- )?(\d{1,4})(?: (?:of|/) \d+| -)?", re.IGNORECASE)
-_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
+# PDFium puts one of these two in place of a hyphen at the end of a line.
+_WORD = re.compile("[^\\s\x02\ufffe]+[\x02\ufffe]?")
+_CLEAN = str.maketrans(
+    {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\x02": "-", "\ufffe": "-", "\0": None}
+)
+_LAST_DIGIT = re.compile(r".+(\d)|\d.*([^\W\d])")
+_CELL_GAP = 0.8
+"""A gap wider than this, in font sizes, may part two columns."""
 
 
 def from_pdf(path: Path) -> Document:
+    # pdfminer, pdfplumber and pdftext take twenty times as long as PDFium, and leave margins and tables to the caller.
     try:
         with closing(pypdfium2.PdfDocument(path.read_bytes())) as pdf:
-            pages = [page.get_textpage().get_text_range() for page in pdf]
+            pages = [_Page(page).runs() for page in pdf]
     except pypdfium2.PdfiumError as error:
         cause = "needs a password" if "password" in str(error).lower() else f"is damaged: {first_line(error)}"
         raise DataError(f"{path}: the PDF {cause}") from error
-    blocks: list[Block] = []
-    for number, text in enumerate(pages, 1):
-        found = paragraphs(_without_page_number(_BROKEN_WORD.sub("", text).translate(_LIGATURES), number))
-        if blocks and found and found[0][0].islower() and blocks[-1].text[-1] not in ".!?":
-            # A sentence belongs to the page that it starts on.
-            rest, *others = sentences(found[0])
-            blocks[-1] = replace(blocks[-1], text=f"{blocks[-1].text} {rest}")
-            found[0] = " ".join(others)
-        blocks += [Block(text=paragraph, page=number) for paragraph in found if paragraph]
-    if not blocks:
+    if not any(pages):
         raise DataError(f"{path}: the PDF has no text layer; a scan needs OCR first")
-    return Document(blocks=blocks)
+    if empty := [str(number) for number, runs in enumerate(pages, 1) if not runs]:
+        listed = ", ".join(empty[:10]) + ", ..." * (len(empty) > 10)
+        progress.warn(f"{path}: no text on {len(empty)} of {len(pages)} pages ({listed}); a scan needs OCR first")
+    return Document(blocks=to_blocks(reading_order(without_margins(pages))))
 
 
-def _without_page_number(text: str, page: int) -> str:
-    """Drops a number that is alone on the first or the last line, unless it is too large to be the page's."""
-    lines = text.strip().splitlines()
-    for end in (0, -1):
-        if lines and (found := _PAGE_NUMBER.fullmatch(lines[end].strip())) and int(found[1]) <= page:
-            del lines[end]
-    return "\n".join(lines)
+class _Page:
+    """Asks PDFium for the places of words. Asking for every character would take several times as long."""
+
+    def __init__(self, page: pypdfium2.PdfPage) -> None:
+        self._page, self._text = page, page.get_textpage()
+        self._handle = self._text.raw
+        self._x, self._y = ctypes.c_double(), ctypes.c_double()
+        self._box, self._matrix, self._name = pdfium.FS_RECTF(), pdfium.FS_MATRIX(), ctypes.create_string_buffer(128)
+        # Coordinates are turned with most of the text, so that it reads from left to right.
+        count = self._text.count_chars()
+        angles = [pdfium.FPDFText_GetCharAngle(self._handle, index) for index in range(0, count, count // 8 + 1)]
+        turns = [round(angle / (math.pi / 2)) % 4 for angle in angles if angle >= 0]
+        self._turns = max(range(4), key=turns.count)
+
+    def runs(self) -> list[Run]:
+        with closing(self._page):
+            text, count = self._text.get_text_range(), self._text.count_chars()
+            if len(text) != count:
+                # The text leaves out control characters, so its places are not those of the page's characters.
+                units = (pdfium.FPDFText_GetUnicode(self._handle, index) for index in range(count))
+                text = "".join(
+                    chr(min(unit, 0x10FFFF)) if unit > 31 or unit in (2, 9, 10, 13) else "\0" for unit in units
+                )
+            runs: list[Run] = []
+            for word in _WORD.finditer(text):
+                self._add(runs, text, *word.span())
+        for run in runs:
+            # Two halves of a character become one.
+            run.text = run.text.translate(_CLEAN).encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip()
+        return [run for run in runs if run.text]
+
+    def _add(self, runs: list[Run], text: str, start: int, end: int) -> None:
+        word, (left, y) = text[start:end], self._origin(start)
+        if not word.isalpha() and (last := _LAST_DIGIT.match(word)):
+            # A superscript or subscript may begin inside the word.
+            probe = start + last.start(last.lastindex or 0)
+            if abs(self._origin(probe)[1] - y) > 1:
+                split = next(index for index in range(start + 1, end) if abs(self._origin(index)[1] - y) > 1)
+                self._add(runs, text, start, split)
+                return self._add(runs, text, split, end)
+        right = self._right(end - 1)
+        if right < left:
+            # The word reads from right to left.
+            left, right = self._origin(end - 1)[0], self._right(start)
+        if runs:
+            run = runs[-1]
+            gap, rise = (left - run.right) / run.size, (y - run.y) / run.size
+            if abs(rise) < 0.6 and (-1 < gap < _CELL_GAP or -0.2 < (run.left - right) / run.size < 0.5):
+                spaced = text[start - 1] == " " or gap > 0.15
+                if abs(rise) > 0.1:
+                    size = self._size(start)
+                    if size < 0.9 * run.size and (rise > 0 or not spaced):
+                        # Punctuation after the mark is back on the line.
+                        mark = word.rstrip(".,;:)") or word
+                        spell = superscript if rise > 0 else subscript
+                        spaced = gap > 0.15
+                        word = spell(run.text + " " * spaced, mark) + word[len(mark) :]
+                    elif run.size < 0.9 * size and rise < 0:
+                        # The line began with a footnote's mark.
+                        run.text, run.size, run.y, spaced = superscript("", run.text).rstrip(), size, y, True
+                run.text += f" {word}" if spaced else word
+                run.left, run.right = min(left, run.left), max(right, run.right)
+                return None
+        pdfium.FPDFText_GetFontInfo(self._handle, start, self._name, len(self._name), None)
+        return runs.append(Run(word, left, right, y, self._size(start), self._name.value))
+
+    def _origin(self, index: int) -> tuple[float, float]:
+        pdfium.FPDFText_GetCharOrigin(self._handle, index, self._x, self._y)
+        x, y = self._x.value, self._y.value
+        return ((x, y), (-y, x), (-x, -y), (y, -x))[self._turns] if self._turns else (x, y)
+
+    def _right(self, index: int) -> float:
+        pdfium.FPDFText_GetLooseCharBox(self._handle, index, self._box)
+        box = self._box
+        return float((box.right, -box.bottom, -box.left, box.top)[self._turns] if self._turns else box.right)
+
+    def _size(self, index: int) -> float:
+        pdfium.FPDFText_GetMatrix(self._handle, index, self._matrix)
+        size = pdfium.FPDFText_GetFontSize(self._handle, index) * math.hypot(self._matrix.c, self._matrix.d)
+        return max(1.0, abs(float(size)))

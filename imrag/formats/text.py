@@ -15,6 +15,8 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODED = re.compile("[^\x00-\x7f\udc80-\udcff]")
 # Cyrillic, Greek and East Asian code pages give long runs of these. Western text does not.
 _NOT_WESTERN = re.compile("[\udcc0-\udcff]{4}|[\udc80-\udcff]{6}|[\udc81\udc8d\udc8f\udc90\udc9d]")
+# A rule of dashes or dots is Western, however long.
+_RULE = re.compile("([\udca0-\udcff])\\1{2,}|[\udc85\udc91-\udc97\udca0\udcab\udcb7\udcbb]{3,}")
 _CHARSET = re.compile(rb"""(?:<meta[^>]*charset|<\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
 
@@ -32,7 +34,7 @@ def read_lines(name: str, stream: io.BufferedReader) -> Iterator[str]:
                 if not first_utf8 and _DECODED.search(line):
                     first_utf8 = number
                 invalid = _UNDECODED.search(line)
-                if invalid and (first_utf8 == number or _NOT_WESTERN.search(line)):
+                if invalid and (first_utf8 == number or _NOT_WESTERN.search(_RULE.sub(" ", line))):
                     raise _not_utf8(name, number, " or Windows-1252 text")
                 if first_utf8 and (invalid or first_cp1252):
                     raise _not_utf8(name, first_cp1252 or number, f", though line {first_utf8} has UTF-8")

@@ -1,0 +1,138 @@
+"""Turns a table into one block a row. Each cell follows its column's name, since a passage may hold the row alone."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice, pairwise, zip_longest
+from pathlib import Path
+
+from imrag.errors import DataError
+from imrag.formats.blocks import Block, Document
+from imrag.formats.limits import RECORD_CHARACTERS
+from imrag.formats.text import read_text
+
+Row = Sequence[str]
+"""A cell that spans rows or columns is repeated in each."""
+
+_NUMBER = re.compile(r"[^\w]*\d[\d\W]*")
+_YEAR = re.compile(r"(19|20)\d\d([-/–]\d+)*")
+_DELIMITERS = "\t;,|"
+_SAMPLE_ROWS = 50
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def may_be_header(row: Row) -> bool:
+    """A header holds words, and years after its first cell. Labels that end in a colon name rows instead."""
+    numbers = [place for place, cell in enumerate(row) if is_number(cell) and not (place and _YEAR.fullmatch(cell))]
+    return any(row) and not numbers and not (row[0].endswith(":") and not row[-1].endswith(":"))
+
+
+def column_names(header: Sequence[Row]) -> list[str]:
+    """Joins the rows of a header, so that "Helmets" under "2024" is "2024 Helmets"."""
+    return [" ".join(filter(None, dict.fromkeys(names))).rstrip(":") for names in zip_longest(*header, fillvalue="")]
+
+
+def labelled(row: Row, names: Row = ()) -> Block:
+    if len(row) > 2 and len(set(row)) == 1 and not is_number(row[0]) and len(row[0]) > 3:
+        # One cell across the table is a heading or a note.
+        row, names = row[:1], ()
+    cells = [f"{name}: {cell}" if name else cell for name, cell in zip_longest(names, row, fillvalue="") if cell]
+    return Block(text="; ".join(cells), cells=tuple(cells))
+
+
+def table_blocks(rows: Sequence[Row], header_rows: int) -> list[Block]:
+    """A header with nothing under it is kept as text."""
+    if not any(map(any, rows[header_rows:])):
+        header_rows = 0
+    names = column_names(rows[:header_rows])
+    return [labelled(row, names) for row in rows[header_rows:] if any(row)]
+
+
+def sheet_blocks(rows: Iterable[Row]) -> list[Block]:
+    """Reads rows whose header is not marked. Titles may stand above it, and another table may follow a blank row."""
+    tables: list[list[Row]] = [[]]
+    after_blank = False
+    rows = list(rows)
+    for row, following in zip_longest(rows, rows[1:], fillvalue=()):
+        if any(row):
+            is_title = _filled(row) == 1 and _names_numbers(following, tables[-1][-1] if tables[-1] else ())
+            if after_blank and (is_title or _names_numbers(row, following)):
+                tables.append([])
+            tables[-1].append(row)
+        after_blank = not any(row)
+    return [block for table in tables if table for block in _under_titles(table)]
+
+
+def _filled(row: Row) -> int:
+    return len(set(row) - {""})
+
+
+def _names_numbers(row: Row, other: Row) -> bool:
+    """Says whether a row of words stands where the other row has a number."""
+    pairs = zip(row, other, strict=False)
+    return _filled(row) > 1 and may_be_header(row) and any(a and not is_number(a) and is_number(b) for a, b in pairs)
+
+
+def _under_titles(rows: list[Row]) -> list[Block]:
+    widest = max(map(_filled, rows[:_SAMPLE_ROWS]))
+    start = next(number for number, row in enumerate(rows) if _filled(row) >= min(2, widest))
+    # A line such as "Exported by, Ana" is much shorter than the header under it.
+    while not _spans(rows[start : start + 3]) and 2 * len([*filter(None, rows[start])]) <= widest:
+        start += 1
+    titles, rows = [labelled(list(dict.fromkeys(row))) for row in rows[:start]], rows[start:]
+    if _spans(rows[:3]):
+        return titles + table_blocks([_fill_right(rows[0]), *rows[1:]], 2)
+    return titles + table_blocks(rows, may_be_header(rows[0]))
+
+
+def _spans(rows: list[Row]) -> bool:
+    """Says whether the first two rows are one header. Merged cells repeat, or in a CSV are left empty."""
+    if len(rows) < 3 or _filled(rows[0]) < 2 or not may_be_header(rows[1]):
+        return False
+    upper, lower, data = rows
+    repeats = any(cell and cell == after for cell, after in pairwise(upper)) and lower[0] in ("", upper[0])
+    return repeats or (not all(upper[1:]) and not (upper[0] and lower[0]) and _names_numbers(lower, data))
+
+
+def _fill_right(row: Row) -> Row:
+    filled = list(row)
+    for place in range(1, len(filled)):
+        filled[place] = filled[place] or filled[place - 1]
+    return filled
+
+
+def from_csv(file: Path) -> Document:
+    text = read_text(file)
+    declared = re.match(r'"?sep=(.)"?\n', text)
+    lines = io.StringIO(text[declared.end() :] if declared else text)
+    csv.field_size_limit(max(csv.field_size_limit(), RECORD_CHARACTERS))
+    delimiter = declared[1] if declared else max(_DELIMITERS, key=lambda option: _regularity(lines, option))
+    lines.seek(0)
+    # Much TSV is written with no quoting, and a cell may still begin with a quote.
+    stray = delimiter == "\t" and re.search(r'(?:^|\t)"(?:[^"]|"")*+(?!"(?:\t|$))', text, re.MULTILINE)
+    quoting = csv.QUOTE_NONE if stray else csv.QUOTE_MINIMAL
+    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=delimiter != "\t")
+    rows, line = [], 0
+    try:
+        for row in reader:
+            rows.append([" ".join(cell.split()) for cell in row])
+            line = reader.line_num
+    except csv.Error as error:
+        location = f"{file}, line {line + 1 + bool(declared)}"
+        raise DataError(f"{location}: a quote is left open, or text follows a closing quote") from error
+    return Document(blocks=sheet_blocks(rows))
+
+
+def _regularity(lines: io.StringIO, delimiter: str) -> int:
+    """Counts the first rows that a delimiter splits alike. `csv.Sniffer` fails on a title above the header."""
+    lines.seek(0)
+    widths: Counter[int] = Counter()
+    with suppress(csv.Error):
+        widths.update(map(len, islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), _SAMPLE_ROWS)))
+    return max((count for width, count in widths.items() if width > 1), default=0)
