@@ -91,7 +91,8 @@ def _is_corpus(table: Path) -> bool:
     columns = set(map(canonical, row))
     if "question" in columns and columns & {"context", "paragraphs"}:
         return True
-    is_whole = columns <= _CORPUS_COLUMNS and location.endswith("line 2")
+    # In notes, a later line with a tab may pass for a header.
+    is_whole = columns <= _CORPUS_COLUMNS and (_KINDS[table.suffix.lower()] == "table" or location.endswith("line 2"))
     return is_whole or table.stat().st_size > DOCUMENT_CHARACTERS
 
 

@@ -11,6 +11,7 @@ HEADINGS = frozenset(f"h{level}" for level in range(1, 7))
 _OPEN_END = re.compile(r"(,|\b(an?|and|as|at|by|for|from|in|into|is|of|on|or|than|that|the|to|was|were|with))\s*$")
 _POWER_BASE = re.compile(r"(?<![\w.,])(10|\d|[^\W\d_])$|(?<![^\W\d_])([kcmdµn]?m|ft|yd|mi)$|\dx10$|\w[+/-]\w+\)$")
 _ATTACHED = re.compile(r"st|nd|rd|th|er|re|ème|[®™©°ºª]|\d?[+−-]")
+_NUMBERING = re.compile(r"(Fig\. |Figure |Table )?(\d{1,2}\.)+")
 _SHORT_LINE = 0.6
 _MIN_WIDTH = 50
 _WINDOW = 8000
@@ -114,4 +115,9 @@ def sentences(paragraph: str) -> list[str]:
             parts = parts[:-1] or [window[: window.rfind(" ") + 1 or None]]
         found += parts
         start += sum(map(len, parts))
-    return [sentence.strip() for sentence in found if sentence.strip()]
+    joined: list[str] = []
+    for sentence in filter(None, map(str.strip, found)):
+        if joined and _NUMBERING.fullmatch(joined[-1]):
+            sentence = f"{joined.pop()} {sentence}"
+        joined.append(sentence)
+    return joined

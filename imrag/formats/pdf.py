@@ -21,7 +21,7 @@ _WORD = re.compile("[^\\s\x02\ufffe]+[\x02\ufffe]?")
 _CLEAN = str.maketrans(
     {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\x02": "-", "\ufffe": "-", "\0": None}
 )
-_LAST_DIGIT = re.compile(r".+(\d)|\d.*([^\W\d])")
+_PROBE = re.compile(r".+(\d)|.+([^\W\d])")
 _CELL_GAP = 0.8
 """A gap wider than this, in font sizes, may part two columns."""
 
@@ -66,8 +66,12 @@ class _Page:
                     chr(min(unit, 0x10FFFF)) if unit > 31 or unit in (2, 9, 10, 13) else "\0" for unit in units
                 )
             runs: list[Run] = []
+            is_sideways = self._turns and not self._page.get_rotation()
             for word in _WORD.finditer(text):
                 self._add(runs, text, *word.span())
+        if is_sideways:
+            # PDFium sorts such lines as if they were words of one line.
+            runs.sort(key=lambda run: (-round(run.y), run.left))
         for run in runs:
             # Two halves of a character become one.
             run.text = run.text.translate(_CLEAN).encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip()
@@ -75,8 +79,8 @@ class _Page:
 
     def _add(self, runs: list[Run], text: str, start: int, end: int) -> None:
         word, (left, y) = text[start:end], self._origin(start)
-        if not word.isalpha() and (last := _LAST_DIGIT.match(word)):
-            # A superscript or subscript may begin inside the word.
+        # A superscript or subscript may begin inside a word with digits, and a mark may lead a line's first word.
+        if (not word.isalpha() or text[start - 1] == "\n") and (last := _PROBE.match(word)):
             probe = start + last.start(last.lastindex or 0)
             if abs(self._origin(probe)[1] - y) > 1:
                 split = next(index for index in range(start + 1, end) if abs(self._origin(index)[1] - y) > 1)
@@ -93,13 +97,13 @@ class _Page:
                 spaced = text[start - 1] == " " or gap > 0.15
                 if abs(rise) > 0.1:
                     size = self._size(start)
-                    if size < 0.9 * run.size and (rise > 0 or not spaced):
+                    if size < 0.95 * run.size and (rise > 0 or not spaced):
                         # Punctuation after the mark is back on the line.
                         mark = word.rstrip(".,;:)") or word
                         spell = superscript if rise > 0 else subscript
                         spaced = gap > 0.15
                         word = spell(run.text + " " * spaced, mark) + word[len(mark) :]
-                    elif run.size < 0.9 * size and rise < 0:
+                    elif run.size < 0.95 * size and rise < 0 and len(run.text) < 4:
                         # The line began with a footnote's mark.
                         run.text, run.size, run.y, spaced = superscript("", run.text).rstrip(), size, y, True
                 run.text += f" {word}" if spaced else word

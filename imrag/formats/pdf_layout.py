@@ -1,6 +1,7 @@
 """Puts a page's runs in reading order. It trusts the order of drawing, except where runs stand side by side."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
@@ -42,7 +43,37 @@ Column = tuple[float, float]
 def reading_order(pages: list[list[Run]]) -> list[list[Run | TableRow]]:
     """Returns each page's lines and table rows."""
     tables = _Tables()
-    return [[item for group in _groups(_rows(runs)) for item in _read(group, tables)] for runs in pages]
+    return [[item for group in _groups(_rows(_by_row(runs))) for item in _read(group, tables)] for runs in pages]
+
+
+def _by_row(runs: list[Run]) -> list[Run]:
+    """Reorders a table that was drawn column by column: stacks of short entries on the same baselines."""
+    ordered: list[Run] = []
+    stacks: list[list[Run]] = []
+    for before, run in pairwise([None, *runs]):
+        if before is None or run.y > before.y - run.size / 2:
+            stacks.append([])
+        stacks[-1].append(run)
+    for stack in stacks:
+        start = len(ordered)
+        while (
+            len(stack) > 2
+            and start
+            and ordered[start - 1].y < stack[0].y + 1
+            and ordered[start - 1].right < stack[0].left
+        ):
+            start -= 1
+        beside = ordered[start:]
+        baselines = {round(run.y) for run in beside}
+        entries = [run for run in stack if round(run.y) in baselines]
+        ordered += stack
+        if len(entries) > max(2, 0.7 * len(baselines)) and all(map(_are_entries, (entries, beside))):
+            ordered[start:] = sorted(ordered[start:], key=lambda run: (-round(run.y), run.left))
+    return ordered
+
+
+def _are_entries(runs: list[Run]) -> bool:
+    return median(len(run.text) for run in runs) < 20 and 4 * sum(run.text[0].islower() for run in runs) < len(runs)
 
 
 def _rows(runs: list[Run]) -> list[Row]:
@@ -62,7 +93,17 @@ def _rows(runs: list[Run]) -> list[Row]:
             row[-1].append(run)
         else:
             rows.append([[run]])
-    return rows
+    return [[[line] for line in _as_lines([row])] if _is_justified(row) else row for row in rows]
+
+
+def _is_justified(row: Row) -> bool:
+    """A loose line of justified prose has even gaps between single words."""
+    runs = [run for cell in row for run in cell]
+    if len(row) < 3 or len(runs) > len(row) or max(abs(run.y - runs[0].y) for run in runs) >= runs[0].size / 2:
+        return False
+    widths = [end - start for start, end in _gaps(row)]
+    is_even = median(widths) < min(2 * runs[0].size, 1.15 * min(widths))
+    return is_even and 2 * sum(run.text[0].islower() for run in runs) >= len(runs)
 
 
 def _is_marker(marker: Run, item: Run) -> bool:
@@ -72,7 +113,7 @@ def _is_marker(marker: Run, item: Run) -> bool:
 def _lines_beside(rows: list[Row], run: Run) -> int:
     """Counts the last rows that form the cell to the left of a run. It is 0 if the run starts a column of the page."""
     if len(rows[-1]) > 1:
-        return int(run.y - max(cell[0].y for cell in rows[-1]) < 2 * run.size * _CELL_LINES / 4)
+        return int(run.y - max(cell[0].y for cell in rows[-1]) < run.size * _CELL_LINES / 2)
     bottom = rows[-1][0][0]
     # A cell may be centred on the height of its row.
     top, count = run.y + (run.y - bottom.y) + run.size / 2, 1
@@ -106,6 +147,7 @@ def _groups(rows: list[Row]) -> Iterator[list[Row]]:
         if gaps and -1 < (min(cell[-1].y for cell in group[-1]) - first.y) / first.size < _ROW_GAP:
             if len(row) > 1:
                 fits = any(min(b, d) - max(a, c) > 2 for a, b in gaps for c, d in _gaps(row))
+                fits &= len(group) < 3 or len(row) <= 2 * max(map(len, group[:3]))
             else:
                 fits = any(first.right < end - 2 or first.left > start + 2 for start, end in gaps[:1])
             if fits:
@@ -169,7 +211,8 @@ def _is_prose(column: list[Cell]) -> bool:
 def _read(group: list[Row], tables: "_Tables") -> Iterator[Run | TableRow]:
     if sum(len(row) > 1 for row in group) > 1 and len(columns := _columns(group)) > 1:
         by_column = [list(column) for column in zip(*(_placed(row, columns) for row in group), strict=True)]
-        if all(map(_is_prose, by_column)):
+        gutter = min(end - start for (_, start), (end, _) in pairwise(columns)) / group[0][0][0].size
+        if gutter > (0.7 if len(group) > 3 else 1.2) and all(map(_is_prose, by_column)):
             yield from _as_lines([[cell] for column in by_column for cell in column if cell])
             return
     for is_table, rows in groupby(_with_wrapped_cells(group), key=lambda row: len(row) > 1):
@@ -179,9 +222,11 @@ def _read(group: list[Row], tables: "_Tables") -> Iterator[Run | TableRow]:
 def _with_wrapped_cells(group: list[Row]) -> list[Row]:
     """Where a table is drawn line by line, the rest of a long cell comes as a row with fewer cells."""
     rows: list[Row] = []
+    widths = Counter(map(len, group))
     for row in group:
         first, above = row[0][0], rows[-1] if rows else []
-        if len(row) < len(above) and min(cell[-1].y for cell in above) - first.y < 1.45 * first.size:
+        is_part = len(row) < len(above) and widths[len(above)] > 1
+        if is_part and min(cell[-1].y for cell in above) - first.y < 1.45 * first.size:
             columns = [(_left(cell), _right(cell)) for cell in above]
             places = [_nearest(_left(cell), _right(cell), columns) for cell in row]
             if first.text[0].islower() or (len(row) == 1 and places[0] and not is_number(first.text)):

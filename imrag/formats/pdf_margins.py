@@ -34,7 +34,10 @@ def without_margins(pages: list[list[Run]]) -> list[list[Run]]:
     dropped: set[int] = set()
     for edge in edges:
         for line, _ in edge:
-            if id(line) not in recurring or 2 * recurring_heights[round(line[0].y)] < heights[round(line[0].y)]:
+            height = round(line[0].y)
+            # Small print at that height runs too, such as the name of a section that is one page long.
+            may_run = id(line) in recurring or line[0].size < body_size - 0.5
+            if not may_run or 2 * recurring_heights[height] < heights[height]:
                 break
             dropped.update(map(id, line))
     for number, page in enumerate(lines, 1):
@@ -73,7 +76,7 @@ def _keys(line: Line, page: int, body_size: int) -> set[Hashable]:
     keys: set[Hashable] = {(height, *sorted(run.text for run in line))}
     for run in line:
         # "Chapter 2" and "Invoice 1002" count along with the pages too.
-        if run.size <= body_size + 2 and (len(line) == 1 or run in (line[0], line[-1])):
+        if run.size <= body_size + 2:
             for number in re.finditer(r"\b\d{1,5}\b", run.text):
                 at_end = not re.search(r"\w", run.text[: number.start()]) or number.end() == len(run.text)
                 is_small = run.size < body_size - 0.5 or len(run.text.split()) > 3

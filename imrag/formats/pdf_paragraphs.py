@@ -50,12 +50,14 @@ def to_blocks(pages: list[list[Run | TableRow]]) -> list[Block]:
                 blocks[number] = replace(blocks[number], text=words.join([blocks[number].text, end]), is_heading=False)
                 rest, place = " ".join(others), len(blocks) if others else number
                 break
-        if len(text) > 60 or _FINISHED.search(text) or place < len(blocks):
-            unfinished = [(n, one) for n, one in unfinished if n != place and not _is_alike(one, item)]
+        if (len(text) > 60 or _FINISHED.search(text) or place < len(blocks)) and not _CAPTION.match(text):
+            # More prose of the same size has come between.
+            last = item.lines[-1]
+            unfinished = [(n, one) for n, one in unfinished if n != place and not _same_size(one.lines[-1], last)]
         if rest:
             is_heading = len(item.lines) == 1 and len(rest) < 60 and not _FINISHED.search(rest) and _is_bold(item)
             blocks.append(Block(text=rest, page=item.page, is_heading=is_heading))
-        if not _FINISHED.search(text[-30:]):
+        if not _FINISHED.search(text[-30:]) and not text.endswith((";", "{", "}")):
             unfinished.append((place, item))
     return [block for block in blocks if block.text]
 
@@ -103,7 +105,7 @@ def _paragraphs(pages: list[list[Run | TableRow]]) -> Iterator[_Paragraph | tupl
                 current, column = None, column + 1
                 yield page, item
             else:
-                column += bool(last and (item.y > last.y + last.size or _CAPTION.match(item.text)))
+                column += bool(last and (item.y > last.y + 2 * last.size or _CAPTION.match(item.text)))
                 current = _Paragraph(page, column, [item])
         if current:
             yield current

@@ -1,0 +1,249 @@
+"""Each reader of documents gives the text that a person sees."""
+
+import csv
+import io
+import mailbox
+from email.message import EmailMessage
+
+import docx
+import pptx
+import pytest
+import xlsxwriter
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from hypothesis import given
+from hypothesis import strategies as st
+
+from imrag.data.documents import kind_of, parse
+from imrag.errors import DataError
+from imrag.formats.markdown import from_markdown
+from imrag.formats.markup import from_html
+from imrag.index.folder import Index
+
+
+def texts(document):
+    return [block.text for block in document.blocks]
+
+
+def sentences(path, content=None):
+    if content is not None:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return [sentence for _, _, chunk in parse(path, 600).chunks for sentence in chunk]
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("3 × 10<sup>−6</sup> m<sup>2</sup> of H<sub>2</sub>O", ["3 × 10^−6 m^2 of H2O"]),
+        ("Weir<sup>3</sup> paid 480<sup>1</sup> on the 2<sup>nd</sup>", ["Weir [3] paid 480 [1] on the 2nd"]),
+        ('It took 10<sup><a href="#n">4</a></sup> days.<sup>[5]</sup>', ["It took 10 [4] days.[5]"]),
+        ('<s>8</s>9 or <span style="text-decoration: line-through">6</span>7', ["9 or 7"]),
+        ("<div hidden><div>a</div>b</div>c<p hidden>d<p>e<ul><li hidden>f<li>g</ul>", ["c", "e", "g"]),
+        ('a <b style="VISIBILITY: hidden">b</b><input hidden><img hidden>c', ["a c"]),
+        ('<style>.k, #d {display:none} @media print {.p {display:none}}</style><i class="x k">a</i><i id=d>b</i>'
+         "<i class=p>c</i>", ["c"]),
+        ('<button aria-controls="a">Why?</button><div id="a" hidden>So.</div>', ["Why?", "So."]),
+        ('<div class="faq-answer" style="display:none">So.</div><p hidden="until-found">Too.', ["So.", "Too."]),
+        ("In <w:Place>Hull</w:Place> and <x-y a=1>Ghent</x-y>.<o:p></o:p>", ["In Hull and Ghent."]),
+        ("<p>A Map<Key, Barge> needs <style> too.<p>Next.", ["A Map<Key, Barge> needs <style> too.", "Next."]),
+        ("<div><nav>Home</div>Text", ["Text"]),
+        ("<table><tr><th>Only<th>names</table>", ["Only; names"]),
+        ("<table><tr><th>A<th>B<th>C<tr><td rowspan=2>1<td colspan=2>2<tr><td>3<td>4<tr><td>5</table>",
+         ["A: 1; B: 2; C: 2", "A: 1; B: 3; C: 4", "A: 5"]),
+        ("<table><tr><th rowspan=2>Port<th colspan=2>May<tr><th>In<th>Out<tr><th>Hull<td>1<td>2</table>",
+         ["Port: Hull; May In: 1; May Out: 2"]),
+        ("<table><caption>Fleet</caption><tr><td><b>A</b><td><b>B</b><tr><td colspan=2>Old<tr><td>1<td>2</table>",
+         ["Fleet", "Old", "A: 1; B: 2"]),
+        ("<table><tr><th>A<th>B<tr><td>1<td>2<tr><th>Last<th>words</table>", ["A: 1; B: 2", "Last; words"]),
+        ("<table><tr><td><h2>H</h2><p>One.<p>Two.<td><table><tr><th>A<th>B<tr><td>1<td>2</table></table>",
+         ["One.", "Two.", "A: 1; B: 2"]),
+    ],
+    ids=range(18),
+)  # fmt: skip
+def test_html_gives_what_is_shown(html, expected):
+    assert texts(from_html(html)) == expected
+
+
+TAGS = "p b sup sub table tr td th thead h2 li ul div a title caption br".split()  # noqa: SIM905
+PIECES = [f"<{slash}{tag}>" for tag in TAGS for slash in ("", "/")] + ["<td rowspan=2>", "<th colspan=2>", *[""] * 12]
+
+
+@given(st.lists(st.sampled_from([piece for piece in PIECES if "title" not in piece]), max_size=40))
+def test_no_nesting_of_tags_loses_a_word(pieces):
+    document = from_html("".join(piece or f" w{number}x " for number, piece in enumerate(pieces)))
+    found = " ".join([document.title or "", *(f"{block.section} {block.text}" for block in document.blocks)])
+    assert [n for n, piece in enumerate(pieces) if not piece and f"w{n}x" not in found] == []
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "Copy <source> to <user>@<host>:<file-name> as a Set<Barge>.",
+        "Put it between <script> and </script> in the <head>.",
+        "<style> elements go first.",
+        "<title> names the page.",
+        "<placeholder>",
+        "A <table> has a <b> in `</b>` it.",
+        "<!-- opens a comment.",
+    ],
+)
+def test_words_like_tags_stay_in_markdown(prose):
+    found = texts(from_markdown(f"{prose}\n\nThe end.\n\n```\n</style>\n```\n"))
+    assert found == [prose.replace("`", ""), "The end.", "</style>"]
+
+
+@pytest.mark.parametrize(
+    ("markdown", "expected"),
+    [
+        ("~~4~~ 10<sup>5</sup><br>tons<!-- no --> <span hidden>no</span>", ["10^5 tons"]),
+        ("<script>\nlet a;\n</script>\n\n<details><summary>Q</summary>\n\nA\n\n</details>", ["Q", "A"]),
+        ("It cost 480[^1].\n\n[^1]: Roughly.", ["It cost 480[^1].", "[^1] Roughly."]),
+        ("---\nWarning: wet paint.\n\nKeep off.\n\n---\n\nThanks.", ["Warning: wet paint.", "Keep off.", "Thanks."]),
+        ("---\ntags:\n  - a\n\ndate: today\n---\nText.", ["Text."]),
+    ],
+)
+def test_markdown_gives_what_is_shown(markdown, expected):
+    assert texts(from_markdown(markdown)) == expected
+
+
+def test_notes_with_tabs_or_a_rule_of_dashes_are_text(tmp_path):
+    notes = "Minutes\tJune\nTitle\tText\nQuay\tIt leaks.\n"
+    assert sentences(tmp_path / "a.txt", notes) == ["Minutes June", "Title Text", "Quay It leaks."]
+    assert sentences(tmp_path / "b.txt", "Café\n\n––––––––––\n\n°°°°°°°°".encode("cp1252"))[0] == "Café"
+
+
+FLEET = ["Barge: Heron; Port: Liège, quay 2; Tons: 120", "Barge: Otter; Tons: 85"]
+FLEET_ROWS = [["Barge", "Port", "Tons"], ["Heron", "Liège, quay 2", "120"], ["Otter", "", "85"]]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("above", [[], [["Fleet"], []], [["Fleet", "", ""]]])
+def test_any_csv_keeps_every_column(delimiter, above, tmp_path):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(above + FLEET_ROWS)
+    assert sentences(tmp_path / "a.csv", text.getvalue().encode("utf-16")) == ["Fleet"] * bool(above) + FLEET
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Heron,120\nOtter,85\n", ["Heron; 120", "Otter; 85"]),
+        ("Port,2023,2024\nHull,1,2,3\n", ["Port: Hull; 2023: 1; 2024: 2; 3"]),
+        (
+            "Port,May,,June,\n,In,Out,In,Out\nHull,1,2,3,4\n",
+            ["Port: Hull; May In: 1; May Out: 2; June In: 3; June Out: 4"],
+        ),
+        ("Port,Tons\nHull,1\n\nCrew,Age\nInes,40\n", ["Port: Hull; Tons: 1", "Crew: Ines; Age: 40"]),
+        ('a\tb\n"Big" one\tx\n"open\ty\n', ['a: "Big" one; b: x', 'a: "open; b: y']),
+        ("title,text,keeper\nQuay,It leaks.,Ines\n", ["title: Quay; text: It leaks.; keeper: Ines"]),
+    ],
+)
+def test_a_csvs_header_is_found(content, expected, tmp_path):
+    assert sentences(tmp_path / "a.csv", content) == expected
+
+
+def test_a_table_of_titles_and_texts_is_still_a_corpus(tmp_path):
+    (tmp_path / "a.tsv").write_text("id\ttext\ttitle\n1\tIt leaks.\tQuay\n")
+    assert kind_of(tmp_path / "a.tsv") is None
+
+
+def test_each_part_of_a_long_row_names_its_first_cell(tmp_path):
+    names = [f"column {number}" for number in range(90)]
+    parts = sentences(tmp_path / "a.csv", f"Barge,{','.join(names)}\nHeron,{','.join(map(str, range(90)))}\n")
+    assert len(parts) > 1
+    assert all(part.startswith("Barge: Heron; ") for part in parts)
+    assert [cell for part in parts for cell in part.split("; ")[1:]] == [f"column {n}: {n}" for n in range(90)]
+
+
+def test_word_gives_accepted_text_and_named_cells(tmp_path):
+    document = docx.Document()
+    document.add_heading("Fleet", 1)
+    document.add_heading("Loads", 2)
+    paragraph = document.add_paragraph("It moved 10")
+    paragraph.add_run("5").font.superscript = True
+    paragraph.add_run(" secret").font.hidden = True
+    for change in (
+        "<w:del {}><w:r><w:delText> bales</w:delText></w:r></w:del>",
+        "<w:ins {}><w:r><w:t>t.</w:t></w:r></w:ins>",
+    ):
+        paragraph._p.append(parse_xml(change.format(nsdecls("w"))))
+    table = document.add_table(3, 3)
+    for row, cells in zip(table.rows, FLEET_ROWS, strict=True):
+        for cell, text in zip(row.cells, cells, strict=True):
+            cell.text = text
+    table.cell(1, 1).merge(table.cell(2, 1))
+    document.save(tmp_path / "a.docx")
+    parsed = parse(tmp_path / "a.docx", 600)
+    assert parsed.title == "Fleet"
+    assert parsed.chunks == [
+        ("Loads", None, ["It moved 10^5t.", FLEET[0], "Barge: Otter; Port: Liège, quay 2; Tons: 85"])
+    ]
+
+
+def test_excel_gives_cells_as_shown_under_their_sheet(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        fleet, loads = book.add_worksheet("Fleet"), book.add_worksheet("Loads")
+        for number, row in enumerate(FLEET_ROWS):
+            fleet.write_row(number, 0, row)
+        loads.merge_range("A1:A2", "Port")
+        loads.merge_range("B1:C1", "May")
+        loads.write_row("B2", ["Full", "Day"])
+        loads.write("A3", "Hull")
+        loads.write("B3", 0.25, book.add_format({"num_format": "0%"}))
+        loads.write("C3", 45413, book.add_format({"num_format": "yyyy-mm-dd"}))
+    assert parse(tmp_path / "a.xlsx", 600).chunks == [
+        ("Fleet", None, FLEET),
+        ("Loads", None, ["Port: Hull; May Full: 25%; May Day: 2024-05-01"]),
+    ]
+
+
+def test_a_slide_is_a_page_with_its_notes(tmp_path):
+    deck = pptx.Presentation()
+    for title, body in [("Fleet", "Two barges."), ("", ""), ("Draft", "Old."), ("", "No title."), ("Thanks", "")]:
+        slide = deck.slides.add_slide(deck.slide_layouts[1])
+        slide.shapes.title.text, slide.placeholders[1].text = title, body
+    deck.slides[0].notes_slide.notes_text_frame.text = "Speak up."
+    deck.slides[2]._element.set("show", "0")
+    deck.save(tmp_path / "a.pptx")
+    assert parse(tmp_path / "a.pptx", 600).chunks == [
+        ("Fleet", 1, ["Two barges.", "Speak up."]),
+        ("Draft", 3, ["Old."]),
+        ("", 4, ["No title."]),
+        ("", 5, ["Thanks"]),
+    ]
+
+
+def test_mail_gives_its_fields_and_body_once(tmp_path, capsys):
+    message = EmailMessage()
+    message["Subject"], message["From"] = "Liège", "Inès <ines@example.org>"
+    message.set_content("The café is shut.", charset="latin-1", cte="quoted-printable")
+    expected = ["From: Inès <ines@example.org>", "The café is shut."]
+    box = mailbox.mbox(tmp_path / "a.mbox")
+    box.add(message)
+    box.close()
+    assert parse(tmp_path / "a.mbox", 600).chunks == [("Liège", None, expected)]
+    message.add_alternative("<p>The café is <b>shut</b>.</p>", subtype="html")
+    message.add_attachment(b"\0", maintype="image", subtype="png", filename="door.png")
+    assert sentences(tmp_path / "a.eml", message.as_bytes()) == expected
+    assert "door.png" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.docx", b"PK\x03\x04cut", "damaged"),
+        ("a.xlsx", b"", "damaged"),
+        ("a.eml", b"Only words.", "not an e-mail"),
+        ("a.csv", b'a,b\n1,2\n"3,4\n5,6\n', "line 3: a quote is left open"),
+    ],
+)
+def test_a_damaged_file_is_named(name, content, message, tmp_path):
+    with pytest.raises(DataError, match=f"{name}.*{message}"):
+        sentences(tmp_path / name, content)
+
+
+def test_a_folder_of_tables_alone_is_indexed(tmp_path, succeeds):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/crew.csv").write_text("Name,Barge\nInes,Heron\n")
+    assert "1 added" in succeeds("index", "notes", "out=index").out
+    assert [passage.text for passage in Index(tmp_path / "index").passages] == ["Name: Ines; Barge: Heron"]
