@@ -30,7 +30,7 @@ def chunks(blocks: Sequence[Block], length: int) -> Iterator[Chunk]:
 
 
 def _row_parts(row: Block, length: int) -> list[str]:
-    """A row that is too long for one passage is cut between cells or sentences, and each part repeats its first cell."""
+    """A row that is too long for a passage is cut between cells or sentences, and each part repeats its first cell."""
     if len(row.text) <= length:
         return [row.text]
     key, cells = (f"{row.cells[0]}; ", row.cells[1:]) if len(row.cells[0]) < length // 3 else ("", row.cells)

@@ -18,9 +18,11 @@ from imrag.runtime import progress
 
 # PDFium puts one of these two in place of a hyphen at the end of a line.
 _WORD = re.compile("[^\\s\x02\ufffe]+[\x02\ufffe]?")
+_LINE = re.compile("[^\\s\x02\ufffe][^\r\n\x02\ufffe]*[\x02\ufffe]?")
 _CLEAN = str.maketrans(
     {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\x02": "-", "\ufffe": "-", "\0": None}
 )
+_DIGIT = re.compile(r"\d")
 _PROBE = re.compile(r".+(\d)|.+([^\W\d])")
 _CELL_GAP = 0.8
 """A gap wider than this, in font sizes, may part two columns."""
@@ -67,20 +69,42 @@ class _Page:
                 )
             runs: list[Run] = []
             is_sideways = self._turns and not self._page.get_rotation()
-            for word in _WORD.finditer(text):
-                self._add(runs, text, *word.span())
+            for line in _LINE.finditer(text):
+                if not self._add_line(runs, line):
+                    for word in _WORD.finditer(text, *line.span()):
+                        self._add(runs, text, *word.span())
         if is_sideways:
             # PDFium sorts such lines as if they were words of one line.
             runs.sort(key=lambda run: (-round(run.y), run.left))
         for run in runs:
-            # Two halves of a character become one.
-            run.text = run.text.translate(_CLEAN).encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip()
+            if not (run.text.isascii() and run.text.isprintable()):
+                # Two halves of a character become one.
+                units16 = run.text.translate(_CLEAN).encode("utf-16", "surrogatepass")
+                run.text = units16.decode("utf-16", "replace").strip()
         return [run for run in runs if run.text]
+
+    def _add_line(self, runs: list[Run], line: re.Match[str]) -> bool:
+        """Takes a line whole, which is much quicker, if it was drawn in one piece and can hide no gap."""
+        text, start = line[0].rstrip(), line.start()
+        if " " not in text or "  " in text or pdfium.FPDFText_CountRects(self._handle, start, len(text)) != 1:
+            return False
+        (left, y), right, above = self._origin(start), self._right(start + len(text) - 1), runs[-1] if runs else None
+        if not above or above.y - y < above.size or right < left:
+            return False
+        # TeX draws no spaces, so its gaps look like them. A justified line under another has none.
+        is_justified = abs(above.left - left) < 2 * above.size and abs(above.right - right) < 1
+        if not is_justified and pdfium.FPDFText_IsGenerated(self._handle, start + text.index(" ")):
+            return False
+        size = self._size(start)
+        if right - left > 0.62 * size * len(text):
+            return False
+        runs.append(Run(text, left, right, y, size, self._font(start)))
+        return True
 
     def _add(self, runs: list[Run], text: str, start: int, end: int) -> None:
         word, (left, y) = text[start:end], self._origin(start)
         # A superscript or subscript may begin inside a word with digits, and a mark may lead a line's first word.
-        if (not word.isalpha() or text[start - 1] == "\n") and (last := _PROBE.match(word)):
+        if (text[start - 1] == "\n" or (not word.isalpha() and _DIGIT.search(word))) and (last := _PROBE.match(word)):
             probe = start + last.start(last.lastindex or 0)
             if abs(self._origin(probe)[1] - y) > 1:
                 split = next(index for index in range(start + 1, end) if abs(self._origin(index)[1] - y) > 1)
@@ -93,6 +117,9 @@ class _Page:
         if runs:
             run = runs[-1]
             gap, rise = (left - run.right) / run.size, (y - run.y) / run.size
+            if not rise and 0.15 < gap < _CELL_GAP:
+                run.text, run.right = f"{run.text} {word}", right
+                return None
             if abs(rise) < 0.6 and (-1 < gap < _CELL_GAP or -0.2 < (run.left - right) / run.size < 0.5):
                 spaced = text[start - 1] == " " or gap > 0.15
                 if abs(rise) > 0.1:
@@ -109,8 +136,11 @@ class _Page:
                 run.text += f" {word}" if spaced else word
                 run.left, run.right = min(left, run.left), max(right, run.right)
                 return None
-        pdfium.FPDFText_GetFontInfo(self._handle, start, self._name, len(self._name), None)
-        return runs.append(Run(word, left, right, y, self._size(start), self._name.value))
+        return runs.append(Run(word, left, right, y, self._size(start), self._font(start)))
+
+    def _font(self, index: int) -> bytes:
+        pdfium.FPDFText_GetFontInfo(self._handle, index, self._name, len(self._name), None)
+        return self._name.value
 
     def _origin(self, index: int) -> tuple[float, float]:
         pdfium.FPDFText_GetCharOrigin(self._handle, index, self._x, self._y)

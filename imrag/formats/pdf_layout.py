@@ -49,9 +49,9 @@ def reading_order(pages: list[list[Run]]) -> list[list[Run | TableRow]]:
 def _by_row(runs: list[Run]) -> list[Run]:
     """Reorders a table that was drawn column by column: stacks of short entries on the same baselines."""
     ordered: list[Run] = []
-    stacks: list[list[Run]] = []
-    for before, run in pairwise([None, *runs]):
-        if before is None or run.y > before.y - run.size / 2:
+    stacks = [[run] for run in runs[:1]]
+    for before, run in pairwise(runs):
+        if run.y > before.y - run.size / 2:
             stacks.append([])
         stacks[-1].append(run)
     for stack in stacks:
@@ -78,11 +78,8 @@ def _are_entries(runs: list[Run]) -> bool:
 
 def _rows(runs: list[Run]) -> list[Row]:
     """A line of prose is a row of one cell. A table may be drawn line by line, or cell by cell."""
-    rows: list[Row] = []
-    for before, run in pairwise([None, *runs]):
-        if before is None:
-            rows.append([[run]])
-            continue
+    rows = [[[run]] for run in runs[:1]]
+    for before, run in pairwise(runs):
         row, rise = rows[-1], (run.y - before.y) / run.size
         last = row[-1][-1]
         if len(row) == 1 and abs(rise) < 0.5 and 0 < run.left - last.right < 3 * run.size and _is_marker(last, run):
@@ -98,8 +95,10 @@ def _rows(runs: list[Run]) -> list[Row]:
 
 def _is_justified(row: Row) -> bool:
     """A loose line of justified prose has even gaps between single words."""
+    if len(row) < 3:
+        return False
     runs = [run for cell in row for run in cell]
-    if len(row) < 3 or len(runs) > len(row) or max(abs(run.y - runs[0].y) for run in runs) >= runs[0].size / 2:
+    if len(runs) > len(row) or max(abs(run.y - runs[0].y) for run in runs) >= runs[0].size / 2:
         return False
     widths = [end - start for start, end in _gaps(row)]
     is_even = median(widths) < min(2 * runs[0].size, 1.15 * min(widths))
@@ -209,6 +208,9 @@ def _is_prose(column: list[Cell]) -> bool:
 
 
 def _read(group: list[Row], tables: "_Tables") -> Iterator[Run | TableRow]:
+    if len(group) == len(group[0]) == 1:
+        yield from group[0][0]
+        return
     if sum(len(row) > 1 for row in group) > 1 and len(columns := _columns(group)) > 1:
         by_column = [list(column) for column in zip(*(_placed(row, columns) for row in group), strict=True)]
         gutter = min(end - start for (_, start), (end, _) in pairwise(columns)) / group[0][0][0].size
@@ -216,7 +218,7 @@ def _read(group: list[Row], tables: "_Tables") -> Iterator[Run | TableRow]:
             yield from _as_lines([[cell] for column in by_column for cell in column if cell])
             return
     for is_table, rows in groupby(_with_wrapped_cells(group), key=lambda row: len(row) > 1):
-        yield from tables.read(list(rows)) if is_table else _as_lines(list(rows))
+        yield from (tables.read if is_table else _as_lines)(list(rows))
 
 
 def _with_wrapped_cells(group: list[Row]) -> list[Row]:

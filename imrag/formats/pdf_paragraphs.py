@@ -55,15 +55,16 @@ def to_blocks(pages: list[list[Run | TableRow]]) -> list[Block]:
             last = item.lines[-1]
             unfinished = [(n, one) for n, one in unfinished if n != place and not _same_size(one.lines[-1], last)]
         if rest:
-            is_heading = len(item.lines) == 1 and len(rest) < 60 and not _FINISHED.search(rest) and _is_bold(item)
+            is_heading = len(item.lines) == 1 and len(rest) < 60 and not _FINISHED.search(rest) and _stands_out(item)
             blocks.append(Block(text=rest, page=item.page, is_heading=is_heading))
         if not _FINISHED.search(text[-30:]) and not text.endswith((";", "{", "}")):
             unfinished.append((place, item))
     return [block for block in blocks if block.text]
 
 
-def _is_bold(paragraph: _Paragraph) -> bool:
-    return re.search(rb"bold|medi|bx|black|-B$", paragraph.lines[0].font, re.IGNORECASE) is not None
+def _stands_out(paragraph: _Paragraph) -> bool:
+    line = paragraph.lines[0]
+    return line.text.isupper() or re.search(rb"bold|medi|bx|black|-B$", line.font, re.IGNORECASE) is not None
 
 
 def _same_size(first: Run, second: Run) -> bool:
@@ -78,10 +79,10 @@ def _is_alike(earlier: _Paragraph, later: _Paragraph) -> bool:
 
 def _continues(earlier: _Paragraph, later: _Paragraph, *, is_next: bool) -> bool:
     last, first = earlier.lines[-1], later.lines[0]
-    if BULLET.match(first.text) or not _is_alike(earlier, later):
+    if (earlier.column == later.column and not is_next) or BULLET.match(first.text) or not _is_alike(earlier, later):
         return False
     if earlier.column == later.column:
-        return is_next and first.text[0].islower() and (ends_open(last.text) or len(last.text) > 40)
+        return first.text[0].islower() and (ends_open(last.text) or len(last.text) > 40)
     if first.text[0].islower():
         return is_next or len(earlier.lines) > 1 or len(last.text) > 30
     is_full = len(last.text) > 30 and last.right - last.left > 0.8 * max(o.right - o.left for o in earlier.lines)
@@ -115,9 +116,10 @@ def _pitches(pages: list[list[Run | TableRow]]) -> dict[int, float]:
     """Returns the usual distance between the lines of a paragraph, for each size of font."""
     steps = defaultdict(list)
     for above, below in (pair for items in pages for pair in pairwise(items)):
-        if isinstance(above, Run) and isinstance(below, Run) and 0.9 < (above.y - below.y) / above.size < 2.6:
-            if _same_size(above, below) and not _FINISHED.search(above.text[-12:]):
-                steps[round(above.size)].append(above.y - below.y)
+        if not isinstance(above, Run) or not isinstance(below, Run) or _FINISHED.search(above.text[-12:]):
+            continue
+        if 0.9 < (above.y - below.y) / above.size < 2.6 and _same_size(above, below):
+            steps[round(above.size)].append(above.y - below.y)
     return {size: sorted(found)[(len(found) - 1) // 2] for size, found in steps.items()}
 
 
@@ -141,6 +143,13 @@ def _breaks(lines: list[Run], line: Run, pitches: dict[int, float]) -> bool:
     return bool(is_short or is_indented or _LABEL.match(line.text) or not _same_size(last, line))
 
 
+def _is_unspaced(before: str, line: str) -> bool:
+    """No space follows a dash or a slash that touches its word, except as in "pre- and post-war"."""
+    if re.match(r"\w[-‐–—/]", before[-2:]):
+        return not line.startswith(("and ", "or "))
+    return _UNSPACED.match(before[-1] + line[0]) is not None
+
+
 @cache
 def _english() -> dict[str, int]:
     # SpellChecker() takes four times as long to load the same list.
@@ -157,6 +166,7 @@ class _Words:
     @cached_property
     def _spellings(self) -> set[str]:
         text = " ".join(item.text for items in self._pages for item in items if isinstance(item, Run)).lower()
+        text = " ".join(set(text.split()))
         compounds = (word.split("-") for word in re.findall(r"[\w-]+", text) if "-" in word)
         return {*_LETTERS.findall(text), *("-".join(pair) for parts in compounds for pair in pairwise(parts))}
 
@@ -165,9 +175,9 @@ class _Words:
         for before, line in pairwise(lines):
             if before.endswith("\xad") or (before.endswith(("-", "‐")) and self._is_broken(before, line)):
                 parts[-1] = before[:-1]
-            elif not (re.match(r"\w[-‐–—/]", before[-2:]) or _UNSPACED.match(before[-1] + line[0])):
-                parts.append(" ")
-            elif before[-1] == "-" and line.startswith(("and ", "or ")):
+            elif not (re.match(r"\w[-‐–—/]", before[-2:]) or _UNSPACED.match(before[-1] + line[0])) or (
+                before[-1] == "-" and line.startswith(("and ", "or "))
+            ):
                 parts.append(" ")
             parts.append(line)
         return "".join(parts)

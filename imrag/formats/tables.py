@@ -66,7 +66,12 @@ def sheet_blocks(rows: Iterable[Row]) -> list[Block]:
                 tables.append([])
             tables[-1].append(row)
         after_blank = not any(row)
-    return [block for table in tables if table for block in _under_titles(table)]
+    # Beside a wider table, a single column holds titles or notes, and has no header.
+    blocks: list[Block] = []
+    for table in filter(None, tables):
+        is_notes = len(tables) > 1 and all(_filled(row) == 1 for row in table)
+        blocks += [labelled(list(dict.fromkeys(row))) for row in table] if is_notes else _under_titles(table)
+    return blocks
 
 
 def _filled(row: Row) -> int:
@@ -96,8 +101,11 @@ def _spans(rows: list[Row]) -> bool:
     if len(rows) < 3 or _filled(rows[0]) < 2 or not may_be_header(rows[1]):
         return False
     upper, lower, data = rows
-    repeats = any(cell and cell == after for cell, after in pairwise(upper)) and lower[0] in ("", upper[0])
-    return repeats or (not all(upper[1:]) and not (upper[0] and lower[0]) and _names_numbers(lower, data))
+    over_numbers = _names_numbers(lower, data)
+    if any(cell and cell == after for cell, after in pairwise(upper)):
+        return over_numbers or lower[0] in ("", upper[0])
+    has_gap = any(not cell and after for cell, after in pairwise(upper[1:]))
+    return over_numbers and (has_gap or (not all(upper[1:]) and not (upper[0] and lower[0])))
 
 
 def _fill_right(row: Row) -> Row:
@@ -116,8 +124,13 @@ def from_csv(file: Path) -> Document:
     lines.seek(0)
     # Much TSV is written with no quoting, and a cell may still begin with a quote.
     stray = delimiter == "\t" and re.search(r'(?:^|\t)"(?:[^"]|"")*+(?!"(?:\t|$))', text, re.MULTILINE)
-    quoting = csv.QUOTE_NONE if stray else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=delimiter != "\t")
+    reader = csv.reader(
+        lines,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if stray else csv.QUOTE_MINIMAL,
+        strict=True,
+        skipinitialspace=delimiter != "\t",
+    )
     rows, line = [], 0
     try:
         for row in reader:

@@ -50,6 +50,13 @@ def test_columns_are_read_one_after_another(texts, by_row, read):
     assert " ".join(read(document)[1:]) == " ".join(texts)
 
 
+@pytest.mark.parametrize("width", [110, 150, 240])
+def test_loose_justified_lines_are_not_a_table(width, read):
+    document, text = new(), " ".join([ORCHARD, FERRY, QUARRY] * 3)
+    document.multi_cell(width, 12, text, align="J")
+    assert " ".join(read(document)) == text
+
+
 @pytest.mark.parametrize("footer", ["Mill Press, page {}", "{}", "Page {} of 3", "{} | Parish notes", "Not for sale"])
 def test_a_sentence_goes_on_past_a_footnote_and_the_margins(footer, read):
     document = new()

@@ -127,6 +127,9 @@ def test_any_csv_keeps_every_column(delimiter, above, tmp_path):
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
+        ("Fleet\n\nMay\n\nPort,Tons\nHull,1\n", ["Fleet", "May", "Port: Hull; Tons: 1"]),
+        ("Trip,,Load\nPort,Day,Tons\nHull,Mon,1\n", ["Trip Port: Hull; Trip Day: Mon; Load Tons: 1"]),
+        ("Trip,Load,Load\nPort,In,Out\nHull,1,2\n", ["Trip Port: Hull; Load In: 1; Load Out: 2"]),
         ("Heron,120\nOtter,85\n", ["Heron; 120", "Otter; 85"]),
         ("Port,2023,2024\nHull,1,2,3\n", ["Port: Hull; 2023: 1; 2024: 2; 3"]),
         (
@@ -177,6 +180,13 @@ def test_word_gives_accepted_text_and_named_cells(tmp_path):
     assert parsed.title == "Fleet"
     assert parsed.chunks == [
         ("Loads", None, ["It moved 10^5t.", FLEET[0], "Barge: Otter; Port: Liège, quay 2; Tons: 85"])
+    ]
+
+
+def test_a_footnote_is_marked_and_kept(tmp_path):
+    assert sentences(tmp_path / "a.rtf", r"{\rtf1 It cost 480{\footnote Roughly.} crowns.\par}") == [
+        "It cost 480 [1] crowns.",
+        "[1] Roughly.",
     ]
 
 
