@@ -21,7 +21,7 @@ from imrag.index.manifest import is_index
 from imrag.runtime import progress
 from imrag.runtime.files import checksum, digest, is_clutter
 
-_PARSER = 1
+_PARSER = 2
 """Raise it when a file would give other passages, so that an update reads every file again."""
 _LENGTH = 600
 
@@ -44,6 +44,10 @@ def update(path: Path, folder: Path, equip: Equip, passage_length: int | None = 
     with FileLock(folder / manifest.LOCK):
         before = manifest.catalogue(folder) or {"files": {}, "retrievers": [], "passage_length": _LENGTH}
         length = passage_length or before["passage_length"]
+        # The first release did not record its parser.
+        parser = before.get("parser", 1)
+        if before["files"] and parser != _PARSER:
+            progress.note(f"The reader has changed since {folder} was built, so every file is read again.")
         files, skipped = _parse_all(path, folder / "parsed", length)
         if not files:
             raise DataError(f"{path}: holds no readable document" + "; the index is unchanged" * bool(before["files"]))
@@ -56,16 +60,21 @@ def update(path: Path, folder: Path, equip: Equip, passage_length: int | None = 
         )
         if before["files"]:
             index.earlier = folder / manifest.EDITIONS / before["edition"]
-        after = {"edition": edition, "files": files, "passage_length": length}
+        after = {"edition": edition, "files": files, "passage_length": length, "parser": _PARSER}
         manifest.write_catalogue(folder, after | {"retrievers": equip(index, before["retrievers"])})
         _keep_only(folder / manifest.EDITIONS, {edition})
         _keep_only(folder / "parsed", {f"{key}.json" for key in files.values()})
     old = before["files"]
-    changes = Counter(
-        "added" if n not in old else "unchanged" if old[n] == key else "changed" for n, key in files.items()
-    )
+    # Keys are compared as the last update would have made them, since a new parser changes no file.
+    keys = files if parser == _PARSER or not old else {n: _key(f, length, parser) for n, f in walk(path) if n in files}
+    changes = Counter("added" if n not in old else "unchanged" if old[n] == keys.get(n) else "changed" for n in files)
     changes.update(removed=len(old.keys() - files.keys()), skipped=skipped)
     return Update(index, changes)
+
+
+def _key(file: Path, length: int, parser: int) -> str:
+    """Returns the key that an earlier parser stored a file under."""
+    return digest([parser, checksum(file), kind_of(file) or bool(file.suffix), length])
 
 
 def add_parts(folder: Path, equip: Equip) -> Index:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -101,6 +102,18 @@ def test_an_update_parses_and_embeds_only_what_changed(notes, succeeds, tiny, tm
     updated, fresh = (np.load(*(tmp_path / name).glob("editions/*/vectors-*/data/*")) for name in ("index", "fresh"))
     assert np.allclose(updated, fresh, atol=1e-5)
     assert not any(b"Sales rose" in path.read_bytes() for path in (tmp_path / "index").rglob("*.json*"))
+
+
+def test_an_index_from_an_earlier_reader_is_read_again_once(succeeds, tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "stored/format_1/index", tmp_path / "index")
+    stored = {path.name for path in (tmp_path / "index/parsed").iterdir()}
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/basalt.txt").write_bytes(b"Basalt is a storage server. It stands in the city of Bergen.\n")
+    printed = succeeds("index", "notes", "out=index")
+    assert "The reader has changed" in printed.err
+    assert "1 unchanged" in printed.out
+    assert stored.isdisjoint(path.name for path in (tmp_path / "index/parsed").iterdir())
+    assert "The reader has changed" not in succeeds("index", "notes", "out=index").err
 
 
 KILLED = """
