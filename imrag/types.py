@@ -17,7 +17,7 @@ class Origin:
     file: str
     """Within the folder that was indexed, with forward slashes."""
     page: int | None = None
-    """From 1, in a PDF."""
+    """It counts from 1, and is a PDF's page or a slide's number."""
 
     def __str__(self) -> str:
         return self.file if self.page is None else f"{self.file}, page {self.page}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # It imports scipy.stats only on first use, which spares most commands a second.
 
 
 def interval(values: Sequence[Any], statistic: Callable[..., Any] = np.mean) -> tuple[float, float]:
@@ -13,8 +13,8 @@ def interval(values: Sequence[Any], statistic: Callable[..., Any] = np.mean) -> 
     if len(values) == 1:  # SciPy wants two or more.
         return float(statistic(values)), float(statistic(values))
     rng = np.random.default_rng(0)
-    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
-        result = stats.bootstrap((values,), statistic, n_resamples=2000, batch=20, method="percentile", rng=rng)
+    with warnings.catch_warnings(action="ignore", category=scipy.stats.DegenerateDataWarning):
+        result = scipy.stats.bootstrap((values,), statistic, n_resamples=2000, batch=20, method="percentile", rng=rng)
     low, high = np.nanpercentile(result.bootstrap_distribution, [2.5, 97.5])
     return float(low), float(high)
 
@@ -35,7 +35,7 @@ def auc_with_interval(
         rows = np.concatenate([groups[index] for index in resample])
         positives, negatives = truth[rows].sum(), (~truth[rows]).sum()
         # This is the Mann-Whitney U, without the p-value that `mannwhitneyu` would work out for each resample.
-        u = stats.rankdata(score[rows])[truth[rows]].sum() - positives * (positives + 1) / 2
+        u = scipy.stats.rankdata(score[rows])[truth[rows]].sum() - positives * (positives + 1) / 2
         return float(u / (positives * negatives)) if positives and negatives else np.nan
 
     return auc(range(len(groups))), *interval(range(len(groups)), auc)

@@ -29,7 +29,7 @@ class Index:
         self.has_sentences: bool = found["facts"]["has_sentences"]
         self.passages = passages.StoredPassages(folder / "data", found["facts"]["shards"])
         self.titles = Titles(self.passages, arrays.load(folder / "data" / "titles.npy"))
-        self._writable = writable
+        self.writable = writable
         self.earlier: Path | None = None
         """While documents are updated, the edition that this one replaces."""
 
@@ -67,20 +67,23 @@ class Index:
         """Returns the checked files of the part that has these settings."""
         settings = {"corpus": self.hash, **settings}
         folder = self.folder / f"{kind}-{digest(settings)}"
-        if not self._writable and not folder.is_dir():
+        if not self.writable and not folder.is_dir():
             raise SearchIndexError(
                 f"the index {self.name} {self._lacks(kind, settings)}. "
                 f"Change the Retriever's keys, or add a part for them: imrag index {self.name} retriever=..."
             )
 
         def build_and_open() -> Path:
-            if self._writable:
+            if self.writable:
                 manifest.ensure(folder, settings, build)
             manifest.check_settings(folder, settings)
             manifest.verify(folder)
             return folder / "data"
 
-        return manifest.mending(folder, build_and_open) if self._writable else build_and_open()
+        return manifest.mending(folder, build_and_open) if self.writable else build_and_open()
+
+    def has(self, kind: str, settings: Settings) -> bool:
+        return (self.folder / f"{kind}-{digest({'corpus': self.hash, **settings})}").is_dir()
 
     def earlier_part(self, kind: str, settings: Settings) -> "tuple[Index, Path] | None":
         """Returns the replaced edition and its matching part, if both are sound, so that their work can be reused."""

@@ -16,6 +16,7 @@ from transformers import (
 )
 
 from imrag.errors import ModelError, first_line
+from imrag.models.bert import quantise
 from imrag.models.cpu_kernels import speed_up
 from imrag.models.cross_encoder import CrossEncoder, GenerativeCrossEncoder
 from imrag.models.hardware import DType, Hardware, Precision, choose_device, choose_dtype
@@ -158,10 +159,7 @@ class Models:
     def _tuned(self, module: Any) -> Any:
         if self.device.type == "cpu" and not self._stock_kernels:
             speed_up(module)
-        if self.hardware.tuned and any(type(part).__name__ == "BertModel" for part in module.modules()):
-            from imrag.models.bert import quantise
-
-            quantise(module, self.hardware)
+        quantise(module, self.hardware)
         return module
 
     def sentence_encoder(self, name: str) -> Any:

@@ -14,6 +14,7 @@ from imrag.index.arrays import Array
 from imrag.index.corpus import Corpus
 from imrag.index.folder import Index
 from imrag.index.manifest import Settings
+from imrag.models.bert import is_quantised
 from imrag.models.pool import Models
 from imrag.protocols import Search
 from imrag.retrieval.hits import best_hits, fresh_hits
@@ -62,7 +63,7 @@ class Dense:
         return lambda query, search, k: best_hits(passages, vectors @ query, search, k, floor=-math.inf)
 
     def _on_disk(self, index: Index) -> Finder:
-        settings = self._encoder.settings()
+        settings = self._settings(index)
         layout = self._layout(len(index.passages), settings["dimension"])
 
         def embed(data: Path, work: Path) -> Settings:
@@ -87,6 +88,14 @@ class Dense:
             return fresh_hits(index.passages, zip(rows[0].tolist(), scores[0].tolist(), strict=True), search, k)
 
         return find
+
+    def _settings(self, index: Index) -> Settings:
+        """Vectors of either precision serve, so none is embedded again, unless fp32 is wanted and can be added."""
+        exact, in_int8 = self._encoder.settings(), is_quantised(self._encoder.model)
+        rough = exact | {"precision": "int8"}
+        if index.has("vectors", exact):
+            return exact
+        return rough if in_int8 or (index.has("vectors", rough) and not index.writable) else exact
 
     def _layout(self, size: int, dimension: int) -> str:
         """Returns a string for FAISS's index factory."""

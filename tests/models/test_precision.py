@@ -9,6 +9,7 @@ import pytest
 import torch
 import transformers as hf
 
+from helpers import load
 from imrag.errors import ConfigError, ModelError
 from imrag.models import bert, hardware, int8
 from imrag.models.decoding import decode
@@ -111,6 +112,21 @@ def test_int8_embeddings_are_near_fp32(tiny, tmp_path):
     assert not torch.equal(exact, rough)
 
 
+@needs_int8
+@pytest.mark.usefixtures("narrow_models_too")
+def test_a_dense_index_serves_either_precision_and_fp32_gets_vectors_of_its_own(tiny, succeeds, tmp_path):
+    (tmp_path / "notes.txt").write_text("The sky is blue.")
+    (tmp_path / "asked.csv").write_text("question,answer\nWhich colour?,blue\n")
+    dense = ["retriever=dense", f"retriever.model={tiny['encoder']}"]
+    succeeds("index", "notes.txt", *dense, "out=index")
+    search = ["eval", "agent=rag", "answerer=none", "reward=none", "data.eval=asked.csv", "index=index", *dense]
+    succeeds(*search, "precision=fp32", "out=exact")
+    assert load(tmp_path / "exact/metrics.json")["setting"]["precision"] == {"training": "fp32", "frozen": "fp32"}
+    assert len(list(tmp_path.glob("index/**/vectors-*/data"))) == 1
+    succeeds("index", "notes.txt", *dense, "precision=fp32", "out=index")
+    assert len(list(tmp_path.glob("index/**/vectors-*/data"))) == 2
+
+
 @pytest.mark.usefixtures("narrow_models_too")
 @pytest.mark.parametrize("family", ["t5", "llama"])
 @pytest.mark.parametrize("bf16", [False, True])
@@ -146,15 +162,15 @@ def test_a_models_own_code_runs_only_on_the_users_word(tiny, tmp_path, monkeypat
     (folder / "config.json").write_text(json.dumps(config))
     monkeypatch.setattr("builtins.input", lambda _: "y")
     monkeypatch.setattr(hf.dynamic_module_utils, "HF_MODULES_CACHE", str(tmp_path / "modules"))
-    load = {
+    loading = {
         "llama": lambda models: models.frozen_language_model(str(folder)),
         "reranker": lambda models: models.cross_encoder(str(folder), 64),
         "encoder": lambda models: models.sentence_encoder(str(folder)),
     }[kind]
     with pytest.raises(ModelError, match="trust_remote_code=true"):
-        load(Models(cache=tmp_path))
+        loading(Models(cache=tmp_path))
     assert not (tmp_path / "ran").exists()
     if kind == "llama":
         with pytest.raises(ModelError, match="Config"):
-            load(Models(cache=tmp_path, trust_remote_code=True))
+            loading(Models(cache=tmp_path, trust_remote_code=True))
         assert (tmp_path / "ran").exists()
