@@ -14,7 +14,7 @@ hydra:
     template: |
       imrag index PATH [KEY=VALUE ...]
 
-      Indexes PATH: a folder of text, Markdown, HTML and PDF files, or a corpus of passages. The same command again
+      Indexes PATH: a folder of documents (text, Markdown, HTML, PDF, Office, e-mail, CSV), or a corpus. The same command again
       resumes, or takes in the documents that have changed. If PATH is an index, it gains what the Retriever needs.
 
         imrag index notes out=notes-index

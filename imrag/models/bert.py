@@ -45,7 +45,7 @@ class Int8Bert(BertModel):
 
     def forward(
         self, input_ids: Any = None, attention_mask: Any = None, token_type_ids: Any = None, **more: Any
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         if torch.is_grad_enabled() or input_ids is None or attention_mask is None:
             self._quantised = None
             return super().forward(input_ids, attention_mask, token_type_ids, **more)

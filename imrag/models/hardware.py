@@ -1,8 +1,9 @@
 """Chooses where models run, and in what precision. The choice depends on the device alone, never on a timing."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 import torch
 
@@ -12,6 +13,8 @@ from imrag.models import int8
 Precision = Literal["auto", "fp32"] | None
 """A run that names no precision has None, under which `dtype` alone decides."""
 DType = Literal["auto", "float32", "bfloat16"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LARGE_MODEL = 10**9
 
@@ -52,6 +55,11 @@ class Hardware:
     def checkpoints(self, parameters: int) -> bool:
         """Says whether a model of this size trades a second forward pass for the memory of its activations."""
         return parameters >= _LARGE_MODEL if self.gradient_checkpointing == "auto" else self.gradient_checkpointing
+
+
+def in_fp32(function: Function) -> Function:
+    """Keeps a CPU's autocast out of the function."""
+    return cast(Function, torch.autocast("cpu", enabled=False)(function))
 
 
 def cpu_has_bf16() -> bool:

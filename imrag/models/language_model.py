@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from imrag.models import t5
-from imrag.models.hardware import Hardware
+from imrag.models.hardware import Hardware, in_fp32
 from imrag.models.packing import lay_out, pad
 from imrag.models.tokenizer import Tokenizer
 from imrag.models.weights import Trainable
@@ -113,7 +113,7 @@ class LanguageModel(Trainable):
         """Returns the logits and the values of last hidden states."""
         return self.module.get_output_embeddings()(states).float(), self._values(states)
 
-    @torch.autocast("cpu", enabled=False)
+    @in_fp32
     def _values(self, states: Tensor) -> Tensor:
         states = states.float()
         return states.new_zeros(states.shape[:-1]) if self.value_head is None else self.value_head(states)[..., 0]

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers.activations import NewGELUActivation
 
+from imrag.models.hardware import in_fp32
 from imrag.models.int8 import Int8Linear
 
 Project = Callable[[tuple[Any, ...], Tensor], Sequence[Tensor]]
@@ -94,7 +95,7 @@ class Decoder:
         self._cache = cache
         return _norm(self._stack.final_layer_norm, hidden) * self._scale
 
-    @torch.autocast("cpu", enabled=False)
+    @in_fp32
     def _cross_attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         wide = torch.einsum("rthk,hkd->rthd", queries.float(), keys).contiguous()
         prompts, counts = (part.tolist() for part in self._owners.unique_consecutive(return_counts=True))
@@ -112,11 +113,11 @@ def _in_runs(prompts: Sequence[Sequence[int]]) -> Iterator[Sequence[Sequence[int
 
 
 def _heads(states: Tensor, attention: Any) -> Tensor:
-    return states.float().unflatten(-1, (attention.n_heads, -1)).transpose(1, 2)
+    return torch.unflatten(states.float(), -1, (attention.n_heads, -1)).transpose(1, 2)
 
 
 # Attention stays in fp32: T5 does not scale its scores, and oneDNN would build a bf16 kernel for each prompt's length.
-@torch.autocast("cpu", enabled=False)
+@in_fp32
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
     return scaled_dot_product_attention(queries, keys, values, bias, scale=1.0).transpose(1, 2).flatten(2)
 
@@ -135,7 +136,7 @@ def _feed_forward(layer: Any, hidden: Tensor, project: Project) -> Tensor:
     return hidden + project((dense.wo,), inner * gate[0] if gate else inner)[0]
 
 
-@torch.autocast("cpu", enabled=False)
+@in_fp32
 def _merged_weight(layer: Any) -> Tensor:
     weight: Tensor = layer.weight
     for adapter in getattr(layer, "active_adapters", ()):

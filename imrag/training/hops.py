@@ -131,7 +131,8 @@ def _along_triples(question: str, labels: Labels) -> list[Hop]:
 def _along_titles(question: str, labels: Labels, first: Passage | None) -> list[Hop]:
     """The question finds the first passage, and each later one is asked for by its name."""
     gold = sorted(labels.gold, key=lambda p: (p != first, not holds(question, short_name_of(p))))
-    hops, asked = [], question.strip()
+    hops: list[Hop] = []
+    asked = question.strip()
     for passage, following in zip(gold, [*gold[1:], None], strict=True):
         if following is None:
             told = labels.answer.lower() not in ("yes", "no") and holds(str(passage), labels.answer)

@@ -64,7 +64,8 @@ def actions(
 
     Before `wrong_share` of the gold passages, the Questioner is shown the Retriever's best wrong one.
     """
-    rng, monologue, notes = random.Random(f"{seed} {question.id}"), Monologue(question=question), []
+    rng, monologue = random.Random(f"{seed} {question.id}"), Monologue(question=question)
+    notes: list[str] = []
 
     def candidates(query: str) -> list[Passage]:
         trial = replace(monologue, rounds=list(monologue.rounds))
