@@ -68,7 +68,7 @@ def tables(
 
         theirs("convert", answerer=ANSWERER, reranker=RERANKER)()
         sides = ours(_answers, prompts)
-        for size, replicas in ((_BATCH, False), (4, False), (4, True), (1, True)):
+        for size, replicas in ((_BATCH, False), (4, False), (4, True)):
             name = f"CTranslate2, int8, batches of {size}{', a replica on each core' * replicas}"
             sides[name] = theirs(
                 "ctranslate2", tokens=tokens, new_tokens=_NEW_TOKENS, batch_size=size, replicas=replicas

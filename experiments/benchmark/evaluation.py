@@ -76,7 +76,7 @@ def side(config: Config, count: int, loop: bool) -> Row:
 
 
 def table(config: Config, count: int, turns: int) -> list[Row]:
-    settings = {"The loop": ("fp32", True), "imrag, precision=fp32": ("fp32", False), "imrag": ("auto", False)}
+    settings = {"The loop": ("fp32", True), "imrag": ("auto", False)}
     sides = {
         name: partial(in_subprocess, side, config | {"precision": precision}, count, loop)
         for name, (precision, loop) in settings.items()

@@ -100,10 +100,7 @@ def table(job: dict[str, Any], python: Path, turns: int) -> tuple[str, list[Row]
     sides: dict[str, Side] = {
         name: partial(peer.measure, python, "peer_ppo", job | {"bf16": bf16}) for name, bf16 in peers.items()
     }
-    sides |= {
-        "imrag, precision=fp32": partial(in_subprocess, ours, job, "fp32"),
-        "imrag": partial(in_subprocess, ours, job, "auto"),
-    }
+    sides["imrag"] = partial(in_subprocess, ours, job, "auto")
     shape = f"{job['transitions'] // job['samples']} questions x {job['samples']} samples"
     title = f"PPO, {job['model'].rpartition('/')[2]}, {shape}, transitions a second"
     return title, compare(sides, job["transitions"] * len(job["steps"]), turns)

@@ -13,7 +13,7 @@ from imrag.refiners.cross_encoder import CrossEncoderRefiner
 from imrag.refiners.cues import LINK, PLAIN, cues
 from imrag.refiners.rewrite import Rewriter
 from imrag.refiners.sentences import SentenceSelector
-from imrag.refiners.trained import TrainedRefiner, pair
+from imrag.refiners.trained import TrainedRefiner
 from imrag.retrieval.bm25 import BM25
 from imrag.training.ranking import LabelledRound, train_refiner
 from imrag.training.supervised import fine_tune
@@ -80,8 +80,9 @@ def test_the_cross_encoder_learns_what_no_cue_can_see(tiny, models, tmp_path):
     assert accuracy(refiner, unseen) == 1
 
 
-def test_the_cross_encoder_sees_the_question_and_the_sentence_that_leads_on():
-    first, second = pair(search("anything", FILM, question=QUESTION), MAKER)
+def test_the_cross_encoder_sees_the_question_and_the_sentence_that_leads_on(tiny, models):
+    refiner = TrainedRefiner(models=models, corpus=corpus(FILM), model=tiny["reranker"])
+    first, second = refiner.pair(search("anything", FILM, question=QUESTION), MAKER)
     assert (first, second) == (f"{QUESTION} Found Night Train: Ada Lorn made it.", str(MAKER))
 
 
