@@ -131,6 +131,8 @@ class Parts:
             return None
         settings = {name: self._inner(f"{key}.{name}", value) for name, value in arguments(key, node).items()}
         wanted = [name for name in parameters_of(key, node) if name in SUPPLIED and name not in settings]
+        # A model that cannot be loaded should fail before an index is built.
+        wanted.sort(key=lambda name: name != "questioner")
         return target_of(key, node)(**settings, **{n: given[n] if n in given else getattr(self, n) for n in wanted})
 
     def _inner(self, key: str, value: Any) -> Any:

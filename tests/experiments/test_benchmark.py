@@ -21,7 +21,7 @@ def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds
     plain, batched = (evaluation.side(config, 12, loop)["predictions"] for loop in (True, False))
     assert batched == plain
     evaluated = lines(tmp_path / "run/monologues.jsonl")
-    assert [row[:2] for row in plain] == [[record["answer"], record["evidence_ids"]] for record in evaluated]
+    assert [row[:2] for row in plain] == [(record["answer"], record["evidence_ids"]) for record in evaluated]
     assert any(len(evidence) > 1 for _, evidence, _ in plain)
 
 

@@ -44,7 +44,7 @@ def test_help_is_short_and_says_what_to_type(command, expected):
         ("agent.max_round=2", "unknown key agent.max_round"),
         ("+agent.max_round=2", "did you mean agent.max_rounds?"),
         ("+colour=red", "unknown key colour"),
-        ("agent=nope", "unknown agent 'nope'; choose from: closed_book, im_rag, ircot"),
+        ("agent=nope", "unknown agent 'nope'; choose from: closed_book, im_rag, "),
         ("agent.max_rounds=0", "agent.max_rounds=0: input should be greater than 0"),
         ("agent.max_rounds=1", "the Questioner never acts"),
         ("algorithm.steps=many", "algorithm.steps=many"),

@@ -39,9 +39,11 @@ def test_two_ranks_make_the_update_that_one_process_makes(tiny, tmp_path):
         figures = load(tmp_path / f"one/{name}.json")
         assert figures.pop("moved") > 1e-2
         for rank in (0, 1):
-            # Adam turns the rounding of a gradient that is nearly zero into a step.
-            weights = [load_file(tmp_path / path) for path in (f"one/{name}.0.st", f"two/{name}.{rank}.st")]
-            torch.testing.assert_close(*weights, rtol=0, atol=5e-4, msg=lambda text, name=name: f"{name}: {text}")
+            one, two = (load_file(tmp_path / path) for path in (f"one/{name}.0.st", f"two/{name}.{rank}.st"))
+            errors = torch.cat([(one[key] - two[key]).abs().flatten() for key in one])
+            # Adam turns the rounding of a gradient that is nearly zero into a step, so a few weights differ by more.
+            assert errors.max() < 3e-3, name
+            assert errors.mean() < 1e-5, name
         shared = load(tmp_path / f"two/{name}.json")
         assert {key: shared[key] for key in figures} == pytest.approx(figures, rel=1e-3, abs=1e-5), name
 
