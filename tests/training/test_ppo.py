@@ -14,6 +14,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from helpers import FAMILIES, corpus, labels, lines, monologue, passage
 from imrag.agents.im_rag import IMRAG
 from imrag.errors import ConfigError, TrainingError
+from imrag.experiments.runner.compose import composed_for, resolved
+from imrag.experiments.runner.parts import Parts
 from imrag.models.pool import Models
 from imrag.reasoner.questioner import Questioner
 from imrag.refiners.passthrough import PassThrough
@@ -91,9 +93,16 @@ def check_ppo_learns(environment, folder, settings=SETTINGS):
     assert after["rounds"] < 1.25 < before["rounds"], "it did not learn to stop"
 
 
+@pytest.fixture
+def recipes_settings():
+    """Only the learning rate differs, since a tiny model needs a larger one."""
+    with composed_for("train", ["experiment=multihop_cpu"]) as composed:
+        return replace(Parts(resolved(composed)).algorithm, learning_rate=SETTINGS.learning_rate)
+
+
 @pytest.mark.parametrize("family", FAMILIES)
-def test_ppo_raises_the_reward(make_environment, tmp_path, family):
-    check_ppo_learns(make_environment(family), tmp_path)
+def test_ppo_raises_the_reward(make_environment, tmp_path, family, recipes_settings):
+    check_ppo_learns(make_environment(family), tmp_path, recipes_settings)
 
 
 def test_ppo_raises_the_reward_through_an_adapter_with_the_value_head_as_its_only_baseline(make_environment, tmp_path):
@@ -103,11 +112,13 @@ def test_ppo_raises_the_reward_through_an_adapter_with_the_value_head_as_its_onl
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_that_check_fails_with_the_advantages_sign_flipped(make_environment, tmp_path, monkeypatch, family):
+def test_that_check_fails_with_the_advantages_sign_flipped(
+    make_environment, tmp_path, monkeypatch, family, recipes_settings
+):
     real = ppo.clipped_loss
     monkeypatch.setattr(ppo, "clipped_loss", lambda ratio, advantages, clip: real(ratio, -advantages, clip))
     with pytest.raises(AssertionError, match="the reward did not rise"):
-        check_ppo_learns(make_environment(family), tmp_path)
+        check_ppo_learns(make_environment(family), tmp_path, recipes_settings)
 
 
 @pytest.mark.parametrize(("family", "rank"), [("t5", None), ("llama", 16)])
