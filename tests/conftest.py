@@ -40,7 +40,8 @@ def quick_collections():
 
 @pytest.fixture
 def models(tmp_path):
-    return Models(cache=tmp_path / "cache", device="cpu")
+    """These run in fp32, so that exact comparisons hold on any processor. test_precision.py covers `auto`."""
+    return Models(cache=tmp_path / "cache", device="cpu", precision="fp32")
 
 
 @pytest.fixture

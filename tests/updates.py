@@ -92,9 +92,8 @@ def main(t5, llama, folder):
     for number, (family, rank, fsdp, algorithm) in enumerate(CASES):
 
         def load(family=family, rank=rank, fsdp=fsdp):
-            models = Models(
-                cache=folder, device="cpu", fsdp=fsdp, gradient_checkpointing=fsdp and ranks.world_size() > 1
-            )
+            recompute = fsdp and ranks.world_size() > 1
+            models = Models(cache=folder, device="cpu", precision="fp32", fsdp=fsdp, gradient_checkpointing=recompute)
             return models.language_model({"t5": t5, "llama": llama}[family], "questioner", rank)
 
         for train in (reinforced, supervised):

@@ -70,7 +70,8 @@ def test_actions_packed_behind_one_prompt_score_and_learn_as_they_do_alone(tiny,
 def test_gradient_checkpointing_keeps_less_for_the_same_gradients(tiny, tmp_path, family, rank):
     results, kept = [], {False: [], True: []}
     for recompute, sizes in kept.items():
-        model = Models(cache=tmp_path, gradient_checkpointing=recompute).language_model(tiny[family], "role", rank)
+        models = Models(cache=tmp_path, precision="fp32", gradient_checkpointing=recompute)
+        model = models.language_model(tiny[family], "role", rank)
         with torch.autograd.graph.saved_tensors_hooks(lambda t, s=sizes: s.append(t.numel()) or t, lambda t: t):
             log_probs = model.score(samples()).log_probs
         results.append(with_gradients(model, log_probs))

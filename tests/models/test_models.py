@@ -88,7 +88,7 @@ def test_weights_come_back_and_the_wrong_ones_are_refused(tiny, models, tmp_path
     model, path = models.language_model(tiny["t5"], "questioner", rank), tmp_path / "w.safetensors"
     nudge(model)
     model.save(path)
-    fresh = Models(cache=tmp_path).language_model(tiny["t5"], "questioner", rank)
+    fresh = Models(cache=tmp_path, device="cpu", precision="fp32").language_model(tiny["t5"], "questioner", rank)
     fresh.load(path)
     assert write(fresh) == write(model)
     with pytest.raises(RunError, match="does not fit"):

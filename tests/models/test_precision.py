@@ -56,7 +56,8 @@ def test_an_int8_row_is_the_same_beside_a_huge_neighbour(seed):
 
 @pytest.mark.parametrize("rank", [None, 4])
 @pytest.mark.parametrize("activation", ["relu", "gated-gelu"])
-def test_the_tuned_t5_writes_what_its_own_forward_writes(tiny, tmp_path, rank, activation):
+def test_the_tuned_t5_writes_and_learns_as_its_own_forward_does(tiny, tmp_path, monkeypatch, rank, activation):
+    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: False)
     torch.manual_seed(0)
     size = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 3, "decoder_start_token_id": 0}
     config = hf.T5Config(vocab_size=520, **size, feed_forward_proj=activation, tie_word_embeddings=activation == "relu")
@@ -70,6 +71,10 @@ def test_the_tuned_t5_writes_what_its_own_forward_writes(tiny, tmp_path, rank, a
     wanted, got = (decode(model, prompts(), max_new_tokens=5, batch_size=5) for model in (plain, tuned))
     assert [t.action_ids for t in got] == [t.action_ids for t in wanted]
     torch.testing.assert_close(log_probs(got), log_probs(wanted), atol=1e-3, rtol=0)
+    for model in (plain, tuned):
+        torch.cat(model.score(wanted).log_probs).mean().backward()
+    gradients = [{name: weight.grad for name, weight in model.weights().items()} for model in (plain, tuned)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
 
 
 @needs_int8

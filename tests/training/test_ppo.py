@@ -46,10 +46,10 @@ GROUPS = GRPO(steps=50, questions_per_step=2, samples_per_question=16, learning_
 def make_environment(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("warm")
 
-    def make(family, rank=None, **agent_settings):
-        models = Models(cache=folder, device="cpu")
+    def make(family, rank=None, precision="fp32", **agent_settings):
+        models = Models(cache=folder, device="cpu", precision=precision)
         questioner = Questioner(models=models, model=tiny[family], lora_rank=rank, max_new_tokens=6)
-        weights = folder / f"{family}-{rank}.safetensors"
+        weights = folder / f"{family}-{rank}-{precision}.safetensors"
         if not weights.exists():
             if family == "t5":
                 # Larger logits, so that so short a warm-up gives actions that parse.
@@ -100,9 +100,9 @@ def recipes_settings():
         return replace(Parts(resolved(composed)).algorithm, learning_rate=SETTINGS.learning_rate)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_ppo_raises_the_reward(make_environment, tmp_path, family, recipes_settings):
-    check_ppo_learns(make_environment(family), tmp_path, recipes_settings)
+@pytest.mark.parametrize(("family", "precision"), [("t5", "fp32"), ("llama", "auto")])
+def test_ppo_raises_the_reward(make_environment, tmp_path, family, precision, recipes_settings):
+    check_ppo_learns(make_environment(family, precision=precision), tmp_path, recipes_settings)
 
 
 def test_ppo_raises_the_reward_through_an_adapter_with_the_value_head_as_its_only_baseline(make_environment, tmp_path):
