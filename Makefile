@@ -12,7 +12,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/imrag train experiment=demo out=runs/demo
+	$(BIN)/imrag train experiment=multihop_demo out=runs/multihop_demo
 
 # The report's page is tested in Chromium: the machine's own, Debian's in a container, or else Playwright's.
 browser: setup

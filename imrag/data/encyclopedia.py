@@ -1,4 +1,4 @@
-"""A small fictional encyclopedia with two-hop questions, generated from a seed.
+"""A small fictional encyclopedia with multi-hop questions, generated from a seed.
 
 Every question brings entities of its own, so nothing seen in training is asked about at evaluation.
 """
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pydantic import NonNegativeInt, PositiveInt
 
 from imrag.data.splits import Splits, split
-from imrag.types import Example, Labels, Passage, Question
+from imrag.types import Example, Labels, Passage, Question, Step
 
 _STARTS = "b br d dr f g gr h k kl l m n p r s st t tr v z".split()  # noqa: SIM905
 _ENDS = "l n r s m t nd rk ld".split()  # noqa: SIM905
@@ -106,6 +106,68 @@ class _Writer:
         return f"Who plays the {player.instrument}, {first} or {second}?", player.page.title, ((first, 1), (second, 1))
 
 
+@dataclass(frozen=True)
+class _Relation:
+    section: str
+    sentence: str
+    asked: str
+    """This is how people put it. It shares no word with the page but the name."""
+    searchable: str
+
+
+_TEACHER = _Relation("training", "{} studied under {}.", "Who was the teacher of {}?", "Who did {} study under?")
+_TOWN = _Relation("early life", "{} was born in {}.", "What is the home town of {}?", "Where was {} born?")
+_INSTRUMENT = _Relation("pastimes", "{} plays the {}.", "What is the instrument of {}?", "What does {} play?")
+_RIVER = _Relation("geography", "{} lies on the river {}.", "What flows through {}?", "Which river is {} on?")
+_CHAINS = [(*via, *end) for via in ((), (_TEACHER,)) for end in ((_INSTRUMENT,), (_TOWN,), (_TOWN, _RIVER))]
+_SEARCHABLE_SHARE = 0.3
+
+
+class _ChainWriter(_Writer):
+    """Its questions take two to four hops, and each subject has several pages.
+
+    A sub-question finds the right page only in that page's words, and most labelled ones use others. Imitation
+    therefore teaches the worse wording, and only the reward shows which is better.
+    """
+
+    def name(self) -> str:
+        return f"{self.word()} {self.word()}"
+
+    def facts(self, *, town: bool) -> dict[_Relation, str]:
+        if town:
+            return {_RIVER: self.word()}
+        return {_TEACHER: self.name(), _TOWN: self.word(), _INSTRUMENT: self.random.choice(_INSTRUMENTS)}
+
+    def example(self, id_: str) -> Example:
+        kind, title = self.random.choice(_KINDS), f"The {self.word()} {self.random.choice(_NOUNS)}"
+        (did, role, trade), subject = self.random.choice(kind.roles), self.name()
+        work = Passage(title=title, sentences=(f"The {kind.noun} {title} was {did} by {subject}.",))
+        described = f"the {role} of the {kind.noun} {title}"
+        paragraphs, gold, steps = [work], [work], [Step(f"Who was {described}?", subject, work.id)]
+        for relation in self.random.choice(_CHAINS):
+            facts = self.facts(town=relation is _RIVER)
+            pages = {
+                r: Passage(title=f"{subject} ({r.section})", sentences=(r.sentence.format(subject, value),))
+                for r, value in facts.items()
+            }
+            main = Passage(title=subject, sentences=(f"{subject} is a {'village' if relation is _RIVER else trade}.",))
+            paragraphs += [main, *pages.values()]
+            gold.append(pages[relation])
+            wording = relation.searchable if self.random.random() < _SEARCHABLE_SHARE else relation.asked
+            steps.append(Step(wording.format(f"#{len(steps)}"), facts[relation], pages[relation].id))
+            text, subject = relation.asked.format(described), facts[relation]
+            described = text[text.find("the ") : -1]
+        return Example(
+            question=Question(id=id_, text=text),
+            paragraphs=tuple(self.random.sample(paragraphs, len(paragraphs))),
+            labels=Labels(
+                answer=subject, supporting_facts=tuple((p.title, 0) for p in gold), gold=tuple(gold), steps=tuple(steps)
+            ),
+            type=f"{len(gold)}hop",
+            level="hard",
+        )
+
+
 def generate(
     *,
     train_size: PositiveInt = 400,
@@ -114,8 +176,9 @@ def generate(
     limit: PositiveInt | None = None,
     train_limit: PositiveInt | None = None,
     validation: NonNegativeInt = 48,
+    multihop: bool = False,
 ) -> Splits:
-    writer = _Writer(world_seed)
+    writer = (_ChainWriter if multihop else _Writer)(world_seed)
     return split(
         [writer.example(f"train-{number}") for number in range(train_size)],
         [writer.example(f"eval-{number}") for number in range(eval_size)],

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from helpers import corpus, labels, lines, passage, tiny_recipe
 from imrag.agents.im_rag import IMRAG
+from imrag.data.encyclopedia import generate
 from imrag.evaluation.lines import from_line, to_line
 from imrag.evaluation.records import Record
+from imrag.protocols import Search
 from imrag.reasoner.actions import parse
 from imrag.reasoner.notes import AnswererWithNotes, QuestionerWithNotes, excerpt
 from imrag.refiners.passthrough import PassThrough
@@ -156,3 +158,20 @@ def test_the_recipe_trains_its_refiner_and_answerer_before_ppo(tiny, succeeds, f
     order = [printed.index(f"{name}: finished") for name in ("warmup", "refiner", "answerer", "ppo")]
     assert order == sorted(order)
     assert "reward/answer" in lines(tmp_path / "run/stages/ppo/log.jsonl")[-1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_demos_commoner_wording_finds_the_wrong_page(seed):
+    examples = generate(train_size=1, eval_size=150, validation=0, world_seed=seed, multihop=True).eval
+    assert {example.type for example in examples} == {"2hop", "3hop", "4hop"}
+    retriever = BM25(corpus=corpus(*(p for example in examples for p in example.paragraphs)))
+    found = {"Who was": [], "Who did": []}
+    for example in examples:
+        first, second = example.labels.steps[:2]
+        assert example.labels.answer in str(example.labels.gold[-1])
+        if (wording := second.question[:7]) in found:
+            query = second.question.replace("#1", first.answer)
+            (hits,) = retriever.retrieve([Search(question=example.question, query=query)], 1)
+            found[wording].append(hits[0].passage == example.labels.gold[1])
+    assert len(found["Who was"]) > len(found["Who did"]) > 0
+    assert not any(found["Who was"]) and all(found["Who did"])

@@ -1,0 +1,5 @@
+defaults:
+  - encyclopedia
+  - _self_
+
+multihop: true
