@@ -21,8 +21,9 @@ browser: setup
 			&& apt-get update -qq && apt-get install -qqy --no-install-recommends chromium >/dev/null; } \
 		|| $(BIN)/playwright install chromium
 
+# In their own order, the slow files run early. Reordered, they would leave one core to finish alone.
 test: setup browser
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

@@ -85,11 +85,12 @@ def make_model(family, folder, layers=1):
     return str(folder)
 
 
-def tiny_recipe(tiny, family, lora=False):
-    """Overrides that shrink the demo to seconds."""
+def tiny_recipe(tiny, family, lora=False, precision="fp32"):
+    """Overrides that shrink the demo to seconds. In bf16 they would be slower, and differ between processors."""
     rank = 8 if lora else "null"
     return [
         "experiment=demo",
+        f"precision={precision}",
         *(
             f"{role}.{key}"
             for role in ("questioner", "answerer")

@@ -66,7 +66,10 @@ def side(config: Config, count: int, loop: bool) -> Row:
 
         elapsed = seconds(run)
         records = [to_record(*pair, parts.rewards) for pair in zip(monologues, examples, strict=True)]
-    predictions = [(r.monologue.answer, [passage.id for passage in r.monologue.evidence], r.facts) for r in records]
+    predictions = [
+        (m.answer, [passage.id for passage in m.evidence], record.facts, [round_.query for round_ in m.rounds])
+        for m, record in zip(monologues, records, strict=True)
+    ]
     return {
         "seconds": elapsed,
         "peak_gb": peak_gb(),

@@ -17,12 +17,12 @@ from imrag.models.pool import Models
 def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds, tmp_path, family):
     # Long enough for a tiny T5 to write queries.
     succeeds("train", *tiny_recipe(tiny, family), "stages.warmup.epochs=30", "stages.ppo.enabled=false", "out=run")
-    config = command._config(["run=run"])
-    plain, batched = (evaluation.side(config, 12, loop)["predictions"] for loop in (True, False))
+    plain = evaluation.side(command._config(["run=run"]), 12, loop=True)["predictions"]
+    batched = evaluation.side(command._config(["run=run", "precision=auto"]), 12, loop=False)["predictions"]
     assert batched == plain
     evaluated = lines(tmp_path / "run/monologues.jsonl")
     assert [row[:2] for row in plain] == [(record["answer"], record["evidence_ids"]) for record in evaluated]
-    assert any(len(evidence) > 1 for _, evidence, _ in plain)
+    assert any(len(queries) > 1 for *_, queries in plain)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -28,14 +28,14 @@ def interrupt(arguments, folder, sign_of_life, number):
     return process.exitcode
 
 
-def recipe(tiny, family, lora):
+def recipe(tiny, family, lora, precision="fp32"):
     longer = ["algorithm.steps=8", "stages.answerer.epochs=12", "data.eval_size=40", "stages.eval.chunk_size=1"]
-    return ["train", *tiny_recipe(tiny, family, lora), *longer]
+    return ["train", *tiny_recipe(tiny, family, lora, precision), *longer]
 
 
 @pytest.mark.parametrize(("family", "lora"), [("t5", False), ("llama", True)])
 def test_a_run_killed_in_every_stage_ends_as_if_never_killed(tiny, succeeds, tmp_path, family, lora):
-    arguments = recipe(tiny, family, lora)
+    arguments = recipe(tiny, family, lora, "auto")
     succeeds(*arguments, "out=whole", "cache=other")
     for stage in ("warmup", "ppo", "answerer", "eval"):
         sign = f"stages/{stage}.unfinished/work/{'2.json' if stage == 'eval' else 'checkpoint-*/whole'}"

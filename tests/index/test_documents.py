@@ -3,9 +3,6 @@
 import json
 import os
 import shutil
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +17,7 @@ from imrag.index import documents
 from imrag.index.folder import Index
 from imrag.retrieval import vectors
 from imrag.retrieval.bm25 import BM25
+from processes import kill_before_writing
 
 PAGE = """<!DOCTYPE html><meta charset="windows-1251"><title>Tab | Site</title><style>p {}</style>
 <nav><a href="/">Home</a></nav><h1>Caf&eacute; &amp;amp; Bar</h1><p>It opens in <b>Мос</b>ква.<br>Dr. Lee runs it.
@@ -116,29 +114,12 @@ def test_an_index_from_an_earlier_reader_is_read_again_once(succeeds, tmp_path):
     assert "The reader has changed" not in succeeds("index", "notes", "out=index").err
 
 
-KILLED = """
-import os, pathlib, signal, sys
-from imrag.experiments.cli import main
-
-replace, fatal = pathlib.Path.replace, sys.argv[1]
-
-def dying(self, target):
-    if pathlib.Path(target).match(fatal):
-        os.kill(os.getpid(), signal.SIGKILL)
-    return replace(self, target)
-
-pathlib.Path.replace = dying
-main(sys.argv[2:])
-"""
-
-
 def test_a_killed_update_leaves_the_old_index(notes, succeeds, fails, tmp_path):
     succeeds("index", notes, "out=index")
     before = held(tmp_path / "index")
     (notes / "plan.md").write_text("A new road.")
     for fatal in ("parsed/*.json", "data/00000.npy", "data/terms.json", "documents.json"):
-        killed = subprocess.run([sys.executable, "-c", KILLED, fatal, "index", notes, "out=index"], capture_output=True)
-        assert killed.returncode == -signal.SIGKILL, killed.stderr
+        kill_before_writing(fatal, "index", notes, "out=index")
         assert held(tmp_path / "index") == before
     assert "1 changed" in succeeds("index", notes, "out=index").out
     after = held(tmp_path / "index")

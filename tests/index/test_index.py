@@ -4,9 +4,6 @@ import io
 import json
 import re
 import shutil
-import signal
-import subprocess
-import sys
 import tarfile
 
 import pyarrow
@@ -19,6 +16,7 @@ from imrag.errors import DataError
 from imrag.experiments.benchmark.__main__ import main as benchmark
 from imrag.index.corpus import fullwiki, index_of
 from imrag.index.folder import Index
+from processes import SHARD_SIZE, kill_before_writing
 
 DATA = generate(train_size=5, eval_size=60)
 PASSAGES = list(dict.fromkeys(p for example in DATA.eval for p in example.paragraphs))
@@ -192,29 +190,11 @@ def test_a_damaged_index_is_refused_with_the_cause(name, damage, cause, source, 
     assert re.search(cause, fails(*evaluate, "index=index"))
 
 
-KILLED = """
-import os, pathlib, signal, sys
-from imrag.experiments.cli import main
-from imrag.retrieval import term_ids, vectors
-
-term_ids.SHARD_SIZE = vectors.SHARD_SIZE = 50
-replace, fatal = pathlib.Path.replace, sys.argv[1]
-
-def dying(self, target):
-    if pathlib.Path(target).match(fatal):
-        os.kill(os.getpid(), signal.SIGKILL)
-    return replace(self, target)
-
-pathlib.Path.replace = dying
-main(sys.argv[2:])
-"""
-
-
 def test_a_build_killed_in_each_phase_resumes_to_the_same_index(
     source, succeeds, fails, evaluate, tiny, tmp_path, monkeypatch
 ):
     for module in ("term_ids", "vectors"):
-        monkeypatch.setattr(f"imrag.retrieval.{module}.SHARD_SIZE", 50)
+        monkeypatch.setattr(f"imrag.retrieval.{module}.SHARD_SIZE", SHARD_SIZE)
     dense = [f"retriever.dense.model={tiny['encoder']}", "retriever.dense.structure=hnsw"]
     command = ["index", str(source), "retriever=hybrid", *dense, "shard_size=50"]
     succeeds(*command, "out=whole")
@@ -224,8 +204,7 @@ def test_a_build_killed_in_each_phase_resumes_to_the_same_index(
         ("work/100.ids.npy", "bm25-*/work/50.ids.npy"),
         ("data/0000000100.npy", "vectors-*/data/0000000050.npy"),
     ]:
-        killed = subprocess.run([sys.executable, "-c", KILLED, fatal, *command, "out=killed"], capture_output=True)
-        assert killed.returncode == -signal.SIGKILL, killed.stderr
+        kill_before_writing(fatal, *command, "out=killed")
         (path,) = (tmp_path / "killed").glob(kept)
         finished[path] = path.stat().st_mtime_ns
         assert "unfinished" in fails(*evaluate, "index=killed", "retriever=hybrid", *dense)
