@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from imrag.models.batching import map_by_length
 from imrag.models.cross_encoder import Pair
 from imrag.models.weights import Trainable
 
@@ -59,9 +60,11 @@ class Ranker(nn.Module, Trainable):
 
     def read(self, pairs: Sequence[Sequence[str]], batch_size: int = _BATCH) -> Tensor:
         """Returns the cross-encoder's logits, in batches of like length."""
-        order = self.tokenise(pairs)["attention_mask"].sum(1).argsort(stable=True)
-        batches = (self.tokenise([pairs[row] for row in rows.tolist()]) for rows in order.split(batch_size))
-        return torch.cat([self.encoder(**batch).logits[:, 0] for batch in batches])[order.argsort()]
+        masks = [(1,) * length for length in self.tokenise(pairs)["attention_mask"].sum(1).tolist()]
+        logits = map_by_length(
+            lambda batch: self.encoder(**self.tokenise(batch)).logits[:, 0], pairs, masks, batch_size
+        )
+        return torch.stack(logits)
 
     @torch.no_grad()
     def score(self, pairs: list[Pair]) -> list[float]:
