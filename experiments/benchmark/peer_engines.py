@@ -12,8 +12,8 @@ def convert(job: dict[str, Any]) -> dict[str, Any]:
     names = ("torch", "transformers", "ctranslate2.converters", "onnxruntime.quantization")
     torch, transformers, converters, quantization = map(import_module, names)
     folder = Path(job["folder"])
-    converters.TransformersConverter(job["answerer"]).convert(str(folder / "answerer"))
-    reranker = transformers.AutoModelForSequenceClassification.from_pretrained(job["reranker"])
+    converters.TransformersConverter(job["answerer"], trust_remote_code=False).convert(str(folder / "answerer"))
+    reranker = transformers.AutoModelForSequenceClassification.from_pretrained(job["reranker"], trust_remote_code=False)
     inputs = ["input_ids", "attention_mask", "token_type_ids"]
     axes = {name: {0: "batch", 1: "length"} for name in inputs}
     example = tuple(torch.ones(2, 8, dtype=torch.long) for _ in inputs)

@@ -10,7 +10,7 @@ from .meter import count_tokens, peak_gb, seconds, serve_job
 
 def _trainer(job: dict[str, Any]) -> tuple[Any, list[int]]:
     trl, peft, transformers = map(import_module, ("trl", "peft", "transformers"))
-    seq2seq = transformers.AutoConfig.from_pretrained(job["model"]).is_encoder_decoder
+    seq2seq = transformers.AutoConfig.from_pretrained(job["model"], trust_remote_code=False).is_encoder_decoder
     family = trl.AutoModelForSeq2SeqLMWithValueHead if seq2seq else trl.AutoModelForCausalLMWithValueHead
     rank = job["lora_rank"]
     adapter = rank and peft.LoraConfig(
@@ -18,7 +18,9 @@ def _trainer(job: dict[str, Any]) -> tuple[Any, list[int]]:
     )
     # Ours trains without dropout, which would slow the peer down.
     plain = {"dropout_rate": 0.0} if seq2seq else {}
-    model = family.from_pretrained(job["model"], peft_config=adapter, summary_dropout_prob=0.0, **plain)
+    model = family.from_pretrained(
+        job["model"], peft_config=adapter, summary_dropout_prob=0.0, trust_remote_code=False, **plain
+    )
     tokens = count_tokens(model.pretrained_model)
     size = len(job["steps"][0]["prompts"])
     config = trl.PPOConfig(
@@ -31,7 +33,8 @@ def _trainer(job: dict[str, Any]) -> tuple[Any, list[int]]:
         ratio_threshold=float("inf"),
         accelerator_kwargs={"cpu": True},
     )
-    return trl.PPOTrainer(config, model, tokenizer=transformers.AutoTokenizer.from_pretrained(job["model"])), tokens
+    tokenizer = transformers.AutoTokenizer.from_pretrained(job["model"], trust_remote_code=False)
+    return trl.PPOTrainer(config, model, tokenizer=tokenizer), tokens
 
 
 def measure(job: dict[str, Any]) -> dict[str, float]:
