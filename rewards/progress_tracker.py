@@ -11,7 +11,10 @@ from imrag.types import Labels, Monologue, Passage, Payout
 
 
 class ProgressTracker:
-    """Under `floor` a round earns nothing and uses up no gold passage, so that a later true hit is still paid."""
+    """Under `floor` a round earns nothing and uses up no gold passage, so that a later true hit is still paid.
+
+    The action whose note turns a passage down pays back what that passage earned.
+    """
 
     needs_gold_text = True
 
@@ -32,17 +35,19 @@ class ProgressTracker:
     def _track(self, monologue: Monologue, labels: Labels) -> Payout:
         unmatched = list(labels.gold)
         seen: set[Passage] = set()
-        paid = []
+        paid, owed = [], 0.0
         for round_ in monologue.rounds:
             reward = 0.0
             if unmatched and round_.kept and round_.kept[0] not in seen:
                 closest, cosine = self._closest(round_.kept[0], unmatched)
                 if cosine >= self._floor:
-                    unmatched.remove(closest)
                     reward = cosine
-            seen.update(round_.kept)
-            paid.append(reward)
-        return Payout(rounds=tuple(paid))
+                    if not round_.rejected:
+                        unmatched.remove(closest)
+            seen.update(() if round_.rejected else round_.kept)
+            paid.append(reward - owed)
+            owed = reward * round_.rejected
+        return Payout(rounds=tuple(paid), final=0.0 - owed)
 
     def _closest(self, passage: Passage, gold: list[Passage]) -> tuple[Passage, float]:
         if passage in gold:

@@ -50,6 +50,20 @@ def test_the_floor_saves_a_gold_passage_from_a_distractor(tracker, models):
     assert third < 0.9
 
 
+@given(ROUNDS, st.lists(st.booleans(), min_size=5, max_size=5))
+def test_only_passages_that_stay_in_the_evidence_earn_anything(tracker, rounds, turned_down):
+    noted = monologue(*rounds)
+    noted.rounds = [replace(r, note="not found" * no) for r, no in zip(noted.rounds, turned_down, strict=False)]
+    stayed = [hits for hits, no in zip(rounds, turned_down, strict=False) if not no]
+    assert tracker([noted], [GOLD])[0].total == pytest.approx(sum(paid(tracker, *stayed)))
+
+
+def test_the_action_that_turns_a_gold_passage_down_pays_for_it(tracker):
+    noted = monologue([FILM], [FILM], [DIRECTOR])
+    noted.rounds[::2] = [replace(round_, note="not found") for round_ in noted.rounds[::2]]
+    assert tracker([noted], [GOLD]) == [Payout(rounds=(1, 0, 1), final=-1)]
+
+
 def test_a_candidate_that_was_not_shown_is_only_shaping(tracker):
     assert paid(tracker, [NEAR, FILM]) == (0,)
     assert paid(GoldRank(), [NEAR, FILM], [NEAR, FILM], [FILM]) == (0.5, 0, 0.5)
