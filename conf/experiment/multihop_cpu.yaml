@@ -9,7 +9,7 @@ defaults:
   - override /reward: notes
 
 data:
-  validation: 150
+  validation: 300
 
 stages:
   warmup:
@@ -32,12 +32,14 @@ stages:
   # Last, so that it is paid by the Refiner and the Answerer that it is tested with.
   ppo:
     after: [warmup, refiner, answerer]
+    # Each validation would cost as much as five steps.
+    validate: false
 
 algorithm:
-  steps: 40
-  questions_per_step: 12
+  steps: 48
+  questions_per_step: 16
   samples_per_question: 6
-  temperature: 0.8
+  temperature: 0.7
   discount: 0.9
   kl_coef: 0.02
-  learning_rate: 1.0e-4
+  learning_rate: 1.5e-4

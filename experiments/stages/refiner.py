@@ -1,7 +1,7 @@
 """The stage that trains the Refiner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
@@ -13,6 +13,7 @@ from imrag.protocols import Search, SearchingAgent
 from imrag.refiners.trained import TrainedRefiner
 from imrag.runtime.chunks import in_chunks
 from imrag.runtime.ranges import Fraction
+from imrag.training.hops import asked_for
 from imrag.training.ranking import LabelledRound, train_refiner
 from imrag.training.trainer import Schedule, Training
 from imrag.types import Example, Hit, Passage, Round
@@ -54,6 +55,8 @@ class TrainRefiner(Schedule):
         played = in_chunks(examples, rounds_for, size=CHUNK, folder=work / "examples", label="Hard negatives")
         labelled = [found for e, rounds in zip(examples, played, strict=True) for found in _labelled_rounds(e, rounds)]
         refiner = cast(TrainedRefiner, parts.trained_part("refiner"))
+        if refiner.reads_query:
+            labelled = list(map(_for_its_query, labelled))
         training = Training("Refiner", self, parts.seed, out, work)
         return train_refiner(refiner, labelled, training, groups=self.shortlists, link_dropout=self.link_dropout)
 
@@ -73,3 +76,9 @@ def _labelled_rounds(example: Example, rounds: Sequence[dict[str, Any]]) -> list
         labelled.append(LabelledRound(search=search, hits=hits, labels=labels))
         evidence += tuple(hit.passage for hit in hits[: round_["kept"]])
     return labelled
+
+
+def _for_its_query(round_: LabelledRound) -> LabelledRound:
+    """Another hop's passage would get the note that was meant for this one."""
+    wanted = asked_for(round_.search.query, round_.search.question.text, round_.labels)
+    return replace(round_, keys=[round_.labels.key(passage) for passage in wanted])

@@ -45,7 +45,7 @@ class TrainedRefiner:
     ) -> None:
         reader = models.cross_encoder(model, max_tokens)
         self.model = Ranker(reader.model, reader.tokenizer, max_tokens, PLAIN + LINK + QUERY * reads_query)
-        self.shortlist, self.links, self._reads_query = shortlist, links, reads_query
+        self.shortlist, self.links, self.reads_query = shortlist, links, reads_query
         self._corpus = corpus
         self._cache, self._base = models.cache / "scores", [identity(model), max_tokens, *models.hardware.cache_key]
 
@@ -53,15 +53,15 @@ class TrainedRefiner:
         found = [hit.passage for hit in hits]
         named = None
         if links and self.links:
-            asked = replace(search.question, text=question_and_query(search)) if self._reads_query else search.question
+            asked = replace(search.question, text=question_and_query(search)) if self.reads_query else search.question
             linked = self._corpus.linked(replace(search, question=asked), self.links)
             named = [passage for passage in linked if passage not in (*found, *search.rejected)]
-        return Candidates(passages=found + (named or []), cues=cues(search, hits, named, with_query=self._reads_query))
+        return Candidates(passages=found + (named or []), cues=cues(search, hits, named, with_query=self.reads_query))
 
     def pair(self, search: Search, candidate: Passage) -> Pair:
         """The cross-encoder reads the question with a gist of the evidence, and the candidate."""
         asked, evidence = [search.question.text], search.evidence
-        if self._reads_query:
+        if self.reads_query:
             # The sub-question carries what the earlier passages gave.
             asked, evidence = list(dict.fromkeys([search.query, search.question.text.strip()])), evidence[-1:]
         return " ".join([*asked, *(_gist(passage, candidate) for passage in evidence)]), str(candidate)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import takewhile
 
 from pydantic import PositiveInt
 
@@ -64,9 +65,14 @@ class Searcher:
 
     def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
         searches = [
-            next_search(m.question, query, m.evidence, (p for r in m.rounds if r.rejected for p in r.kept))
+            next_search(m.question, query, m.evidence, _turned_down(m))
             for m, query in zip(monologues, queries, strict=True)
         ]
         rounds = search_round(self.retriever, self.refiner, searches, candidates=self.candidates, keep=self.keep)
         for monologue, round_ in zip(monologues, rounds, strict=True):
             monologue.rounds.append(round_)
+
+
+def _turned_down(monologue: Monologue) -> list[Passage]:
+    """A passage that did not answer one sub-question may answer the next, so it is kept out only until then."""
+    return [passage for r in takewhile(lambda r: r.rejected, reversed(monologue.rounds)) for passage in r.kept]

@@ -1,6 +1,7 @@
 """Turns a question's labels into hops: a sub-question in plain English, the passage that answers it, and the answer."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from imrag.data.profiles import holds, name_of, profile_of, short_name_of, text_of
@@ -87,6 +88,22 @@ def hops_of(question: str, labels: Labels, first: Passage | None) -> list[Hop]:
     if len(labels.triples) == len(labels.gold):
         return _along_triples(question, labels)
     return _along_titles(question, labels, first)
+
+
+def asked_for(query: str, question: str, labels: Labels) -> list[Passage]:
+    """Returns the gold passages of the hops whose sub-questions are most like the query, or all if none is like it."""
+    hops = hops_of(question, labels, None) if labels.steps or labels.triples else []
+    wanted, answers = text_of(query).terms, [hop.answer for hop in hops]
+    asked = [text_of(filled(hop.question, answers)).terms for hop in hops]
+    likeness = [len(wanted & own) / max(1, len(wanted | own)) for own in asked]
+    if query == question.strip() or not any(likeness):
+        return list(labels.gold)
+    return [hop.passage for hop, share in zip(hops, likeness, strict=True) if share == max(likeness)]
+
+
+def filled(sub_question: str, answers: Sequence[str]) -> str:
+    """Puts the first answer in place of `#1`, and so on."""
+    return re.sub(r"#(\d)", lambda mark: dict(enumerate(answers, 1)).get(int(mark[1]), mark[0]), sub_question)
 
 
 def _about(subject: str, relation: str) -> str:

@@ -11,7 +11,7 @@ from imrag.data.text import terms, words
 from imrag.protocols import SearchingAgent
 from imrag.reasoner.actions import ANSWER_NOW, search_for
 from imrag.reasoner.notes import QuestionerWithNotes
-from imrag.training.hops import hops_of
+from imrag.training.hops import filled, hops_of
 from imrag.types import NOT_FOUND, Example, Labels, Monologue, Passage, Question, Round
 
 _NAME = re.compile(r"(?<!^)\b[A-Z]\w+")
@@ -70,7 +70,8 @@ def actions(
     def candidates(query: str) -> list[Passage]:
         trial = replace(monologue, rounds=list(monologue.rounds))
         agent.play_round([trial], [query])
-        return [hit.passage for hit in trial.rounds[-1].candidates]
+        shown = [passage for round_ in monologue.rounds for passage in round_.kept]
+        return [hit.passage for hit in trial.rounds[-1].candidates if hit.passage not in shown]
 
     def act(note: str, query: str | None, kept: tuple[Passage, ...] = ()) -> Iterator[tuple[Monologue, str]]:
         yield monologue, f"{f'thought: {note} ' * bool(note)}{ANSWER_NOW if query is None else search_for(query)}"
@@ -81,7 +82,7 @@ def actions(
     hops = hops_of(question.text, labels, next((p for p in candidates(question.text)[:1] if p in labels.gold), None))
     note: str | None = ""
     for number, hop in enumerate(hops):
-        query = re.sub(r"#(\d)", lambda mark: dict(enumerate(notes, 1)).get(int(mark[1]), mark[0]), hop.question)
+        query = filled(hop.question, notes)
         visible = {word[:_STEM] for word in words(questioner.prompt(monologue).text)}
         if note is None or any(word[:_STEM] not in visible for word in words(" ".join(_NAME.findall(query)))):
             return

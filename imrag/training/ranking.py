@@ -29,9 +29,11 @@ class LabelledRound:
     search: Search
     hits: Sequence[Hit]
     labels: Labels
+    keys: Sequence[str] | None = None
+    """Where set, only these of the gold passages answer the round's query."""
 
     def is_gold(self, passage: Passage) -> bool:
-        return self.labels.key(passage) in self.labels.keys
+        return self.labels.key(passage) in (self.keys or self.labels.keys)
 
 
 def train_refiner(

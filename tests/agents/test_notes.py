@@ -18,7 +18,7 @@ from imrag.refiners.passthrough import PassThrough
 from imrag.refiners.trained import TrainedRefiner
 from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.rounds import next_search
-from imrag.training.hops import hops_of
+from imrag.training.hops import asked_for, hops_of
 from imrag.training.noted_demonstrations import actions, as_shown, demonstrate
 from imrag.training.supervised import fine_tune
 from imrag.training.trainer import Schedule, Training
@@ -61,7 +61,7 @@ def questioner(tiny, models):
 
 
 @pytest.mark.parametrize(("max_rounds", "stop"), [(5, StopReason.ANSWERED), (3, StopReason.MAX_ROUNDS)])
-def test_a_passage_that_a_note_turns_down_is_no_evidence_and_is_not_found_again(max_rounds, stop):
+def test_a_passage_that_a_note_turns_down_is_no_evidence_and_makes_way_for_the_next(max_rounds, stop):
     monologue = played(RECOVERY, max_rounds)
     assert [(r.kept[0], r.note) for r in monologue.rounds] == [
         (FILM, "Ada Lorn"),
@@ -71,6 +71,20 @@ def test_a_passage_that_a_note_turns_down_is_no_evidence_and_is_not_found_again(
     assert (monologue.evidence, monologue.stop) == ([FILM, DIRECTOR], stop)
     again = from_line(to_line(Record(monologue=monologue, facts=None, type=None))).monologue
     assert [round_.note for round_ in again.rounds] == ["Ada Lorn", "not found", "Leeds"]
+
+
+def test_a_passage_that_was_turned_down_can_answer_a_later_sub_question():
+    script = ["search: Which yard?", "thought: not found search: Night Train", "thought: Ada Lorn search: Which yard?"]
+    assert played([*script, "thought: Ada Lorn yard answer now"]).evidence == [FILM, NAMESAKE]
+
+
+@pytest.mark.parametrize("given_labels", [replace(PLAIN, steps=STEPS), replace(PLAIN, triples=TRIPLES)])
+def test_the_refiner_is_taught_the_passage_of_the_hop_that_a_query_asks_for(given_labels):
+    assert asked_for("Who directed Night Train?", QUESTION.text, given_labels) == [FILM]
+    assert asked_for("What is the birthplace of Ada Lorn?", QUESTION.text, given_labels) == [DIRECTOR]
+    for query in (QUESTION.text, "Why zebras?"):
+        assert asked_for(query, QUESTION.text, given_labels) == [FILM, DIRECTOR]
+    assert asked_for("Who directed Night Train?", QUESTION.text, PLAIN) == [FILM, DIRECTOR]
 
 
 def test_with_every_passage_turned_down_the_answerer_still_has_some():
