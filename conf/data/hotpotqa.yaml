@@ -7,6 +7,7 @@ limit: null
 train_limit: null
 validation: 200
 aliases: null
+types: null
 # A question file's own names for its columns, where they are not the usual ones.
 columns:
   id: null

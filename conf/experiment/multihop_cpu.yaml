@@ -11,6 +11,10 @@ defaults:
 data:
   validation: 300
 
+answerer:
+  model: google/flan-t5-large
+  order_dates: true
+
 stages:
   warmup:
     use_refiner: false
@@ -25,10 +29,10 @@ stages:
     link_dropout: 0.5
   answerer:
     after: [refiner]
-    monologues: 900
+    monologues: 360
+    balance: true
     batch_size: 4
-    micro_batch_size: 2
-    learning_rate: 5.0e-4
+    learning_rate: 3.0e-4
   # Last, so that it is paid by the Refiner and the Answerer that it is tested with.
   ppo:
     after: [warmup, refiner, answerer]
@@ -36,7 +40,7 @@ stages:
     validate: false
 
 algorithm:
-  steps: 48
+  steps: 36
   questions_per_step: 16
   samples_per_question: 6
   temperature: 0.7

@@ -9,6 +9,7 @@ from imrag.runtime.runs import Config
 _ADDED: dict[str, Any] = {
     "precision": "auto",
     "data.columns": dict.fromkeys(("id", "question", "answer", "gold")),
+    "data.types": None,
     "retriever.tokenizer": 2,
     "retriever.sparse.tokenizer": 2,
     "reward.gold_rank.spread": 10.0,

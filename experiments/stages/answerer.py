@@ -7,7 +7,7 @@ from typing import Any, ClassVar, cast
 
 from pydantic import PositiveInt
 
-from imrag.data.splits import labels_of, training_examples
+from imrag.data.splits import balanced, labels_of, training_examples
 from imrag.protocols import Agent
 from imrag.reasoner.answerer import Answerer
 from imrag.runtime.chunks import in_chunks
@@ -25,6 +25,7 @@ class TuneAnswerer(Schedule):
 
     use_refiner: bool = True
     monologues: PositiveInt | None = None
+    balance: bool = False
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         if "answerer" not in parts.takes("agent") or not hasattr(parts.answerer, "target"):
@@ -47,7 +48,7 @@ class TuneAnswerer(Schedule):
                 for monologue, labels in zip(monologues, labels_of(examples), strict=True)
             ]
 
-        examples = parts.data.train[: self.monologues]
+        examples = (balanced(parts.data.train) if self.balance else parts.data.train)[: self.monologues]
         pairs = list(in_chunks(examples, pairs_for, size=CHUNK, folder=work / "examples", label="Monologues"))
         loss = fine_tune(answerer.model, pairs, Training("Answerer", self, parts.seed, out, work))
         return {"examples": len(pairs), "loss": loss}

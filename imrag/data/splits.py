@@ -78,6 +78,33 @@ def _interleaved(groups: Iterable[Sequence[Item]]) -> list[Item]:
     return [item for turn in zip_longest(*groups) for item in turn if item is not None]
 
 
+def balanced(examples: Sequence[Example]) -> list[Example]:
+    """Orders them so that the first N hold each kind of question in proportion to the square root of its count.
+
+    Within a type, "yes", "no" and other answers are three kinds, or a model learns to give the commoner word.
+    """
+    kinds: dict[tuple[object, ...], list[Example]] = {}
+    for example, labels in zip(examples, labels_of(examples), strict=True):
+        word = labels.answer.lower()
+        kinds.setdefault((labels.benchmark, example.type, word in ("yes", "no") and word), []).append(example)
+    placed = [((n + 0.5) / len(kind) ** 0.5, example) for kind in kinds.values() for n, example in enumerate(kind)]
+    return [example for _, example in sorted(placed, key=lambda pair: pair[0])]
+
+
+def of_types(splits: Splits, types: Sequence[str]) -> Splits:
+    """Keeps the questions of these types. The corpus is still built from all of them."""
+    known = {example.type for example in splits.everything if example.type}
+    if unknown := [name for name in types if name not in known]:
+        raise DataError(f"data.types: no question is of type '{unknown[0]}'; there are: {', '.join(sorted(known))}")
+    train, validation, scored = (
+        [example for example in part if example.type in types]
+        for part in (splits.train, splits.validation, splits.eval)
+    )
+    if not scored:
+        raise DataError(f"data.types: data.eval has no question of type {' or '.join(types)} within data.limit")
+    return replace(splits, train=train, validation=validation, eval=scored)
+
+
 def _with_distinct_ids(files: Sequence[Sequence[Example]]) -> list[list[Example]]:
     """Files without ids all count from 1. An id that several files use gains its file's number."""
     uses = Counter(example.question.id for file in files for example in file)

@@ -13,7 +13,7 @@ from imrag.data.columns import Columns
 from imrag.data.profiles import holds
 from imrag.data.questions import parse, read_aliases, read_questions
 from imrag.data.records import read_hub
-from imrag.data.splits import Splits, split_several
+from imrag.data.splits import Splits, of_types, split_several
 from imrag.data.text import words
 from imrag.errors import ConfigError, DataError
 from imrag.index.folder import Index
@@ -39,6 +39,7 @@ def load(
     aliases: str | None = None,
     eval_share: Fraction = 0.0,
     columns: Columns | None = None,
+    types: list[str] | None = None,
     index: Path | None = None,
 ) -> Splits:
     """`train` and `eval` are each a file or a Hub split, such as `train[:2250]`. `train` may be a list of them."""
@@ -65,7 +66,8 @@ def load(
             examples[source] = located(found, Index(index).passages, source)
     training = [examples[source] for source in trains]
     scored = eval_share if eval is None else examples[eval]
-    return split_several(training, scored, limit=limit, train_limit=train_limit, validation=validation)
+    splits = split_several(training, scored, limit=limit, train_limit=train_limit, validation=validation)
+    return of_types(splits, types) if types else splits
 
 
 def sources_of(train: str | list[str] | None) -> list[str]:

@@ -1,5 +1,6 @@
 """The roles of a monologue with notes: each action is a note on the last passage, then a sub-question."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,8 @@ from imrag.reasoner.actions import Action
 from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.questioner import Questioner
 from imrag.types import Monologue, Passage
+
+_YEAR = re.compile(r"\b\d{3,4}\b")
 
 
 def excerpt(passage: Passage, wanted: str, words: int) -> Passage:
@@ -25,6 +28,16 @@ def excerpt(passage: Passage, wanted: str, words: int) -> Passage:
             kept.append(number)
             words -= size
     return replace(passage, sentences=tuple(passage.sentences[number] for number in sorted(kept)))
+
+
+def with_order(notes: Sequence[str]) -> list[str]:
+    """Where just two notes give a year, says which is the earlier. Small models compare numbers badly."""
+    years = {place: int(year[0]) for place, note in enumerate(notes) if (year := _YEAR.search(note))}
+    if not len(years) == len(set(years.values())) == 2:
+        return list(notes)
+    first, last = sorted(years, key=years.__getitem__)
+    marks = {first: " (first, earlier, older)", last: " (last, later, younger)"}
+    return [note + marks.get(place, "") for place, note in enumerate(notes)]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -58,6 +71,7 @@ class AnswererWithNotes(Answerer):
     """It reads the sentences that matter, and the notes. The passages share `passage_words` equally."""
 
     passage_words: PositiveInt = 200
+    order_dates: bool = False
 
     def passages(self, monologue: Monologue) -> list[Passage]:
         asked = {passage: f"{r.query} {r.note}" for r in monologue.rounds for passage in r.kept}
@@ -69,6 +83,8 @@ class AnswererWithNotes(Answerer):
         question = monologue.question.text
         # A note on the question itself is only a lead, and would read as its answer.
         noted = [r for r in monologue.rounds if r.note and not r.rejected and r.query != question.strip()]
-        notes = [f"Note: {round_.query} {round_.note}" for round_ in noted]
+        texts = [round_.note for round_ in noted]
+        texts = with_order(texts) if self.order_dates and " or " in question else texts
+        notes = [f"Note: {round_.query} {text}" for round_, text in zip(noted, texts, strict=True)]
         task = "Answer the question from the passages." if evidence else "Answer the question."
         return "\n".join([task, *evidence, *notes, f"Question: {question}", "Short answer:"])
