@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The first of these whose version pyproject.toml admits.
+FITS := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
+	$$name -c '$(FITS)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 
 .PHONY: setup browser demo test lint
@@ -6,7 +9,7 @@ BIN := .venv/bin
 setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "imrag needs Python 3.11 or newer: make PYTHON=python3.11")'
+	@$(or $(PYTHON),false) -c '$(FITS)' || { echo "imrag needs Python 3.11, 3.12 or 3.13: install one, or make PYTHON=PATH" >&2; false; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

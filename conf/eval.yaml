@@ -23,6 +23,7 @@ index: null
 run: null
 checkpoint: null
 trust_run: false
+tracker: null
 
 stages:
   eval:

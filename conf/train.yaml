@@ -23,6 +23,7 @@ index: null
 run: null
 checkpoint: null
 trust_run: false
+tracker: null
 
 # Each runs directly after the last of the stages that it names, and `eval` at the end.
 stages:

@@ -22,6 +22,7 @@ _COMMANDS = {
     "ask": "answer a question from an index, citing sentences",
     "serve": "serve retrieval and answers over HTTP",
     "prefetch": "download a recipe's models and data, for machines without a network",
+    "export": "write a run's models for use without imrag, or push the run to the Hub",
     "score": "print the official figures for a file of predictions, as JSON",
     "report": "compare evaluations in one table, with paired tests, and write it out",
 }
@@ -37,6 +38,7 @@ examples:
   imrag index notes out=notes-index
   imrag ask "Who wrote the report?" index=notes-index
   imrag serve index=wiki
+  imrag export runs/cpu out=exported
   imrag score runs/cpu/predictions.json hotpot_dev_distractor_v1.json
 
 `imrag COMMAND --help` says more.

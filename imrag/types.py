@@ -124,6 +124,8 @@ class Example:
     level: str | None = None
     cites_paragraphs: bool = False
     """Whether a supporting fact's number is a place in `paragraphs`, as in MuSiQue, and not a sentence's."""
+    benchmark: Benchmark = Benchmark.HOTPOTQA
+    """Whose layout its row has. A test split has no labels to tell."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ url: http://127.0.0.1:8000/v1
 model: ???
 max_prompt_characters: 6000
 max_new_tokens: 64
+extra_body: {}
 concurrency: 8
 timeout: 120.0
 retries: 3

@@ -5,6 +5,7 @@ model: ???
 window: 10
 max_prompt_characters: 12000
 max_new_tokens: 64
+extra_body: {}
 concurrency: 8
 timeout: 120.0
 retries: 3

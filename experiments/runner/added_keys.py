@@ -10,6 +10,8 @@ _ADDED: dict[str, Any] = {
     "precision": "auto",
     "data.columns": dict.fromkeys(("id", "question", "answer", "gold")),
     "data.types": None,
+    "refiner.prompt": "rank_vicuna",
+    **{f"{role}.extra_body": {} for role in ("questioner", "answerer", "refiner")},
     "retriever.tokenizer": 2,
     "retriever.sparse.tokenizer": 2,
     "reward.gold_rank.spread": 10.0,

@@ -24,28 +24,29 @@ from .sweep import CALLBACK, Task, run_sweep
 def launch(command: str, job: Task, arguments: Sequence[str]) -> None:
     flags, overrides = separate(arguments)
     sweep = "--multirun" in flags or "-m" in flags
-    if sweep and command in ("ask", "serve", "prefetch"):
+    if sweep and command in ("ask", "serve", "prefetch", "export"):
         raise ConfigError(f"imrag {command} has no --multirun")
     if ranks.launched() and (sweep or command not in ("train", "eval")):
         raise ConfigError("accelerate launch runs one imrag train or eval; a sweep takes hydra/launcher=ray or slurm")
     argv, full_errors = sys.argv, os.environ.get("HYDRA_FULL_ERROR")
-    sys.argv = [f"imrag {command}", *flags, *for_hydra(command, overrides, sweep=sweep)]
+    overrides = for_hydra(command, overrides, sweep=sweep)
+    sys.argv = [f"imrag {command}", *flags, *overrides]
     # Hydra would print a traceback and exit; this makes it raise, and the command words the error.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
         with hydra_errors():
-            _run_app(command, job, sweep=sweep)
+            _run_app(command, job, overrides, sweep=sweep)
     finally:
         sys.argv = argv
         if full_errors is None:
             del os.environ["HYDRA_FULL_ERROR"]
 
 
-def _run_app(config_name: str, job: Task, *, sweep: bool) -> None:
+def _run_app(config_name: str, job: Task, overrides: Sequence[str], *, sweep: bool) -> None:
     app = hydra.main("pkg://imrag.conf", config_name, version_base="1.3")
     if sweep:
         sys.argv.append(CALLBACK)
-        run_sweep(app, job)
+        run_sweep(app, job, overrides)
         return
     failures: list[Exception] = []
 

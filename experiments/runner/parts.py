@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from imrag.models.weights import Trainable
     from imrag.reasoner.check import Provenance
     from imrag.reasoner.questioner import Policy
-    from imrag.training.learner import Algorithm
+    from imrag.training.learner import Settings
 
 GROUPS = (*SHARED, "agent", "reward", "algorithm")
 HARDWARE: dict[str, Any] = {
@@ -74,7 +74,7 @@ class Parts:
     refiner: _Group[Refiner] = _Group()
     questioner: "_Group[Policy]" = _Group()
     answerer: _Group[Answering | None] = _Group()
-    algorithm: "_Group[Algorithm]" = _Group()
+    algorithm: "_Group[Settings]" = _Group()
     check: "_Group[Provenance | None]" = _Group()
 
     def __init__(self, config: Config) -> None:

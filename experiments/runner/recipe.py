@@ -14,8 +14,9 @@ from imrag.errors import RunError
 from imrag.evaluation.results import FILES
 from imrag.models.identity import identity
 from imrag.moved import with_first_paths
-from imrag.runtime import progress, ranks
+from imrag.runtime import progress, ranks, trackers
 from imrag.runtime.addresses import without_transport
+from imrag.runtime.extras import require
 from imrag.runtime.files import atomic, digest
 from imrag.runtime.runs import INCIDENTAL_KEYS, Config, Job, Run, flatten
 from imrag.runtime.version import __version__
@@ -26,12 +27,16 @@ from .order import in_order
 from .parts import Parts
 from .saved_runs import SavedWeights, keep_start, load_weights
 from .steps import Step, finish
+from .summary import track_evaluation
+from .user_code import code_hashes
 
 
 def run_recipe(command: str, config: Config, start: list[SavedWeights], job: Job | None = None) -> Run:
     """Under `accelerate launch` every rank runs this, and the first keeps the run folder."""
     run = Run(Path(config["out"]).expanduser())
     checked("seed", config["seed"], NonNegativeInt)
+    if tracker := checked("tracker", config.get("tracker"), trackers.Name):
+        require(tracker, extra=tracker)
     if run.exists:
         config = as_it_began(config, run.config(trust=True))
     _check_folder(run, command, config)
@@ -39,7 +44,7 @@ def run_recipe(command: str, config: Config, start: list[SavedWeights], job: Job
     parts.validate()
     # A bad data file should fail before any model loads.
     _ = parts.data
-    steps = _plan(parts, start)
+    steps = _plan(parts, start, with_code=not run.exists or run.hashes_code())
     load_weights(parts, start)
     ranks.barrier()
     with _locked(run) if ranks.is_main() else nullcontext():
@@ -49,19 +54,28 @@ def run_recipe(command: str, config: Config, start: list[SavedWeights], job: Job
                 keep_start(run, start)
             if not run.exists:
                 run.create(command, config, [step.name for step in steps if step.stage.trains], job)
-        for step in steps:
-            finish(step, parts, run, in_sweep=job is not None)
-            # Trainers hold their optimiser in a reference cycle, and the next stage needs the memory.
-            gc.collect()
-            if step.stage.trains:
-                role = step.stage.trains
-                parts.weights(role).load(run.stage(step.name) / f"{role}.safetensors")
-            elif step.product:
-                parts.products[step.product] = run.stage(step.name)
+        with trackers.tracking(tracker, run.folder, config):
+            for step in steps:
+                _run_step(step, parts, run, in_sweep=job is not None, tracked=tracker is not None)
         for name in FILES if ranks.is_main() and run.finished("eval") else ():
-            with atomic(run.folder / name) as temporary:
-                shutil.copyfile(run.stage("eval") / name, temporary)
+            if name != "predictions.jsonl" or (run.stage("eval") / name).exists():
+                with atomic(run.folder / name) as temporary:
+                    shutil.copyfile(run.stage("eval") / name, temporary)
     return run
+
+
+def _run_step(step: Step, parts: Parts, run: Run, *, in_sweep: bool, tracked: bool) -> None:
+    folder, is_new = run.stage(step.name), not run.finished(step.name)
+    trackers.begin_stage(step.name)
+    finish(step, parts, run, in_sweep=in_sweep)
+    if tracked and is_new and ranks.is_main() and (folder / "metrics.json").exists():
+        track_evaluation(folder)
+    # Trainers hold their optimiser in a reference cycle, and the next stage needs the memory.
+    gc.collect()
+    if role := step.stage.trains:
+        parts.weights(role).load(folder / f"{role}.safetensors")
+    elif step.product:
+        parts.products[step.product] = folder
 
 
 def _check_folder(run: Run, command: str, config: Config) -> None:
@@ -103,7 +117,7 @@ def _locked(run: Run) -> Iterator[None]:
         lock.release()
 
 
-def _plan(parts: Parts, start: list[SavedWeights]) -> list[Step]:
+def _plan(parts: Parts, start: list[SavedWeights], *, with_code: bool) -> list[Step]:
     """Every enabled stage is prepared now, so that a mistake in the last one does not surface after an hour."""
     stages = {}
     for name in in_order(parts.config["stages"]):
@@ -124,6 +138,8 @@ def _plan(parts: Parts, start: list[SavedWeights]) -> list[Step]:
             inputs["dtype"] = parts.config["dtype"]
         if precision := parts.config.get("precision"):
             inputs["precision"] = precision
+        if with_code and (code := code_hashes([settings, inputs])):
+            inputs["code"] = code
         models = {key: identity(name) for key, name in local_models(inputs).items()}
         # A stage depends on the weights of the roles that it uses, and on no others.
         upstream = {role: step for role, step in latest.items() if inputs.get(role) or role == stage.trains}

@@ -12,6 +12,7 @@ from imrag.errors import ConfigError, DamagedError, RunError
 from imrag.runtime import progress
 from imrag.runtime.addresses import is_served
 from imrag.runtime.files import atomic, digest, read_record, write_json
+from imrag.runtime.hub import run_folder
 from imrag.runtime.runs import Config, Run, cure_for, is_local_path
 
 from .components import components_in
@@ -36,7 +37,7 @@ def register(path: str, *, trust: bool, agent_only: bool = False) -> str:
     `agent.max_rounds=2` changes one saved value, and sweeps and `--cfg job` work as usual. A new training takes
     the agent only: its data, rewards and stages are its own recipe's.
     """
-    run = Run(Path(path).expanduser())
+    run = Run(run_folder(path))
     if run.command() != "train":
         raise RunError(f"{run.folder} is an evaluation, not a trained run")
     config = _with_literal_paths(run.config(trust=trust))
@@ -69,7 +70,7 @@ def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Saved
         if checkpoint is not None:
             raise ConfigError("checkpoint needs run=DIR")
         return []
-    run = Run(Path(config["run"]).expanduser())
+    run = Run(run_folder(config["run"]))
     saved = run.config(trust=True)
     latest = {trained.role: trained for trained in _start_of(run)}
     for name in _stages_until(run, checkpoint):
@@ -122,9 +123,9 @@ def _start_of(run: Run) -> list[SavedWeights]:
         raise DamagedError(f"{path} is damaged: each role needs 'key' and 'family'", cure_for(path)) from error
 
 
-def skipped_stages(config: Config) -> list[str]:
+def skipped_stages(stages: Config) -> list[str]:
     """Returns the training stages that an ablation turns off. Any other change to training is an error."""
-    stages = {name: node for name, node in config["stages"].items() if name != "eval"}
+    stages = {name: node for name, node in stages.items() if name != "eval"}
     for name, node in stages.items():
         # PPO's weights hold the warm-up's.
         if node != {"enabled": False} or (name == "warmup" and "ppo" not in stages):

@@ -126,7 +126,8 @@ def _unfinished(folder: Path) -> Path:
 def _check_key(summary: dict[str, Any], step: Step, folder: Path) -> None:
     if summary.get("key") != step.key:
         raise RunError(
-            f"{folder} was made with other data, models or imrag version than this command finds; choose another out"
+            f"{folder} was made with other data, models, code or imrag version than this command finds; "
+            "choose another out"
         )
 
 

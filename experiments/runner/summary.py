@@ -1,13 +1,18 @@
-"""Prints a finished run's summary on standard output."""
+"""Shows a run's results: on standard output, and in a tracker."""
+
+from pathlib import Path
 
 from imrag.evaluation.results import read_results
 from imrag.reporting.monologue import narrate
 from imrag.reporting.report import plain_console, show
 from imrag.reporting.tables import Table, run_table, with_interval
+from imrag.runtime import trackers
 from imrag.runtime.runs import Run
 from imrag.runtime.terminal import printable
 
 from .order import in_order
+
+_TRACKED_MONOLOGUES = 50
 
 
 def show_run(run: Run) -> None:
@@ -33,3 +38,19 @@ def show_run(run: Run) -> None:
                 "This data is synthetic: a generated, fictional encyclopedia. It is far easier than HotpotQA."
             )
     console.print(printable(f"Saved in {run.folder}"), soft_wrap=True)
+
+
+def track_evaluation(folder: Path) -> None:
+    results = read_results(folder)
+    trackers.log({name: value for name, value in results.metrics.items() if isinstance(value, int | float)})
+    rows = [
+        {
+            "question": record.monologue.question.text,
+            "monologue": narrate(record),
+            "answer": record.monologue.answer,
+            "gold": record.gold and record.gold.answer,
+            "f1": record.figures.get("f1"),
+        }
+        for record in results.records[:_TRACKED_MONOLOGUES]
+    ]
+    trackers.log_table("monologues", rows)

@@ -8,7 +8,7 @@ import os
 import shutil
 import traceback
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
@@ -46,11 +47,13 @@ class _JobError(RunError):
     """Tells the launcher that a job failed."""
 
 
-def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task) -> None:
+def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task, overrides: Sequence[str]) -> None:
     # Ray would report its use over the network, and shorten the jobs' lines that look alike.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_DEDUP_LOGS", "0")
     folder, here = f".outcomes-{uuid.uuid4().hex[:8]}", Path.cwd()
+    parsed = OverridesParser.create().parse_overrides(list(overrides))
+    shared = {override.get_key_element() for override in parsed if not override.is_sweep_override()}
 
     @wraps(job)
     def recorded(composed: DictConfig) -> None:
@@ -58,7 +61,7 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task) -> None:
         with suppress(OSError):
             os.chdir(here)
         now = HydraConfig.get()
-        outcome = _attempt(job, composed)
+        outcome = _attempt(job, composed, shared)
         write_json(Path(now.sweep.dir) / folder / f"{now.job.num}.json", outcome)
         if "failure" in outcome:
             raise _JobError(outcome["failure"])
@@ -78,9 +81,12 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task) -> None:
     _conclude(outcomes, lost)
 
 
-def _attempt(job: Task, composed: DictConfig) -> dict[str, Any]:
+def _attempt(job: Task, composed: DictConfig, shared: Collection[str]) -> dict[str, Any]:
+    """A job is named by its overrides, less those whose keys all jobs share."""
     now = HydraConfig.get()
-    name = f"job {now.job.num} ({' '.join(now.overrides.task)})"
+    own = [text for text in now.overrides.task if text.partition("=")[0] not in shared]
+    own = [f"run={composed.run}" if text.startswith("saved=") else text for text in own]
+    name = f"job {now.job.num}" + f" ({' '.join(own)})" * bool(own)
     progress.note("")
     progress.note(name)
     # The job before may still hold its models in a reference cycle.

@@ -92,5 +92,6 @@ class Evaluate:
             "question_ids": [example.question.id for example in examples],
         }
         if ranks.is_main():
-            write_results(out, lines, {"gold_coverage": fmean(covered) if covered else None, "setting": setting})
+            coverage = fmean(covered) if covered else None
+            write_results(out, lines, {"gold_coverage": coverage, "setting": setting}, examples)
         return {"questions": len(examples)}

@@ -1,5 +1,6 @@
 """The stage that trains the Questioner by reinforcement learning."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, cast
@@ -9,8 +10,10 @@ from pydantic import NonNegativeInt, PositiveFloat
 from imrag.data.splits import fingerprint, labels_of, training_examples
 from imrag.errors import ConfigError, DataError
 from imrag.reasoner.questioner import Questioner
+from imrag.training.monitor import Progress
 from imrag.training.reinforcement import reinforce
 from imrag.training.rollouts import Environment
+from imrag.training.trl_grpo import TRLGRPO, reinforce_with_trl
 
 from ..runner.parts import Parts
 from .inputs import has_trainable_questioner, search_inputs, searching_agent
@@ -41,7 +44,8 @@ class Reinforce:
                 "stages.ppo.stop_at_progress needs reward.progress and agent.learned_stopping=false, "
                 "or stopping would never be sampled where it is right"
             )
-        _ = parts.algorithm
+        if isinstance(parts.algorithm, TRLGRPO) and cast(Questioner, parts.questioner).model.encoder_decoder:
+            raise ConfigError("algorithm=trl_grpo needs a decoder-only Questioner, such as questioner=smollm2_lora")
         if environment.rewards.needs("gold") and (
             bare := [e for e in parts.data.train if e.labels and not e.labels.keys]
         ):
@@ -71,7 +75,8 @@ class Reinforce:
         )
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
-        state = reinforce(
+        train: Callable[..., Progress] = reinforce_with_trl if isinstance(parts.algorithm, TRLGRPO) else reinforce
+        state = train(
             cast(Questioner, parts.questioner).model,
             self._environment(parts),
             parts.algorithm,

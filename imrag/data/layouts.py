@@ -63,6 +63,7 @@ def to_example(row: Row, answers: list[str], aliases: Aliases) -> Example:
         type=as_text(row["type"], "type") if row.get("type") else hops[0] if hops else None,
         level=as_text(row["level"], "level") if row.get("level") else None,
         cites_paragraphs=_is_musique(row) and bool(paragraphs),
+        benchmark=_benchmark(row),
     )
 
 

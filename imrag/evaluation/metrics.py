@@ -1,4 +1,4 @@
-"""Turns the records of an evaluation into metrics.json and predictions.json."""
+"""Turns the records of an evaluation into metrics.json."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -58,10 +58,3 @@ def _check(records: Sequence[Record]) -> dict[str, Any]:
     }
     shares = {name: fmean(flags) if flags else None for name, flags in flagged.items()}
     return {"auc": auc and auc[0], "auc_interval": auc and auc[1:], "right": sum(right), "n": len(right), **shares}
-
-
-def predictions(records: Sequence[Record]) -> dict[str, Any]:
-    return {
-        "answer": {r.monologue.question.id: r.monologue.answer for r in records if r.monologue.answer is not None},
-        "sp": {r.monologue.question.id: r.facts for r in records if r.facts is not None},
-    }

@@ -12,6 +12,9 @@ from imrag.types import Example, Labels, Monologue, Passage, Payout
 
 Rewards = Callable[[Sequence[Monologue], Sequence[Labels]], list[dict[str, Payout]]]
 
+REWARD = "reward/"
+"""With a term's name after it, this names the figure for all that the term paid."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Gold:
@@ -57,6 +60,9 @@ class Record:
             figures["passage_em"] = float(passage_em(evidence, gold))
             figures["passage_all"] = float(set(gold) <= set(evidence))
             figures["passage_recall"] = fmean(key in evidence for key in gold)
+        for paid in (*self.rewards.values(), self.final_rewards or {}):
+            for name, amount in paid.items():
+                figures[REWARD + name] = figures.get(REWARD + name, 0.0) + amount
         for key, value in self.scores.items():
             has_answer = key.startswith("sp_") or monologue.answer is not None
             has_facts = not key.startswith(("sp_", "joint_")) or (gold and self.facts is not None)

@@ -1,6 +1,6 @@
 """Writes and reads the files of an evaluation."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,11 +11,13 @@ from pydantic import BaseModel, ValidationError
 from imrag.data.records import read_file
 from imrag.errors import DataError, RunError
 from imrag.evaluation.lines import Line, from_line
-from imrag.evaluation.metrics import predictions, summarise
+from imrag.evaluation.metrics import summarise
+from imrag.evaluation.predictions import write_predictions
 from imrag.evaluation.records import Record
 from imrag.runtime.files import read_json, write_json, write_jsonl
+from imrag.types import Example
 
-FILES = ("predictions.json", "monologues.jsonl", "metrics.json")
+FILES = ("predictions.json", "predictions.jsonl", "monologues.jsonl", "metrics.json")
 
 T = TypeVar("T")
 
@@ -36,7 +38,7 @@ class Results:
         return bool(self.metrics["setting"].get("ceiling"))
 
 
-def write_results(folder: Path, lines: Iterable[Line], extra: dict[str, Any]) -> None:
+def write_results(folder: Path, lines: Iterable[Line], extra: dict[str, Any], examples: Sequence[Example] = ()) -> None:
     """Candidates and passages are most of a line, and no metric needs them, so they stream to the file."""
     records = []
 
@@ -46,7 +48,7 @@ def write_results(folder: Path, lines: Iterable[Line], extra: dict[str, Any]) ->
             yield line
 
     write_jsonl(folder / "monologues.jsonl", stream())
-    write_json(folder / "predictions.json", predictions(records))
+    write_predictions(folder, records, examples)
     write_json(folder / "metrics.json", summarise(records) | extra)
 
 

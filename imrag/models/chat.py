@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -16,7 +17,8 @@ from imrag.runtime.extras import require
 
 KEY = "OPENAI_API_KEY"
 _HINTS = {401: f"; check {KEY}", 404: "; check `model`, and that `url` ends in /v1"}
-_THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
+# Some chat templates end with the opening tag, which the reply then lacks.
+_THINKING = re.compile(r"\A(.*?</think>|\s*<think>.*)", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,7 @@ class Chat:
     model: str
     max_prompt_characters: PositiveInt = 6000
     max_new_tokens: PositiveInt = 64
+    extra_body: dict[str, Any] = field(default_factory=dict)
     concurrency: PositiveInt = 8
     timeout: PositiveFloat = 120.0
     retries: NonNegativeInt = 3
@@ -51,8 +54,13 @@ class Chat:
             http_client=self._openai.DefaultHttpxClient(trust_env=not is_loopback(host_of(self.url))),
         )
         # So that a wrong address does not surface after an hour of training. Not every server lists its models.
-        with self._server_errors(), suppress(self._openai.APIStatusError):
-            self._client.models.with_raw_response.list()
+        with self._server_errors():
+            try:
+                self._client.models.with_raw_response.list()
+            except self._openai.APIStatusError as error:
+                if error.status_code == 401:
+                    raise
+        self._refused: set[str] = set()
 
     def replies(self, tasks: Sequence[Task], temperature: float = 0.0) -> list[Reply]:
         pool = ThreadPoolExecutor(self.concurrency)
@@ -66,22 +74,40 @@ class Chat:
         trimmed = bool(passages) and len(render(str)) > self.max_prompt_characters
         prompt = render(trimming(render, passages, len, self.max_prompt_characters) if trimmed else str)
         with self._server_errors():
-            done = self._client.chat.completions.create(
-                model=self.model,
-                messages=[{"role": "user", "content": prompt}],
-                max_tokens=self.max_new_tokens,
-                temperature=temperature,
-            )
+            done = self._complete(prompt, temperature)
             choice = done.choices[0]
             content = as_text(choice.message.content or "", "content")
+            cut = choice.finish_reason == "length"
             read, written = (getattr(done.usage, count, 0) or 0 for count in ("prompt_tokens", "completion_tokens"))
         text = _THINKING.sub("", content).strip()
-        thought = content.lstrip().startswith("<think>") or any(
+        thought = _THINKING.match(content) or any(
             getattr(choice.message, name, None) for name in ("reasoning", "reasoning_content")
         )
-        if thought and not text:
+        if (thought and not text) or (cut and not content):
             raise ServerError(f"{self.model} spent max_new_tokens={self.max_new_tokens} on thinking; raise that key")
         return Reply(text=text, read=read, written=written, trimmed=trimmed)
+
+    def _complete(self, prompt: str, temperature: float) -> Any:
+        """OpenAI's reasoning models refuse `max_tokens` and any temperature. A refused field is sent no more."""
+        while True:
+            limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+            fields = {limit: self.max_new_tokens, "temperature": temperature}
+            fields = {name: value for name, value in fields.items() if name not in self._refused}
+            try:
+                return self._client.chat.completions.create(
+                    model=self.model,
+                    messages=[{"role": "user", "content": prompt}],
+                    extra_body=self.extra_body,
+                    **fields,
+                )
+            except self._openai.BadRequestError as error:
+                text = error.response.text
+                refused = {name for name in fields if name == error.param or f"'{name}'" in text} - {
+                    "max_completion_tokens"
+                }
+                if not refused or not re.search("unsupported|not support", text, re.IGNORECASE):
+                    raise
+                self._refused |= refused
 
     @contextmanager
     def _server_errors(self) -> Iterator[None]:

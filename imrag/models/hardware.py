@@ -9,6 +9,7 @@ import torch
 
 from imrag.errors import ConfigError
 from imrag.models import int8
+from imrag.runtime import ranks
 
 Precision = Literal["auto", "fp32"] | None
 """A run that names no precision has None, under which `dtype` alone decides."""
@@ -68,7 +69,9 @@ def cpu_has_bf16() -> bool:
 
 
 def choose_device(device: str) -> torch.device:
-    present = ["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]
+    # Several processes cannot share Apple's GPU.
+    gpus = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available() and not ranks.launched()}
+    present = [*(name for name, available in gpus.items() if available), "cpu"]
     if device not in ("auto", *present):
         raise ConfigError(f"device={device}: this machine offers auto, {', '.join(present)}")
     return torch.device(present[0] if device == "auto" else device)

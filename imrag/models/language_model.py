@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -74,6 +75,15 @@ class LanguageModel(Trainable):
             return dict(named)
         mark = f".{self.adapter}."
         return {f"{name}.".replace(mark, ".")[:-1]: weight for name, weight in named if mark in f"{name}."}
+
+    def make_trainable(self) -> None:
+        """Trained weights are fp32, since bf16 would round small steps away. An adapter's already are."""
+        if self.adapter is None:
+            self.module.float()
+
+    def load(self, path: Path) -> None:
+        self.make_trainable()
+        super().load(path)
 
     def frozen_copy(self) -> "LanguageModel":
         """Returns the model as it is now. Under LoRA that costs one more adapter, not another base."""

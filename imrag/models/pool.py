@@ -89,8 +89,10 @@ class Models:
     def extended_language_model(self, name: str, lora_rank: int | None, words: Mapping[str, str]) -> LanguageModel:
         """Loads a copy with a control token for each key of `words`. An adapter trains the new tokens too."""
         with _loading(name):
-            module = self._load(name, torch.float32 if lora_rank is None else self.hardware.dtype)
             inner = self._tokenizer(name)
+            # One that has all the tokens is usually only read.
+            needs_training = lora_rank is None and not words.keys() <= inner.get_vocab().keys()
+            module = self._load(name, torch.float32 if needs_training else self.hardware.dtype)
             new = extend(module, inner, words)
             if lora_rank is not None:
                 module = self._adapter_with_tokens(module, lora_rank, new)

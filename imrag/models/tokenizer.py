@@ -1,5 +1,6 @@
 """Text to token ids and back, for either family of model."""
 
+import copy
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -31,6 +32,12 @@ class Tokenizer:
             before, after = (self.inner.encode(part, add_special_tokens=False) for part in text.split(_BODY))
             return before, after
         return self.bare_opening, self.bare_closing if encoder_decoder else self.encode("\n")
+
+    def bare(self) -> "Tokenizer":
+        """Returns one that adds no chat template, for a prompt that spells out its own roles."""
+        bare = copy.copy(self)
+        bare.opening, bare._closing = self.bare_opening, self.bare_closing
+        return bare
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = []

@@ -1,7 +1,7 @@
 """The Questioner and the Answerer each have a model and a prompt budget, and generate in batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -34,6 +34,8 @@ class Role(RoleSettings, ABC):
     """A role that is only ever prompted needs no copy of its own."""
     model: LanguageModel  # type: ignore[assignment]
     """The config gives a name, and the loaded model takes its place."""
+    sampler: Callable[[list[Ids]], list[Transition]] | None = None
+    """Where set, a trainer's own engine does the sampling."""
 
     def __post_init__(self) -> None:
         name = str(self.model)
@@ -69,7 +71,12 @@ class Role(RoleSettings, ABC):
         """Generates the next text of each monologue, and adds its tokens to the monologue's usage."""
         prompts = [self.prompt(monologue) for monologue in monologues]
         ids, most = [prompt.ids for prompt in prompts], self.max_new_tokens
-        transitions = decode(self.model, ids, max_new_tokens=most, batch_size=self.batch_size, temperature=temperature)
+        if temperature and self.sampler is not None:
+            transitions = self.sampler(ids)
+        else:
+            transitions = decode(
+                self.model, ids, max_new_tokens=most, batch_size=self.batch_size, temperature=temperature
+            )
         written = []
         for monologue, prompt, transition in zip(monologues, prompts, transitions, strict=True):
             monologue.usage.add(transition, trimmed=prompt.trimmed)

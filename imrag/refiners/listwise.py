@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -12,66 +12,123 @@ from imrag.models.chat import Chat
 from imrag.models.prompts import Show, Task
 from imrag.protocols import Search
 from imrag.refiners.writer import Writer
+from imrag.runtime import progress
 from imrag.types import Hit
 
 _LABEL = re.compile(r"\[(\d+)\]")
 
+Render = Callable[[Search, Sequence[Hit], Show], str]
+
 
 @dataclass(kw_only=True)
 class ListwiseRefiner(Writer):
-    """Windows overlap by half and move from the last candidate to the first, so that any one can rise to the top."""
-
     window: Annotated[int, Field(ge=2)] = 5
+    prompt: Literal["plain", "rank_vicuna"] = "plain"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.prompt == "rank_vicuna":
+            self._tokenizer = self._tokenizer.bare()
+        self._windows = _Windows(self.window, prompt if self.prompt == "plain" else rank_vicuna_prompt)
 
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
-        return _slide(self.write, self.window, searches, candidates)
+        return self._windows.slide(self.write, searches, candidates)
 
 
 @dataclass(kw_only=True)
 class ServedListwiseRefiner(Chat):
     window: Annotated[int, Field(ge=2)] = 10
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._windows = _Windows(self.window, prompt)
+
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
-        return _slide(lambda tasks: [r.text for r in self.replies(tasks)], self.window, searches, candidates)
+        return self._windows.slide(lambda tasks: [reply.text for reply in self.replies(tasks)], searches, candidates)
 
 
-def _slide(
-    write: Callable[[list[Task]], list[str]], size: int, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]
-) -> list[list[Hit]]:
-    ranked = [list(hits) for hits in candidates]
-    ends = {row: len(hits) for row, hits in enumerate(ranked) if len(hits) > 1}
-    while ends:
-        spans = {row: slice(max(0, end - size), end) for row, end in ends.items()}
-        written = write([_task(searches[row], ranked[row][span]) for row, span in spans.items()])
-        for (row, span), text in zip(spans.items(), written, strict=True):
-            window = ranked[row][span]
-            ranked[row][span] = [window[place] for place in permutation(text, len(window))]
-        ends = {row: span.stop - (size + 1) // 2 for row, span in spans.items() if span.start}
-    return [[Hit(passage=hit.passage, score=-float(rank)) for rank, hit in enumerate(hits)] for hits in ranked]
+@dataclass
+class _Windows:
+    """Windows overlap by half and move from the last candidate to the first, so that any one can rise to the top."""
+
+    size: int
+    render: Render
+    asked: int = 0
+    unparsed: int = 0
+    reported: int = 0
+
+    def slide(
+        self, write: Callable[[list[Task]], list[str]], searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]
+    ) -> list[list[Hit]]:
+        ranked = [list(hits) for hits in candidates]
+        ends = {row: len(hits) for row, hits in enumerate(ranked) if len(hits) > 1}
+        while ends:
+            spans = {row: slice(max(0, end - self.size), end) for row, end in ends.items()}
+            written = write([self._task(searches[row], ranked[row][span]) for row, span in spans.items()])
+            for (row, span), text in zip(spans.items(), written, strict=True):
+                window = ranked[row][span]
+                ranked[row][span] = [window[place] for place in permutation(text, len(window))]
+                self.asked += 1
+                self.unparsed += not _named(text, len(window))
+            ends = {row: span.stop - (self.size + 1) // 2 for row, span in spans.items() if span.start}
+        # Again only once the count has doubled, or the warnings would fill the log.
+        if self.unparsed > 2 * self.reported:
+            self.reported = self.unparsed
+            progress.warn(
+                f"{self.unparsed} of the Refiner's {self.asked} rankings so far could not be parsed, "
+                "and left the candidates in their order"
+            )
+        return [[Hit(passage=hit.passage, score=-float(rank)) for rank, hit in enumerate(hits)] for hits in ranked]
+
+    def _task(self, search: Search, hits: Sequence[Hit]) -> Task:
+        return partial(self.render, search, hits), [*search.evidence, *(hit.passage for hit in hits)]
+
+
+def _named(text: str, size: int) -> list[int]:
+    numbers = [int(number) for number in _LABEL.findall(text) or re.findall(r"\d+", text) if len(number) < 9]
+    return [number - 1 for number in numbers if 1 <= number <= size]
 
 
 def permutation(text: str, size: int) -> list[int]:
     """Numbers out of range and repeats are dropped, and what the model left out follows in its old order."""
-    named = [int(number) - 1 for number in _LABEL.findall(text) or re.findall(r"\d+", text) if len(number) < 9]
-    return list(dict.fromkeys([*(place for place in named if 0 <= place < size), *range(size)]))
+    return list(dict.fromkeys([*_named(text, size), *range(size)]))
 
 
-def _task(search: Search, hits: Sequence[Hit]) -> Task:
-    return partial(prompt, search, hits), [*search.evidence, *(hit.passage for hit in hits)]
+def _plain(text: str) -> str:
+    """A footnote mark in a passage would read as a candidate's label."""
+    return _LABEL.sub(r"(\1)", text)
 
 
 def prompt(search: Search, hits: Sequence[Hit], show: Show) -> str:
-    def plain(text: str) -> str:
-        # A footnote mark in a passage would read as a candidate's label.
-        return _LABEL.sub(r"(\1)", text)
-
     return "\n".join(
         [
-            *(f"[{number}] {plain(show(hit.passage))}" for number, hit in enumerate(hits, 1)),
-            f"Question: {plain(search.question.text)}",
-            *(f"Already known: {plain(show(passage))}" for passage in search.evidence),
-            f"Search: {plain(search.query)}",
+            *(f"[{number}] {_plain(show(hit.passage))}" for number, hit in enumerate(hits, 1)),
+            f"Question: {_plain(search.question.text)}",
+            *(f"Already known: {_plain(show(passage))}" for passage in search.evidence),
+            f"Search: {_plain(search.query)}",
             f"Order the {len(hits)} numbered passages by how well they meet the search, best first. "
             "Give only their numbers, each in square brackets, with > between them.",
         ]
+    )
+
+
+def rank_vicuna_prompt(search: Search, hits: Sequence[Hit], show: Show) -> str:
+    """The checkpoint was trained on this wording, which is Pradeep et al.'s, between the roles of a Vicuna chat."""
+    query, count = _plain(search.query), len(hits)
+    headings = [hit.passage.heading for hit in hits]
+    texts = [show(hit.passage).removeprefix(f"{hit.passage.heading}: ") for hit in hits]
+    passages = "".join(
+        f"[{number}] {_plain(f'Title: {heading} Content: {text}')}\n"
+        for number, (heading, text) in enumerate(zip(headings, texts, strict=True), 1)
+    )
+    return (
+        "A chat between a curious user and an artificial intelligence assistant. "
+        "The assistant gives helpful, detailed, and polite answers to the user's questions. "
+        f"USER: I will provide you with {count} passages, each indicated by a numerical identifier []. "
+        f"Rank the passages based on their relevance to the search query: {query}.\n\n"
+        f"{passages}Search Query: {query}.\n"
+        f"Rank the {count} passages above based on their relevance to the search query. "
+        "All the passages should be included and listed using identifiers, in descending order of relevance. "
+        "The output format should be [] > [], e.g., [4] > [2], "
+        "Only respond with the ranking results, do not say any word or explain. ASSISTANT:"
     )

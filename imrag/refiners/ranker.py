@@ -19,7 +19,7 @@ class Ranker(nn.Module, Trainable):
 
     def __init__(self, encoder: Any, tokenizer: Any, max_tokens: int, cues: int) -> None:
         super().__init__()
-        self.encoder, self._tokenizer, self._max_tokens, self._cues = encoder, tokenizer, max_tokens, cues
+        self.encoder, self.tokenizer, self._max_tokens, self._cues = encoder, tokenizer, max_tokens, cues
         # A few thousand examples would move only the rows of their own words, at half the cost of the optimiser.
         encoder.get_input_embeddings().requires_grad_(False)
         # As in the Reasoner's training: a CPU is a third faster without dropout, and one epoch does not need it.
@@ -56,7 +56,7 @@ class Ranker(nn.Module, Trainable):
     def tokenise(self, pairs: Sequence[Sequence[str]]) -> Any:
         firsts, seconds = ([pair[side] for pair in pairs] for side in (0, 1))
         settings = {"truncation": True, "max_length": self._max_tokens, "split_special_tokens": True}
-        return self._tokenizer(firsts, seconds, padding=True, return_tensors="pt", **settings).to(self.device)
+        return self.tokenizer(firsts, seconds, padding=True, return_tensors="pt", **settings).to(self.device)
 
     def read(self, pairs: Sequence[Sequence[str]], batch_size: int = _BATCH) -> Tensor:
         """Returns the cross-encoder's logits, in batches of like length."""

@@ -21,6 +21,7 @@ class Writer:
 
     def __post_init__(self) -> None:
         self._model = self.models.frozen_language_model(self.model)
+        self._tokenizer = self._model.tokenizer
         if not self._model.can_read(self.max_prompt_tokens, self.max_new_tokens):
             raise ConfigError(
                 f"the Refiner's max_prompt_tokens={self.max_prompt_tokens} and max_new_tokens={self.max_new_tokens} "
@@ -28,7 +29,7 @@ class Writer:
             )
 
     def write(self, tasks: Sequence[Task]) -> list[str]:
-        tokenizer = self._model.tokenizer
+        tokenizer = self._tokenizer
         prompts = [fit(render, passages, tokenizer, self.max_prompt_tokens) for render, passages in tasks]
         ids = [prompt.ids for prompt in prompts]
         if not all(self._model.can_read(len(prompt), self.max_new_tokens) for prompt in ids):

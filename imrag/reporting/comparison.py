@@ -1,12 +1,13 @@
 """Computes the figures of a report, whatever its format."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, stdev
 
 from imrag.errors import ConfigError
 from imrag.evaluation.official import KEYS
+from imrag.evaluation.records import REWARD
 from imrag.evaluation.significance import Difference, difference, holm
 from imrag.reporting.systems import System
 from imrag.runtime.terminal import printable
@@ -47,6 +48,8 @@ class Comparison:
     metrics: list[str]
     rows: list[Row]
     notes: list[str]
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """These replace the names of columns and curves."""
 
 
 def compare(
@@ -55,11 +58,19 @@ def compare(
     baseline: str | None = None,
     metrics: Sequence[str] = DEFAULT_METRICS,
     notes: Sequence[str] = (),
+    names: Mapping[str, str] | None = None,
 ) -> Comparison:
     """Each system is paired with the first baseline that shares a question with it. By default any can be one."""
-    if unknown := [name for name in metrics if name not in METRICS]:
-        raise ConfigError(f"unknown metric '{unknown[0]}'; choose from: {', '.join(METRICS)}")
-    candidates = systems if baseline is None else _find_baseline(baseline, systems)
+    figures = {name for system in systems for record in system.first.results.records for name in record.figures}
+    known = [*METRICS, *sorted(name for name in figures if name.startswith(REWARD))]
+    if unknown := [name for name in metrics if name not in known]:
+        raise ConfigError(f"unknown metric '{unknown[0]}'; choose from: {', '.join(known)}")
+    names = {old: printable(new) for old, new in (names or {}).items()}
+    old_names = {new: old for old, new in names.items()}
+    candidates = systems if baseline is None else _find("--baseline", old_names.get(baseline, baseline), systems)
+    curves = {name for system in systems for step in system.first.curves for name in step}
+    headings = {old: new for old, new in names.items() if old in (*known, *COSTS, "seeds", "n", *curves)}
+    _rename(systems, {old: new for old, new in names.items() if old not in headings})
     rows = [Row(system=system, scores=_scores(system, metrics), costs=_costs(system)) for system in systems]
     for row in rows:
         other = next((other for other in candidates if _shared(row.system, other)), candidates[0])
@@ -72,10 +83,18 @@ def compare(
     for (row, name), p in zip(tests, holm([row.differences[name].p for row, name in tests]), strict=True):
         row.adjusted[name] = p
     shown = [name for name in dict.fromkeys(metrics) if any(name in row.scores for row in rows)]
-    return Comparison(metrics=shown, rows=rows, notes=[*_warnings(rows), *map(printable, notes)])
+    return Comparison(metrics=shown, rows=rows, notes=[*_warnings(rows), *map(printable, notes)], headings=headings)
 
 
-def _find_baseline(name: str, systems: Sequence[System]) -> list[System]:
+def _rename(systems: Sequence[System], names: Mapping[str, str]) -> None:
+    for system, new in [(system, new) for old, new in names.items() for system in _find("--rename", old, systems)]:
+        system.name = new
+    for new in names.values():
+        if sum(system.name == new for system in systems) > 1:
+            raise ConfigError(f"--rename would call several rows '{new}'; name each row in full")
+
+
+def _find(flag: str, name: str, systems: Sequence[System]) -> list[System]:
     """Match a row's name, one of its folders, or one of its overrides with or without the key."""
     exact = [s for s in systems if s.name == name or any(e.folder.resolve() == Path(name).resolve() for e in s.seeds)]
     loose = [
@@ -85,7 +104,7 @@ def _find_baseline(name: str, systems: Sequence[System]) -> list[System]:
         or name == system.first.folder.name
     ]
     if not exact and not loose:
-        raise ConfigError(f"--baseline {name} is none of: {', '.join(system.name for system in systems)}")
+        raise ConfigError(f"{flag} {name} is none of: {', '.join(system.name for system in systems)}")
     return exact or loose
 
 

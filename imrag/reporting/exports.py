@@ -1,4 +1,4 @@
-"""Writes a comparison as Markdown, LaTeX or CSV. In each, a name stays text."""
+"""Writes a comparison as Markdown or CSV. In both, a name stays text."""
 
 import csv
 import io
@@ -8,20 +8,6 @@ from imrag.reporting.comparison import COSTS, Comparison, Row
 from imrag.reporting.tables import report_tables
 
 _MARKDOWN = re.compile(r"[\\`*>|&~$#]|<(?!0\.\d+\*?$)|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
-_LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After a row's end, a bracket or a star would be read as its argument.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "†": r"$\dagger$",
-}
 _SUFFIXES = ("", "_sd", "_low", "_high", "_diff", "_diff_low", "_diff_high", "_p", "_p_holm")
 
 
@@ -37,25 +23,6 @@ def markdown(comparison: Comparison) -> str:
             "\n".join([header, "|---" + "|--:" * (len(table.header) - 1) + "|", *rows]),
         ]
     return "\n\n".join([*blocks, *(f"{escape(note)}." for note in comparison.notes)]) + "\n"
-
-
-def latex(comparison: Comparison) -> str:
-    def escape(plain: str) -> str:
-        return re.sub(r"(?<![^ }])-(?=\d)", "$-$", plain.translate(str.maketrans(_LATEX)))
-
-    lines = [r"% Needs \usepackage{booktabs} and \usepackage{adjustbox}."]
-    for table in report_tables(comparison):
-        header, *rows = (" & ".join(map(escape, cells)) + r" \\" for cells in (table.header, *table.rows))
-        caption = " ".join(f"{escape(sentence)}." for sentence in (table.title, *comparison.notes))
-        lines += [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{caption}}}",
-            r"\begin{adjustbox}{max width=\linewidth}",
-        ]
-        lines += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule", header, r"\midrule", *rows]
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
-    return "\n".join(lines) + "\n"
 
 
 def csv_table(comparison: Comparison) -> str:

@@ -11,18 +11,36 @@ from typing import Any
 
 from jinja2 import Environment
 from markupsafe import Markup
+from pydantic import BaseModel
 
 from imrag.errors import RunError
 from imrag.evaluation.causes import Cause, cause_of
 from imrag.evaluation.lines import saved_passage
-from imrag.evaluation.records import Record
+from imrag.evaluation.records import REWARD, Record
+from imrag.evaluation.results import read_lines
 from imrag.reporting.comparison import Comparison, Row
 from imrag.reporting.systems import Evaluation
 from imrag.reporting.tables import report_tables
+from imrag.runtime.runs import Run
 from imrag.runtime.terminal import printable
 from imrag.types import Passage, Round
 
-_SCRIPTS = ("dom.js", "charts.js", "methods.js", "viewer.js")
+_SCRIPTS = ("dom.js", "charts.js", "methods.js", "viewer.js", "rollouts.js")
+_MOST_STEPS = 50
+"""The page shows the rollouts of this many steps of a run, evenly spread."""
+
+
+class _Action(BaseModel):
+    prompt: str
+    action: str
+    reward: float
+    advantage: float | None
+
+
+class _Rollouts(BaseModel):
+    step: int
+    question: str
+    episodes: list[list[_Action]]
 
 
 class _Interned(dict[Any, int]):
@@ -45,9 +63,9 @@ def page(comparison: Comparison) -> str:
                 raise RunError(f"{seed.folder}: monologues.jsonl has a damaged segment or dispute: {error}") from error
             causes.update(monologue["cause"] for monologue in monologues)
             runs.append(_embedded(monologues))
-        systems.append(_system(row, causes))
+        systems.append(_system(row, causes, texts))
     summary = {
-        "metrics": comparison.metrics,
+        "metrics": [name for name in comparison.metrics if not name.startswith(REWARD)],
         "causes": list(Cause),
         "systems": systems,
         "questions": list(questions),
@@ -79,7 +97,7 @@ def _number(value: float | None, digits: int = 3) -> float | None:
     return round(value, digits) if value is not None and math.isfinite(value) else None
 
 
-def _system(row: Row, causes: Counter[Cause]) -> dict[str, Any]:
+def _system(row: Row, causes: Counter[Cause], texts: _Interned) -> dict[str, Any]:
     seeds = row.system.seeds
     return {
         "name": row.label,
@@ -90,10 +108,27 @@ def _system(row: Row, causes: Counter[Cause]) -> dict[str, Any]:
             {
                 "name": row.label + (f" · {_seed_name(seed)}" if len(seeds) > 1 else ""),
                 "curves": [{name: _number(value, 5) for name, value in step.items()} for step in seed.curves],
+                "rollouts": _rollouts(seed, texts),
             }
             for seed in seeds
         ],
     }
+
+
+def _rollouts(seed: Evaluation, texts: _Interned) -> list[dict[str, Any]]:
+    path = Run(seed.folder).stage("ppo") / "rollouts.jsonl"
+    steps = read_lines(path, _Rollouts.model_validate) if path.exists() and path.stat().st_size else []
+    return [
+        {
+            "step": saved.step,
+            "question": saved.question,
+            "episodes": [
+                [[texts[a.prompt], a.action, _number(a.reward), _number(a.advantage)] for a in episode]
+                for episode in saved.episodes
+            ],
+        }
+        for saved in steps[:: math.ceil(len(steps) / _MOST_STEPS) or 1]
+    ]
 
 
 def _seed_name(seed: Evaluation) -> str:

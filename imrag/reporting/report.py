@@ -2,7 +2,8 @@
 
 import io
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from rich import box
@@ -13,19 +14,14 @@ from rich.text import Text
 from imrag.errors import ConfigError
 from imrag.reporting import exports
 from imrag.reporting.comparison import DEFAULT_METRICS, Comparison, compare
+from imrag.reporting.curves import curves
+from imrag.reporting.latex import latex
 from imrag.reporting.page import page
 from imrag.reporting.systems import read_systems
 from imrag.reporting.tables import Table, report_tables
 from imrag.runtime import progress
-from imrag.runtime.files import write_text
+from imrag.runtime.files import atomic
 from imrag.runtime.terminal import discard_output, printable
-
-_FORMATS: dict[str, Callable[[Comparison], str]] = {
-    ".html": page,
-    ".md": exports.markdown,
-    ".csv": exports.csv_table,
-    ".tex": exports.latex,
-}
 
 
 def report(
@@ -35,19 +31,35 @@ def report(
     baseline: str | None = None,
     metrics: Sequence[str] | None = None,
     notes: Sequence[str] = (),
+    names: Mapping[str, str] | None = None,
+    caption: str | None = None,
+    label: str | None = None,
+    curve_names: Sequence[str] | None = None,
 ) -> None:
+    formats: dict[str, Callable[[Comparison], str | bytes]] = {
+        ".html": page,
+        ".md": exports.markdown,
+        ".csv": exports.csv_table,
+        ".tex": partial(latex, caption=caption, label=label),
+        ".pdf": partial(curves, names=curve_names, kind="pdf"),
+        ".svg": partial(curves, names=curve_names, kind="svg"),
+    }
     for out in outs:
-        if out.suffix.lower() not in _FORMATS or out.is_dir():
-            raise ConfigError(f"--out {out}: name a file that ends in one of {', '.join(_FORMATS)}")
+        if out.suffix.lower() not in formats or out.is_dir():
+            raise ConfigError(f"--out {out}: name a file that ends in one of {', '.join(formats)}")
     systems, left_out = read_systems(folders)
-    comparison = compare(systems, baseline=baseline, metrics=metrics or DEFAULT_METRICS, notes=[*left_out, *notes])
+    comparison = compare(
+        systems, baseline=baseline, metrics=metrics or DEFAULT_METRICS, notes=[*left_out, *notes], names=names
+    )
+    contents = {out: formats[out.suffix.lower()](comparison) for out in outs}
     console = plain_console()
     for table in report_tables(comparison):
         show(console, table)
     for note in comparison.notes:
         console.print(printable(note), soft_wrap=True)
-    for out in outs:
-        write_text(out, _FORMATS[out.suffix.lower()](comparison))
+    for out, content in contents.items():
+        with atomic(out) as temporary:
+            temporary.write_bytes(content.encode() if isinstance(content, str) else content)
         progress.note(f"Wrote {out}")
     if not outs:
         progress.note("Add --out report.html for the curves, the causes of errors and the monologues")

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import StrictFloat, TypeAdapter
 
 from imrag.errors import RunError
-from imrag.evaluation.records import Record
+from imrag.evaluation.records import REWARD, Record
 from imrag.evaluation.results import Results, read_lines, read_results
 from imrag.runtime.files import read_record
 from imrag.runtime.runs import INCIDENTAL_KEYS, Run, cure_for
@@ -29,6 +29,13 @@ class Evaluation:
     overrides: dict[str, str] | None
     """Only a job of a sweep has overrides."""
     curves: list[dict[str, float]]
+
+    def __post_init__(self) -> None:
+        # A monologue without rounds does not name the terms that paid it nothing.
+        paid = {name for record in self.results.records for name in record.figures if name.startswith(REWARD)}
+        for record in self.results.records:
+            for name in paid if record.gold else ():
+                record.figures.setdefault(name, 0.0)
 
     @cached_property
     def records(self) -> dict[Question, Record]:

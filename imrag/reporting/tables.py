@@ -1,11 +1,12 @@
 """Builds tables of plain text cells, which each format then escapes in its own way."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from imrag.evaluation.records import REWARD
 from imrag.evaluation.results import Results
 from imrag.evaluation.significance import SMALLEST_P
-from imrag.reporting.comparison import COSTS, Comparison, Row, Score
+from imrag.reporting.comparison import COSTS, Comparison, Row
 
 _RUN_METRICS = ("passage_em", "passage_all", "f1", "em", "sp_f1", "joint_f1")
 _ALPHA = 0.05
@@ -18,14 +19,21 @@ class Table:
     title: str
     header: list[str]
     rows: list[list[str]]
+    best: set[tuple[int, int]] = field(default_factory=set)
+    """These cells, each a row and a column, hold their column's best score."""
 
 
 def percent(value: float, sign: str = "") -> str:
     return f"{100 * value:{sign}z.1f}"
 
 
-def with_interval(mean: float, low: float, high: float, sign: str = "") -> str:
-    return f"{percent(mean, sign)} [{percent(low)}, {percent(high)}]"
+def _number(value: float, sign: str = "", metric: str = "") -> str:
+    """A reward is not a share, so it is no percentage."""
+    return f"{value:{sign}z.3f}" if metric.startswith(REWARD) else percent(value, sign)
+
+
+def with_interval(mean: float, low: float, high: float, sign: str = "", metric: str = "") -> str:
+    return f"{_number(mean, sign, metric)} [{_number(low, '', metric)}, {_number(high, '', metric)}]"
 
 
 def run_table(evaluations: dict[str, Results]) -> Table:
@@ -41,13 +49,19 @@ def report_tables(comparison: Comparison) -> list[Table]:
     """The scores come first, then the differences from each baseline."""
     metrics, rows = comparison.metrics, comparison.rows
     seeded = any(len(row.system.seeds) > 1 for row in rows)
+    rewards = " (rewards are sums per question)" * any(name.startswith(REWARD) for name in metrics)
+
+    def header(*names: str) -> list[str]:
+        return ["", *(comparison.headings.get(name, name) for name in names)]
+
     tables = [
         Table(
-            title="Percentages, with 95% intervals"
+            title=f"Percentages{rewards}, with 95% intervals"
             + " or ± the standard deviation over seeds" * seeded
             + ", and cost per question",
-            header=["", *metrics, *COSTS, "seeds", "n"],
-            rows=[[row.label, *(_score(row.scores.get(name)) for name in metrics), *_counts(row)] for row in rows],
+            header=header(*metrics, *COSTS, "seeds", "n"),
+            rows=[[row.label, *(_score(row, name) for name in metrics), *_counts(row)] for row in rows],
+            best={(place, column) for column, name in enumerate(metrics, 1) for place in _best(rows, name)},
         )
     ]
     tests = sum(len(row.adjusted) for row in rows)
@@ -57,7 +71,7 @@ def report_tables(comparison: Comparison) -> list[Table]:
         tables.append(
             Table(
                 title=f"Paired differences from {name}, with 95% intervals and {corrected}",
-                header=["", *metrics, "n"],
+                header=header(*metrics, "n"),
                 rows=[
                     [row.label, *(_difference(row, metric) for metric in metrics), str(row.paired)] for row in others
                 ],
@@ -66,12 +80,22 @@ def report_tables(comparison: Comparison) -> list[Table]:
     return tables
 
 
-def _score(score: Score | None) -> str:
-    if score is None:
+def _best(rows: list[Row], metric: str) -> list[int]:
+    """Rows tie if their scores print alike. A ceiling is not a result, and a row that is not alike is not a rival."""
+    scores = {
+        place: float(_number(row.scores[metric].mean, "", metric))
+        for place, row in enumerate(rows)
+        if metric in row.scores and not row.system.first.results.ceiling and not row.mismatches
+    }
+    return [place for place, score in scores.items() if score == max(scores.values()) > min(scores.values())]
+
+
+def _score(row: Row, metric: str) -> str:
+    if (score := row.scores.get(metric)) is None:
         return "-"
     if score.std is None:
-        return with_interval(score.mean, score.low, score.high)
-    return f"{percent(score.mean)} ± {percent(score.std)}"
+        return with_interval(score.mean, score.low, score.high, "", metric)
+    return f"{_number(score.mean, '', metric)} ± {_number(score.std, '', metric)}"
 
 
 def _counts(row: Row) -> list[str]:
@@ -89,4 +113,4 @@ def _difference(row: Row, metric: str) -> str:
         if delta.p <= SMALLEST_P or p < 0.001
         else f"p={p:.{3 if p < 0.1 else 2}f}"
     )
-    return f"{with_interval(delta.mean, delta.low, delta.high, '+')} {bound}{'*' * (p < _ALPHA)}"
+    return f"{with_interval(delta.mean, delta.low, delta.high, '+', metric)} {bound}{'*' * (p < _ALPHA)}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import faiss
 import numpy as np
 from pydantic import PositiveInt
 
@@ -19,7 +20,6 @@ from imrag.models.pool import Models
 from imrag.protocols import Search
 from imrag.retrieval.hits import best_hits, fresh_hits
 from imrag.retrieval.vectors import Encoder, embed_in_shards, shards_in
-from imrag.runtime.extras import require
 from imrag.runtime.files import atomic
 from imrag.types import Hit, Passage
 
@@ -44,7 +44,6 @@ class Dense:
     effort: PositiveInt = 64
 
     def __post_init__(self) -> None:
-        self._faiss = require("faiss", extra="dense")
         inner = self.models.sentence_encoder(self.model)
         inner.max_seq_length = min(self.max_tokens, inner.max_seq_length or self.max_tokens)
         self._encoder = Encoder(self.model, inner, self.query_prefix, self.passage_prefix, self.batch_size)
@@ -74,14 +73,14 @@ class Dense:
             vectors = index.part("vectors", settings, embed)
             with atomic(data / "index.faiss") as temporary:
                 built = self._fill(layout, vectors, len(index.passages), settings["dimension"])
-                self._faiss.write_index(built, str(temporary))
+                faiss.write_index(built, str(temporary))
             return {"model": self._encoder.name}
 
         path = index.part("dense", settings | {"structure": layout}, build) / "index.faiss"
-        found = self._faiss.read_index(str(path), self._faiss.IO_FLAG_MMAP_IFC)
+        found = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC)
         if self.structure != "flat":
             name = "efSearch" if self.structure == "hnsw" else "nprobe"
-            self._faiss.ParameterSpace().set_index_parameter(found, name, self.effort)
+            faiss.ParameterSpace().set_index_parameter(found, name, self.effort)
 
         def find(query: Array, search: Search, k: int) -> list[Hit]:
             scores, rows = found.search(query[None], min(k + len(search.evidence), found.ntotal))
@@ -108,18 +107,18 @@ class Dense:
         return f"IVF{min(4 * math.isqrt(size), size // _POINTS_PER_LIST)},PQ{self.code_bytes}np"
 
     def _fill(self, layout: str, vectors: Path, size: int, dimension: int) -> Any:
-        built = self._faiss.index_factory(dimension, layout, self._faiss.METRIC_INNER_PRODUCT)
+        built: Any = faiss.index_factory(dimension, layout, faiss.METRIC_INNER_PRODUCT)
         if not built.is_trained:
             # FAISS would warn once for each byte of the code that a small corpus is small.
             built.pq.cp.min_points_per_centroid = 1
             stride = max(1, size // (2 * _POINTS_PER_LIST * max(built.nlist, _CODE_BOOK)))
             built.train(np.concatenate([shard[::stride].copy() for shard in shards_in(vectors)]))
-        threads = self._faiss.omp_get_max_threads()
+        threads = faiss.omp_get_max_threads()
         # With several threads, HNSW's graph would depend on which comes first.
-        self._faiss.omp_set_num_threads(1 if self.structure == "hnsw" else threads)
+        faiss.omp_set_num_threads(1 if self.structure == "hnsw" else threads)
         try:
             for shard in shards_in(vectors):
                 built.add(shard)
         finally:
-            self._faiss.omp_set_num_threads(threads)
+            faiss.omp_set_num_threads(threads)
         return built

@@ -5,23 +5,22 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pydantic import PositiveFloat, PositiveInt
+from rank_bm25 import BM25Okapi
 
 from imrag.index.corpus import Corpus
 from imrag.protocols import Search
 from imrag.retrieval.hits import best_hits
 from imrag.retrieval.term_ids import passage_terms
 from imrag.retrieval.tokenizers import TOKENIZERS, Tokenizer, Version
-from imrag.runtime.extras import require
 from imrag.runtime.ranges import Fraction
 from imrag.types import Hit, Passage
 
 
 class _Scorer:
     def __init__(self, passages: Sequence[Passage], k1: float, b: float, title_weight: int, terms: Tokenizer) -> None:
-        okapi = require("rank_bm25", extra="rank-bm25").BM25Okapi
         documents = [passage_terms(passage, title_weight, terms) for passage in passages]
         self._passages, self._terms = passages, terms
-        self._engine = okapi(documents, k1=k1, b=b) if any(documents) else None
+        self._engine = BM25Okapi(documents, k1=k1, b=b) if any(documents) else None
         if self._engine is not None:
             # Lucene's IDF, since Okapi's is 0 for a match in a tiny corpus; and Lucene's scale, without k1 + 1.
             counts = Counter(term for document in documents for term in set(document))

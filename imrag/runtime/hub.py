@@ -1,11 +1,16 @@
-"""Finds out whether the Hugging Face Hub can be reached."""
+"""Finds out whether the Hugging Face Hub can be reached, and moves runs to and from it."""
 
 import os
 import sys
+from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 
+from imrag.errors import RunError, first_line
 from imrag.runtime import progress
 
+SCHEME = "hf://"
+_OURS = ("run/", "questioner/", "answerer/", "refiner/", "monologues.parquet")
 _SECONDS = 10
 
 
@@ -28,3 +33,32 @@ def notice_offline() -> None:
     except httpx2.HTTPError:
         # Something answers there, and the download itself will say what is wrong.
         pass
+
+
+@cache
+def run_folder(path: str) -> Path:
+    """Returns the folder that `run=` names. A run on the Hub is downloaded, without the exported roles."""
+    if not path.startswith(SCHEME):
+        return Path(path).expanduser()
+    from huggingface_hub import snapshot_download
+
+    notice_offline()
+    name, _, revision = path.removeprefix(SCHEME).rstrip("/").partition("@")
+    try:
+        return Path(snapshot_download(name, revision=revision or None, allow_patterns=["run/*"])) / "run"
+    except Exception as error:  # the Hub's client and its HTTP library share no base class
+        raise RunError(f"cannot download {path} from the Hugging Face Hub: {first_line(error)}") from error
+
+
+def push(files: Mapping[str, Path], address: str, *, private: bool) -> None:
+    """Uploads each file under its name, in one commit that also drops what is left of an earlier run."""
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+
+    api = HfApi()
+    try:
+        name = api.create_repo(address.removeprefix(SCHEME).rstrip("/"), private=private, exist_ok=True).repo_id
+        stale = [file for file in api.list_repo_files(name) if file.startswith(_OURS) and file not in files]
+        added = [CommitOperationAdd(*pair) for pair in files.items()]
+        api.create_commit(name, [*map(CommitOperationDelete, stale), *added], commit_message="Upload an imrag run")
+    except Exception as error:  # the Hub's client and its HTTP library share no base class
+        raise RunError(f"cannot push to {address}: {first_line(error)}") from error

@@ -18,7 +18,16 @@ from imrag.runtime.version import __version__
 
 FORMAT = 1
 # Where things are kept, and on what they run, is not part of an experiment.
-INCIDENTAL_KEYS = ("out", "cache", "device", "gradient_checkpointing", "fsdp", "trust_run", "trust_remote_code")
+INCIDENTAL_KEYS = (
+    "out",
+    "cache",
+    "device",
+    "gradient_checkpointing",
+    "fsdp",
+    "trust_run",
+    "trust_remote_code",
+    "tracker",
+)
 
 Config = dict[str, Any]
 
@@ -83,6 +92,7 @@ class Run:
         # run.json comes last: until it is there, the folder is not a run.
         write_text(self.folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         header = {"format": FORMAT, "command": command, "imrag": __version__, "training_stages": training_stages}
+        header["hashes_code"] = True
         write_json(self.folder / "run.json", header | ({} if job is None else {"job": asdict(job)}))
 
     def job(self) -> Job | None:
@@ -96,6 +106,10 @@ class Run:
     def training_stages(self) -> list[str]:
         """Lists them in order, finished or not."""
         return list(map(str, self._header()["training_stages"]))
+
+    def hashes_code(self) -> bool:
+        """Says whether its stages' hashes cover the user's own code. Older runs' do not, and must still resume."""
+        return bool(self._header().get("hashes_code"))
 
     def command(self) -> str:
         """Returns the command that made the folder."""

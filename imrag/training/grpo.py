@@ -19,6 +19,11 @@ from imrag.training.rollouts import Group
 _ROUNDING = 1e-6
 
 
+def check_group_size(samples_per_question: int) -> None:
+    if samples_per_question < 2:
+        raise ConfigError("GRPO compares a question's samples, so algorithm.samples_per_question must be 2 or more")
+
+
 @dataclass(frozen=True, kw_only=True)
 class GRPO(Algorithm):
     name: ClassVar[str] = "GRPO"
@@ -26,8 +31,7 @@ class GRPO(Algorithm):
     discount: Fraction = 1.0
 
     def __post_init__(self) -> None:
-        if self.samples_per_question < 2:
-            raise ConfigError("GRPO compares a question's samples, so algorithm.samples_per_question must be 2 or more")
+        check_group_size(self.samples_per_question)
 
     def learner(self, policy: LanguageModel, accelerator: Accelerator) -> Learner:
         return GRPOLearner(self, policy, accelerator)

@@ -19,35 +19,41 @@ from imrag.models.language_model import LanguageModel
 from imrag.runtime import ranks
 from imrag.runtime.ranges import Fraction
 from imrag.training import checkpoints, sharding
-from imrag.training.rollouts import Environment
+from imrag.training.rollouts import Environment, Episode, Group
 from imrag.types import Example, Transition
 
 _MAX_SKIPS_IN_A_ROW = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Algorithm(ABC):
-    """PPO and GRPO share these settings, which docs/configuration.md explains."""
+class Settings:
+    """Every algorithm has these settings, which docs/configuration.md explains."""
 
     name: ClassVar[str]
 
     steps: PositiveInt = 200
     questions_per_step: PositiveInt = 16
     samples_per_question: PositiveInt = 4
-    late_share: Fraction = 1.0
     temperature: PositiveFloat = 1.0
     discount: Fraction = 0.9
     kl_coef: NonNegativeFloat = 0.01
     clip: PositiveFloat = 0.2
-    epochs: PositiveInt = 1
-    minibatches: PositiveInt = 2
     micro_batch_size: PositiveInt = 16
     learning_rate: PositiveFloat = 1e-4
     anneal: bool = True
     max_grad_norm: PositiveFloat = 1.0
-    min_reward_spread: NonNegativeFloat = 0.1
     validate_every: PositiveInt = 20
     save_every: PositiveInt = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Algorithm(Settings, ABC):
+    """An algorithm whose steps our own loop runs."""
+
+    late_share: Fraction = 1.0
+    epochs: PositiveInt = 1
+    minibatches: PositiveInt = 2
+    min_reward_spread: NonNegativeFloat = 0.1
 
     @abstractmethod
     def learner(self, policy: LanguageModel, accelerator: Accelerator) -> "Learner": ...
@@ -78,12 +84,19 @@ class Learner(ABC):
         self.optimizer = accelerator.prepare(torch.optim.AdamW(groups, weight_decay=0.0, fused=True))
         self.skipped = 0
         self.skipped_in_a_row = 0
+        self.sample: dict[Episode, list[float | None]] = {}
 
     @abstractmethod
     def step(
         self, environment: Environment, examples: Sequence[Example], number: int, rng: random.Random
     ) -> dict[str, float]:
         """Samples episodes and learns from them. Returns the figures to log."""
+
+    def keep_sample(self, groups: Sequence[Group], samples: Sequence[Sequence[Sample]]) -> None:
+        """Keeps one question's episodes for people to read, with each action's advantage, or None if it was skipped."""
+        advantages = {id(s.transition): float(s.advantages[0]) for together in samples for s in together}
+        each = [{e: [advantages.get(id(t)) for t in e.transitions] for e in group.episodes} for group in groups]
+        self.sample = max(each, key=lambda own: any(gain is not None for gains in own.values() for gain in gains))
 
     def minibatches(self, samples: list[list[Sample]], rng: random.Random) -> Iterator[list[Sample]]:
         """Yields those of every epoch. The samples of an inner list stay together."""

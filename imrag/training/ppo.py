@@ -46,6 +46,7 @@ class PPOLearner(Learner):
 
         # Turn the rewards into an advantage for each action token.
         samples, figures = self.advantages(groups)
+        self.keep_sample(groups, samples)
 
         updates = []
         for minibatch in self.minibatches(samples, rng):

@@ -14,7 +14,7 @@ from imrag.errors import TrainingError
 from imrag.models.language_model import LanguageModel
 from imrag.models.weights import Trainable
 from imrag.training import sharding
-from imrag.training.trainer import MicroBatches, Training, adapted, train
+from imrag.training.trainer import MicroBatches, Training, adapted, common_arguments, train
 from imrag.types import Transition
 
 Pair = Sequence[Sequence[int]]
@@ -58,6 +58,7 @@ def fine_tune(model: LanguageModel, pairs: Sequence[Pair], training: Training, k
         labels, real = model.pad([row["labels"] for row in rows])
         return {"input_ids": ids, "attention_mask": mask, "labels": labels.masked_fill(real == 0, _IGNORED)}
 
+    model.make_trainable()
     model.activate()
     ordered = [pairs[index] for index in order]
     if model.trains_as_tuned_t5:
@@ -129,8 +130,7 @@ def _row(model: LanguageModel, pair: Pair) -> dict[str, list[int]]:
 
 
 def _settings(training: Training, batches: MicroBatches, device: torch.device) -> dict[str, Any]:
-    return {
-        "output_dir": str(training.work),
+    return common_arguments(training.work, device, training.seed) | {
         "num_train_epochs": 1,
         "train_sampling_strategy": "sequential",
         "per_device_train_batch_size": 1,
@@ -138,16 +138,7 @@ def _settings(training: Training, batches: MicroBatches, device: torch.device) -
         "learning_rate": training.schedule.learning_rate,
         "warmup_steps": 0.05,
         "save_steps": training.schedule.save_every,
-        "logging_steps": 1,
-        "logging_nan_inf_filter": False,
-        "seed": training.seed,
-        "use_cpu": device.type == "cpu",
         # TRL turns both on by default. They were chosen when the model was loaded.
         "bf16": False,
         "activation_checkpointing": False,
-        "ddp_find_unused_parameters": False,
-        "dataloader_pin_memory": False,
-        "remove_unused_columns": False,
-        "disable_tqdm": True,
-        "report_to": "none",
     }

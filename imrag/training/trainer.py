@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -14,10 +15,13 @@ from torch.utils.tensorboard import SummaryWriter
 from transformers import PrinterCallback, TrainerCallback
 
 from imrag.errors import TrainingError
-from imrag.runtime import interrupts, progress, ranks
+from imrag.runtime import interrupts, progress, ranks, trackers
 from imrag.training import checkpoints, sharding
 
 Collate = Callable[[list[Any]], dict[str, Any]]
+
+# One batch's loss mostly shows how hard that batch was, so the one that is printed is a mean over this many.
+_SHOWN_STEPS = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,13 +68,46 @@ class MicroBatches:
         return {"inputs": self._collate(own or batch[:1]), "weight": share * ranks.world_size()}
 
 
-def adapted(base: Any, saved: Any, trained: Any, autocast: Callable[[], AbstractContextManager[Any]]) -> Any:
-    """`trained` is `saved` itself, or its sharded copy."""
+def common_arguments(work: Path, device: torch.device, seed: int) -> dict[str, Any]:
+    """Every trainer takes these. It logs each step to our callbacks, and prints nothing itself."""
+    return {
+        "output_dir": str(work),
+        "logging_steps": 1,
+        "logging_nan_inf_filter": False,
+        "seed": seed,
+        "use_cpu": device.type == "cpu",
+        "ddp_find_unused_parameters": False,
+        "dataloader_pin_memory": False,
+        "remove_unused_columns": False,
+        "disable_tqdm": True,
+        "report_to": "none",
+    }
 
-    class Adapted(base):  # type: ignore[misc]
+
+def adapted(base: Any, saved: Any, trained: Any, autocast: Callable[[], AbstractContextManager[Any]]) -> Any:
+    """Returns a trainer class for `MicroBatches`."""
+
+    class Adapted(with_our_checkpoints(base, saved, trained)):  # type: ignore[misc]
+        def __init__(self, **arguments: Any) -> None:
+            super().__init__(**arguments)
+            # A micro-batch's weight already says how much of the step it is.
+            self.loss_is_scaled_for_ga = True
+
         def compute_loss(self, model: Any, micro_batch: dict[str, Any], **_: Any) -> Any:
             with autocast():
                 return super().compute_loss(model, micro_batch["inputs"]) * micro_batch["weight"]
+
+    return Adapted
+
+
+def with_our_checkpoints(base: Any, saved: Any, trained: Any) -> Any:
+    """`trained` is `saved` itself, or its sharded copy."""
+
+    class Checkpointed(base):  # type: ignore[misc]
+        def __init__(self, *, args: Any, **arguments: Any) -> None:
+            # A trainer multiplies its batch size by the GPUs that its process sees, and does so as it is built.
+            args._n_gpu = min(1, args.n_gpu)
+            super().__init__(args=args, **arguments)
 
         def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
             """This role's weights alone, not every adapter on the base."""
@@ -93,41 +130,37 @@ def adapted(base: Any, saved: Any, trained: Any, autocast: Callable[[], Abstract
         def create_model_card(self, *_: Any, **__: Any) -> None:
             """TRL writes one at every checkpoint."""
 
-    return Adapted
+    return Checkpointed
 
 
 def train(trainer: Any, training: Training) -> float:
     """Returns the mean loss over the last tenth of the steps."""
-    # With several GPUs in one process the trainer would multiply the batch, and break up its order.
-    trainer.args._n_gpu = min(1, trainer.args.n_gpu)
-    # A micro-batch's weight already says how much of the step it is.
-    trainer.loss_is_scaled_for_ga = True
     steps = len(trainer.train_dataset) // (trainer.args.gradient_accumulation_steps * ranks.world_size())
-    resume = ranks.on_main(lambda: checkpoints.latest(training.work))
-    trainer.remove_callback(PrinterCallback)
     with (
-        interrupts.deferred() as stop,
         progress.bar(training.label, steps) as show,
         SummaryWriter(str(training.out / "tensorboard")) if ranks.is_main() else nullcontext() as writer,
     ):
-        trainer.add_callback(_Callback(stop, show, writer, training.work))
-        trainer.train(resume_from_checkpoint=resume and str(resume))
+        trainer.add_callback(_Losses(show, writer))
+        run_resumably(trainer, ranks.on_main(lambda: checkpoints.latest(training.work)))
     trainer.model.eval().zero_grad()
-    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry][-max(1, steps // 10) :]
-    return float(sum(losses) / len(losses))
+    return _recent_loss(trainer.state, max(1, steps // 10))
+
+
+def run_resumably(trainer: Any, checkpoint: Path | None) -> None:
+    trainer.remove_callback(PrinterCallback)
+    with interrupts.deferred() as stop:
+        trainer.add_callback(_Checkpoints(stop))
+        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+
+
+def _recent_loss(state: Any, steps: int) -> float:
+    return fmean([entry["loss"] for entry in state.log_history[-steps - 1 :] if "loss" in entry][-steps:])
 
 
 @dataclass
-class _Callback(TrainerCallback):
-    _stop: interrupts.StopRequest
+class _Losses(TrainerCallback):
     _show: Callable[[int, str], None]
     _writer: SummaryWriter | None
-    _work: Path
-    _stopping: bool = False
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._stopping = self._stop.on_any_rank()
-        control.should_save |= self._stopping
 
     def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         logs = kwargs["logs"]
@@ -137,10 +170,21 @@ class _Callback(TrainerCallback):
             raise TrainingError(f"the loss is not finite at step {state.global_step}; lower the stage's learning_rate")
         if self._writer is not None:
             self._writer.add_scalar("loss", logs["loss"], state.global_step)
-        self._show(state.global_step, f"loss {logs['loss']:.3f}")
+        trackers.log({"loss": logs["loss"]}, state.global_step)
+        self._show(state.global_step, f"loss {_recent_loss(state, _SHOWN_STEPS):.3f}")
+
+
+@dataclass
+class _Checkpoints(TrainerCallback):
+    _stop: interrupts.StopRequest
+    _stopping: bool = False
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._stopping = self._stop.on_any_rank()
+        control.should_save |= self._stopping
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         ranks.barrier()
-        ranks.on_main(lambda: checkpoints.commit(checkpoints.path_for(self._work, state.global_step)))
+        ranks.on_main(lambda: checkpoints.commit(checkpoints.path_for(Path(args.output_dir), state.global_step)))
         if self._stopping:
             self._stop.raise_if_set()

@@ -1,14 +1,17 @@
 """A monologue with notes: its loop, its prompts, and the examples that its warm-up learns from."""
 
+import re
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import corpus, labels, lines, passage, tiny_recipe
+from helpers import corpus, labels, lines, load, official, passage, tiny_recipe, write
 from imrag.agents.im_rag import IMRAG
 from imrag.data.encyclopedia import generate
+from imrag.data.splits import balanced
 from imrag.evaluation.lines import from_line, to_line
 from imrag.evaluation.records import Record
 from imrag.protocols import Search
@@ -22,7 +25,7 @@ from imrag.training.hops import asked_for, hops_of
 from imrag.training.noted_demonstrations import actions, as_shown, demonstrate
 from imrag.training.supervised import fine_tune
 from imrag.training.trainer import Schedule, Training
-from imrag.types import Example, Question, Step, StopReason
+from imrag.types import Example, Monologue, Question, Round, Step, StopReason
 
 FILM = passage("Night Train", "A film by Ada Lorn.")
 DIRECTOR = passage("Ada Lorn", "She is a film-maker, who makes long films and comes from Leeds.")
@@ -99,6 +102,43 @@ def test_the_questioner_sees_the_last_passage_and_the_answerer_those_that_matter
     read = AnswererWithNotes(models=models, model=tiny["t5"]).prompt(monologue).text
     assert all(text in read for text in (FILM.text, DIRECTOR.text, "Where was Ada Lorn born? Leeds"))
     assert "ship" not in read and "not found" not in read
+
+
+@pytest.mark.parametrize(
+    ("question", "dates", "marks"),
+    [
+        ("Who was born first, A or B?", ["3 May 1921", "c. 987"], ["last", "first"]),
+        ("Who was born first, A or B?", ["1921", "May 1921"], []),
+        ("When was A's school founded?", ["1921", "1987"], []),
+    ],
+)
+def test_the_answerer_is_told_which_of_two_years_is_the_earlier(tiny, models, question, dates, marks):
+    rounds = [Round(query="When?", candidates=(), kept=(FILM,), note=note) for note in ("Ada Lorn", *dates)]
+    monologue = Monologue(question=Question(id="q", text=question), rounds=rounds)
+    for order_dates, expected in [(True, marks), (False, [])]:
+        answerer = AnswererWithNotes(models=models, model=tiny["t5"], order_dates=order_dates)
+        assert re.findall(r"\((first|last)", answerer.prompt(monologue).text) == expected
+
+
+def test_balanced_examples_give_rare_types_and_rare_answers_a_larger_share():
+    kinds = [("bridge", "Leeds")] * 400 + [("comparison", "no")] * 100 + [("comparison", "Yes")] * 25
+    examples = [
+        Example(question=Question(id=str(n), text="?"), paragraphs=(), labels=labels(answer=answer), type=type_)
+        for n, (type_, answer) in enumerate(kinds)
+    ]
+    assert Counter(balanced(examples)) == Counter(examples)
+    assert Counter(e.labels.answer for e in balanced(examples)[:35]) == {"Leeds": 20, "no": 10, "Yes": 5}
+
+
+def test_types_choose_the_questions_and_leave_the_corpus_whole(succeeds, fails, tmp_path):
+    examples = generate(train_size=1, eval_size=12, validation=0, multihop=True).eval
+    command = ["eval", "agent=rag", "answerer=none", "reward=none", "data.train=null"]
+    command.append(f"data.eval={write(tmp_path / 'dev.json', list(map(official, examples)))}")
+    succeeds(*command, "data.types=[3hop,4hop]", "out=long")
+    metrics = load(tmp_path / "long/metrics.json")
+    assert list(metrics["by_type"]) == ["3hop", "4hop"]
+    assert metrics["setting"]["corpus_size"] == len({p for example in examples for p in example.paragraphs})
+    assert "there are: 2hop, 3hop, 4hop" in fails(*command, "data.types=[5hop]")
 
 
 def test_the_refiner_reads_the_sub_question_and_drops_what_was_turned_down(tiny, models):

@@ -42,3 +42,12 @@ def test_the_demo_runs_from_an_install(tiny, tmp_path, source):
     assert load(tmp_path / "run/metrics.json")["n"] == 12
     run(sys.executable, "-S", script, "report", "run", "--out", "report.html", env=environment)
     assert "function filter" in (tmp_path / "report.html").read_text()
+
+
+def test_make_passes_over_a_python_that_is_too_new(tmp_path):
+    for name, version in [("python3", "3, 14"), ("python3.13", "3, 13")]:
+        script = f'#!/bin/sh\nexec {sys.executable} -c "import sys; sys.version_info = {version}; $2"\n'
+        (tmp_path / name).write_text(script)
+        (tmp_path / name).chmod(0o755)
+    environment = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    assert "python3.13 -m venv" in run("make", "--dry-run", "--always-make", "setup", cwd=ROOT, env=environment)

@@ -1,18 +1,17 @@
 """Models behind an OpenAI-compatible server."""
 
 import os
-import socket
-import subprocess
+import shutil
 import sys
 import threading
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import httpx2
 import pytest
 
 from helpers import answering, lines
+from imrag.errors import ServerError
+from imrag.models.chat import Chat
+from llama_cpp import convert, listening
 
 KEY = "sk-not-to-be-seen"
 DATA = ["data=encyclopedia", "data.train_size=8", "data.eval_size=4", "data.validation=2"]
@@ -22,28 +21,34 @@ def served(url, model, *roles):
     return [o for role in roles for o in (f"{role}=openai", f"{role}.url={url}/v1", f"{role}.model={model}")]
 
 
-def completion(text):
-    return 200, {"choices": [{"message": {"role": "assistant", "content": text}}]}
+def completion(text, finish_reason="stop"):
+    return 200, {"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}]}
 
 
-def test_every_role_runs_on_transformers_serve(tiny, succeeds, tmp_path, monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url, script = f"http://127.0.0.1:{port}", Path(sys.executable).with_name("transformers")
-    command = [script, "serve", "--dtype", "float32", "--host", "127.0.0.1", "--port", str(port)]
+def asked(reply, **settings):
+    with answering(lambda _, body, __: (404, {}) if body is None else reply(body)) as url:
+        return Chat(url=url, model="any", **settings).replies([(lambda _: "Who?", ())])[0].text
+
+
+@pytest.fixture(params=["transformers", "llama.cpp"])
+def real_server(request, tiny, tmp_path):
+    if request.param == "transformers":
+        command = [Path(sys.executable).with_name("transformers"), "serve", "--dtype", "float32"]
+    elif program := shutil.which("llama-server"):
+        convert(tiny["llama"], tmp_path / "tiny.gguf")
+        # Random weights would write bytes that are not text.
+        command = [program, "-m", tmp_path / "tiny.gguf", "-t", "1", "-c", "8192", "--grammar", "root ::= [a-z ]+"]
+    else:
+        pytest.skip("needs llama.cpp's llama-server")
+    with listening(*command, env=os.environ | {"HF_HUB_OFFLINE": "1"}) as url:
+        yield url
+
+
+def test_every_role_runs_on_a_real_server(real_server, tiny, succeeds, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     roles = ("questioner", "answerer", "refiner")
-    with subprocess.Popen(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}) as server:
-        try:
-            while server.poll() is None:
-                with suppress(httpx2.TransportError):
-                    httpx2.get(f"{url}/health", trust_env=False)
-                    break
-                time.sleep(0.1)
-            short = [f"{role}.max_new_tokens=4" for role in roles]
-            printed = succeeds("eval", *DATA, "reward=none", *served(url, tiny["llama"], *roles), *short, "out=run")
-        finally:
-            server.kill()
+    short = [f"{role}.max_new_tokens=4" for role in roles]
+    printed = succeeds("eval", *DATA, "reward=none", *served(real_server, tiny["llama"], *roles), *short, "out=run")
     records = lines(tmp_path / "run/monologues.jsonl")
     assert len(records) == 4
     assert all(record["answer"] is not None and record["tokens"]["prompt_tokens"] > 100 for record in records)
@@ -93,3 +98,51 @@ def test_a_method_that_needs_internals_says_so_before_any_request(fails, command
     with answering(lambda *request: (requests.append(request) or 404, {})) as url:
         assert "which a server does not give" in fails(command, *DATA, *more, *served(url, "any", role))
     assert not requests
+
+
+def test_a_wrong_key_is_reported_before_any_work(fails):
+    with answering(lambda *_: (401, {})) as url:
+        assert "check OPENAI_API_KEY" in fails("eval", *DATA, "reward=none", *served(url, "any", "answerer"))
+
+
+def test_a_reasoning_model_gets_the_fields_that_it_takes_and_the_users_own(succeeds, tmp_path):
+    bodies = []
+
+    def reply(_, body, __):
+        bodies.append(body)
+        for name in {"max_tokens", "temperature"} & {*(body or ())}:
+            return 400, {"error": {"message": f"Unsupported parameter: '{name}'", "param": name}}
+        return completion("Leeds")
+
+    with answering(reply) as url:
+        own = ["+answerer.extra_body.reasoning_effort=low", "answerer.concurrency=1"]
+        succeeds("eval", *DATA, "agent=closed_book", "reward=none", *served(url, "any", "answerer"), *own, "out=run")
+    assert [record["answer"] for record in lines(tmp_path / "run/monologues.jsonl")] == ["Leeds"] * 4
+    assert (bodies[-1]["max_completion_tokens"], bodies[-1]["reasoning_effort"]) == (64, "low")
+    assert len(list(filter(None, bodies))) == 4 + 2
+
+
+def test_any_other_bad_request_is_an_error():
+    with pytest.raises(ServerError, match="too large"):
+        asked(lambda _: (400, {"error": {"message": "'max_tokens' is too large", "param": "max_tokens"}}))
+
+
+@pytest.mark.parametrize("content", ["Let me see.\nYork?</think>\nLeeds", "<think>York?</think>Leeds", "Leeds"])
+def test_thinking_is_not_the_answer(content):
+    assert asked(lambda _: completion(content)) == "Leeds"
+
+
+@pytest.mark.parametrize("content", [None, "", "<think>York, or", "York?</think>"])
+def test_a_reply_that_was_cut_before_its_answer_is_an_error(content):
+    with pytest.raises(ServerError, match="max_new_tokens=64"):
+        asked(lambda _: completion(content, "length"))
+
+
+@pytest.mark.parametrize(
+    ("ranking", "warning"), [("[2] > [1]", ""), ("I cannot, 99.", "4 of the Refiner's 4 rankings")]
+)
+def test_rankings_that_cannot_be_parsed_are_counted(succeeds, ranking, warning):
+    with answering(lambda *_: completion(ranking)) as url:
+        printed = succeeds("eval", *DATA, "agent=rag", "answerer=none", "reward=none", *served(url, "any", "refiner"))
+    assert warning in printed.err
+    assert ("could not be parsed" in printed.err) == bool(warning)

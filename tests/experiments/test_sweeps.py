@@ -53,6 +53,7 @@ def test_a_sweep_shares_stages_joins_seeds_and_ends_with_its_table(recipe, succe
     printed = succeeds(*recipe[0], *swept)
     counts = [printed.err.count(text) for text in ("warmup: reused", "ppo: starting", "eval: starting", "eval: reused")]
     assert counts == [6, 4, 5, 1]
+    assert "\njob 3 (ablation=no_ppo stages.ppo.seed=2)\n" in printed.err
     assert "Paired differences from ablation=full" in printed.out
     assert "ablation=grpo" in (tmp_path / "s/sweep.html").read_text()
     logs = [lines(path) for path in tmp_path.glob("s/ablation-full*/stages/ppo/log.jsonl")]
@@ -92,6 +93,13 @@ def test_an_evaluation_leaves_out_a_stage_or_says_that_it_cannot(recipe, succeed
     for name in ("no_warmup", "grpo", "outcome_reward", "no_mid_step_reward"):
         assert "use `imrag train`" in fails("eval", run, f"ablation={name}")
     assert "hybrid.Hybrid" in succeeds("eval", run, "ablation=hybrid_retriever", "--cfg", "job").out
+
+
+def test_an_evaluation_of_an_experiment_refuses_an_ablation_of_its_training(succeeds, fails, tmp_path):
+    for name in ("no_ppo", "grpo", "no_mid_step_reward"):
+        assert f"imrag train experiment=demo ablation={name}" in fails(*CHEAP, "experiment=demo", f"ablation={name}")
+    succeeds(*CHEAP, "experiment=demo", "questioner=question_only", "ablation=one_round", "out=one")
+    assert load(tmp_path / "one/metrics.json")["rounds"] == 1
 
 
 def test_evaluations_of_runs_are_seeds_only_if_their_training_was_alike(recipe, succeeds, tmp_path):

@@ -14,7 +14,7 @@ from imrag.errors import ConfigError, ModelError
 from imrag.models import bert, hardware, int8
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
-from imrag.training.reinforcement import RATIO_TOLERANCE, collapses
+from imrag.training.monitor import RATIO_TOLERANCE, collapses
 
 needs_int8 = pytest.mark.skipif(not int8.available(), reason="needs oneDNN on a processor with AVX2")
 WORDS = ["red", "blue", "apple", "sky", "which", "colour", "search", "answer", "now", "question", "found"]

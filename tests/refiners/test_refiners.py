@@ -7,7 +7,7 @@ from imrag.data.encyclopedia import generate
 from imrag.index.corpus import pooled
 from imrag.protocols import Search
 from imrag.reasoner.citations import cite
-from imrag.refiners import listwise
+from imrag.refiners import listwise, writer
 from imrag.refiners.chain import Chain
 from imrag.refiners.cross_encoder import CrossEncoderRefiner
 from imrag.refiners.cues import LINK, PLAIN, cues
@@ -150,3 +150,15 @@ def test_citations_hold_the_link_and_the_answer_and_leave_out_a_spare_passage(fi
 
 def test_a_passage_without_sentences_is_not_cited():
     assert cite(monologue([passage("Empty")], [passage("Blank", " ", "Text.")])) == [("Blank", 1)]
+
+
+def test_rank_vicuna_reads_its_own_roles_and_no_chat_template(tiny, models, monkeypatch):
+    read, real = [], writer.decode
+    monkeypatch.setattr(writer, "decode", lambda model, ids, **more: read.extend(ids) or real(model, ids, **more))
+    settings = {"prompt": "rank_vicuna", "max_prompt_tokens": 1000, "max_new_tokens": 1}
+    refiner = listwise.ListwiseRefiner(models=models, model=tiny["llama"], **settings)
+    refiner.refine([search("who made it")], [hits(passage("A: B", "As said [2]."), MAKER)])
+    text = models.frozen_language_model(tiny["llama"]).tokenizer.inner.decode(read[0])
+    assert text.startswith("A chat between a curious user") and text.endswith(" ASSISTANT:")
+    assert " USER: I will provide you with 2 passages" in text
+    assert "query: who made it.\n\n[1] Title: A: B Content: As said (2).\n[2] Title: " in text

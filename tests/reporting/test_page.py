@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from helpers import lines
+from imrag.runtime.files import write_jsonl
 from reports import RIGHT, STORIES, WRONG, evaluation
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><b>bold</b> {{ 7*7 }} <!--'
@@ -113,6 +114,19 @@ def test_the_viewer_shows_reflection_scores_and_disputed_tokens(opened, succeeds
     disputes = lines(tmp_path / "tok_rag/monologues.jsonl")[0]["disputes"]
     cosines = [round(dispute[key], 2) for dispute in disputes for key in ("cos_retrieved", "cos_llm")]
     assert shown(".disputes td:nth-last-child(-n+2)") == cosines != []
+
+
+def test_the_page_shows_each_steps_rollouts_as_text(opened, tmp_path):
+    actions = [{"prompt": HOSTILE, "action": "<pad>", "reward": 0.5, "advantage": gain} for gain in (-0.25, None)]
+    steps = [{"step": n, "question": f"Question {n}?", "episodes": [actions[:n]]} for n in (1, 2)]
+    write_jsonl(evaluation(tmp_path / "run", [RIGHT]) / "stages/ppo/rollouts.jsonl", steps)
+    page = opened("run")
+    page.select_option("#step", "2")
+    judged = ["Action 1reward +0.50, advantage −0.25", "Action 2reward +0.50, not trained on"]
+    expect(page.locator(".action .head")).to_have_text(judged)
+    expect(page.locator(".action .written").first).to_have_text("<pad>")
+    page.get_by_text("Prompt", exact=True).first.click()
+    expect(page.locator(".action .raw:visible").first).to_have_text(HOSTILE)
 
 
 def test_a_whole_dev_set_puts_only_one_page_of_questions_in_the_document(opened, tmp_path):

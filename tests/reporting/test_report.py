@@ -1,8 +1,12 @@
 import csv
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from statistics import stdev
+from xml.etree import ElementTree
 
+import pypdfium2
 import pytest
 from markdown_it import MarkdownIt
 
@@ -101,7 +105,10 @@ def test_a_mistake_gets_one_line_and_writes_nothing(fails, tmp_path):
     (tmp_path / "empty").mkdir()
     assert "gone is not a folder" in fails("report", "gone")
     assert "no finished evaluation in empty" in fails("report", "empty")
-    assert "one of .html, .md, .csv, .tex" in fails("report", "a", "--out", "t.md", "--out", "t.pdf")
+    assert "one of .html, .md, .csv, .tex" in fails("report", "a", "--out", "t.md", "--out", "t.doc")
+    assert "holds a PPO stage" in fails("report", "a", "--out", "t.md", "--out", "t.pdf")
+    assert "--rename b is none of: a" in fails("report", "a", "--rename", "b", "B")
+    assert "--label a}" in fails("report", "a", "--label", "a}", "--out", "t.tex")
     assert "--baseline b is none of: a" in fails("report", "a", "--baseline", "b", "--out", "t.md")
     assert "unknown metric 'bleu'" in fails("report", "a", "--metrics", "f1,bleu")
     path = tmp_path / "a/monologues.jsonl"
@@ -116,3 +123,47 @@ def test_a_mistake_gets_one_line_and_writes_nothing(fails, tmp_path):
         path.write_text(f"{first}\n{content}")
         assert message in fails("report", "a")
     assert not (tmp_path / "t.md").exists()
+
+
+@pytest.fixture
+def paper(succeeds, tmp_path):
+    """Writes a table and curves, with names that LaTeX and Matplotlib would both take for markup."""
+    for seed in (0, 1):
+        scoring(tmp_path / f"new{seed}", 30, family="new", curve=[0.1, 0.5 + seed / 10])
+    scoring(tmp_path / "old", 10, curve=[0.1, 0.2])
+    scoring(tmp_path / "oracle", 40, ceiling=True)
+    names = {"new*": "_Ours $λ$ é ą 漢", "old": "RAG", "passage_em": "Pairs %", "reward/coverage": "Coverage"}
+    options = [part for pair in names.items() for part in ("--rename", *pair)]
+    options += ["--baseline", "RAG", "--metrics", "passage_em,reward/coverage", "--label", "tab:main_1"]
+    options += [part for name in ("t.tex", "t.csv", "c.svg") for part in ("--out", name)]
+    succeeds("report", "new0", "new1", "old", "oracle", *options, "--caption", "R&D, at 5%")
+    return (tmp_path / "t.tex").read_text()
+
+
+def test_a_table_for_a_paper_is_renamed_labelled_and_bolds_the_best_result(paper, tmp_path):
+    assert " & Pairs \\% & Coverage & rounds" in paper
+    assert re.findall(r"\\textbf\{(.*?)\}", paper) == ["75.0", "0.875"]
+    assert re.findall(r"\\label\{(.*?)\}", paper) == ["tab:main_1", "tab:main_1-differences"]
+    assert r"\caption{R\&D, at 5\%. Percentages" in paper
+    ours = table(tmp_path / "t.csv")[0]
+    assert (ours["baseline"], float(ours["reward/coverage_diff"])) == ("RAG", 0.25)
+
+
+def test_curves_are_drawn_with_their_names_as_text(paper, succeeds, fails, tmp_path):
+    texts = set(ElementTree.parse(tmp_path / "c.svg").getroot().itertext())
+    assert {"_Ours $λ$ é ą 漢", "RAG", "Pairs %", "step"} <= texts
+    succeeds("report", "old", "--out", "c.pdf")
+    assert "passage_em" in pypdfium2.PdfDocument(tmp_path / "c.pdf")[0].get_textpage().get_text_range()
+    assert "choose from: passage_em" in fails("report", "old", "--curves", "kl", "--out", "c.pdf")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("packages", [None, "", r"\usepackage{booktabs,graphicx}"])
+def test_the_latex_compiles_alone_and_inside_a_paper(paper, tmp_path, packages):
+    around = rf"\documentclass{{article}}{packages}\begin{{document}}\input{{t}} The end.\end{{document}}"
+    (tmp_path / "main.tex").write_text(paper if packages is None else around)
+    done = subprocess.run(["pdflatex", "-halt-on-error", "main"], capture_output=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stdout
+    text = "".join(page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(tmp_path / "main.pdf"))
+    assert "Paired differences from RAG".replace("ff", "") in re.sub("ff|ﬀ", "", text)
+    assert ("The end" in text) == (packages is not None)

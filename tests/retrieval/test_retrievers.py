@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -88,12 +86,6 @@ def test_ivfpq_says_what_it_needs(tiny, models, tmp_path):
         Dense(corpus=pooled(data=DATA, cache=tmp_path), **settings)
     with pytest.raises(ConfigError, match="needs 256 passages"):
         Dense(corpus=pooled(data=generate(train_size=5, eval_size=5), cache=tmp_path), **settings)
-
-
-def test_a_missing_extra_is_named(monkeypatch, models):
-    monkeypatch.setitem(sys.modules, "faiss", None)
-    with pytest.raises(ConfigError, match=r"pip install 'imrag\[dense\]'"):
-        Dense(corpus=corpus(), models=models)
 
 
 def test_every_retriever_keeps_to_a_distractor_questions_paragraphs(tiny, models):

@@ -22,14 +22,16 @@ from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
 from imrag.rewards.progress_tracker import ProgressTracker
 from imrag.rewards.round_cost import RoundCost
-from imrag.training import ppo
+from imrag.training import checkpoints, ppo
 from imrag.training.awr import AWR
 from imrag.training.grpo import GRPO
+from imrag.training.monitor import collapses
 from imrag.training.ppo import gae
-from imrag.training.reinforcement import collapses, questions_for_step, reinforce
+from imrag.training.reinforcement import questions_for_step, reinforce
 from imrag.training.rollouts import Environment, Episode, Group, RewardMix, describe
 from imrag.training.supervised import fine_tune
 from imrag.training.trainer import Schedule, Training
+from imrag.training.trl_grpo import TRLGRPO, reinforce_with_trl
 from imrag.types import Example, Payout, Question, StopReason, Transition
 from updates import Recorded
 
@@ -67,14 +69,15 @@ def make_environment(tiny, tmp_path_factory):
         parts = {"retriever": BM25(corpus=corpus(RED, BLUE)), "refiner": PassThrough(), "answerer": None}
         agent = IMRAG(questioner=questioner, **parts, max_rounds=2, writes_first_query=True, **agent_settings)
         tracker = ProgressTracker(models=models, model=tiny["encoder"], floor=0.9999)
-        return Environment(agent=agent, rewards=RewardMix({"progress": (1.0, tracker), "cost": (0.3, RoundCost())}))
+        rewards = RewardMix({"progress": (1.0, tracker), "cost": (0.3, RoundCost())})
+        return Environment(agent=agent, rewards=rewards, questioner=questioner)
 
     return make
 
 
 def train(environment, folder, settings=SETTINGS, validation=()):
     policy = environment.agent.questioner.model
-    return reinforce(
+    return (reinforce_with_trl if isinstance(settings, TRLGRPO) else reinforce)(
         policy, environment, settings, train=EXAMPLES, validation=validation, seed=0, work=folder / "work", out=folder
     )
 
@@ -127,6 +130,41 @@ def test_grpo_raises_the_reward(make_environment, tmp_path, family, rank):
     first = lines(tmp_path / "log.jsonl")[0]
     assert first["kl"] == pytest.approx(0, abs=1e-4)
     assert "value_loss" not in first
+
+
+def test_trls_grpo_raises_the_reward(make_environment, tmp_path):
+    sizes = {"steps": 40, "questions_per_step": 2, "samples_per_question": 16, "micro_batch_size": 64}
+    check_ppo_learns(make_environment("llama"), tmp_path, TRLGRPO(**sizes, learning_rate=4e-3, save_every=40))
+    best, *_, worst = lines(tmp_path / "rollouts.jsonl")[0]["episodes"]
+    assert best[0]["advantage"] > 0 > worst[0]["advantage"]
+
+
+@pytest.mark.parametrize("rank", [None, 16])
+def test_trls_grpo_starts_from_the_warm_up_and_resumes_exactly(make_environment, tmp_path, rank, monkeypatch):
+    settings = TRLGRPO(steps=4, questions_per_step=2, learning_rate=4e-3, save_every=2, validate_every=2)
+    commit, weights = checkpoints.commit, []
+    # A last checkpoint that is never marked whole is what a kill leaves.
+    monkeypatch.setattr(checkpoints, "commit", lambda path: None if path.name.endswith("4") else commit(path))
+    for out in ("first", "resumed"):
+        policy = (environment := make_environment("llama", rank)).questioner.model
+        data = {"train": EXAMPLES, "validation": EXAMPLES, "seed": 0}
+        reinforce_with_trl(policy, environment, settings, **data, work=tmp_path / "work", out=tmp_path / out)
+        weights.append(policy.weights())
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+    assert lines(tmp_path / "resumed/log.jsonl") == lines(tmp_path / "first/log.jsonl")
+    _, first, *_, last = lines(tmp_path / "first/log.jsonl")
+    assert abs(first["kl"]) < 1e-4 < min(last["kl"], last["grad_norm"])
+
+
+def test_each_step_saves_rollouts_with_their_prompts_actions_and_advantages(make_environment, tmp_path):
+    train(make_environment("llama"), tmp_path, replace(SETTINGS, steps=3))
+    saved = lines(tmp_path / "rollouts.jsonl")
+    assert [row["step"] for row in saved] == [1, 2, 3]
+    for row in saved:
+        best, _, _, worst = row["episodes"]
+        assert best[0]["prompt"].startswith(f"<user>question: {row['question']}")
+        assert best[0]["action"] == f"search: {'red' if 'apple' in row['question'] else 'blue'}</s>"
+        assert best[0]["advantage"] > 0 > worst[0]["advantage"]
 
 
 @pytest.mark.parametrize("rejection_sampling", [False, True])

@@ -1,7 +1,11 @@
+from statistics import fmean
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from transformers import TrainingArguments as Arguments
 
 from helpers import FAMILIES
 from imrag.models.decoding import decode
@@ -44,6 +48,25 @@ def test_a_run_killed_after_its_last_checkpoint_only_loads_it(tiny, tmp_path):
         taught(model, lessons, tmp_path, 3)
         weights.append(model.weights())
     torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_more_visible_gpus_do_not_change_the_update(tiny, tmp_path, monkeypatch, family):
+    lessons, real = {"apple": "red", "sky": "blue", "which colour": "red", "blue sky": "apple"}, Arguments.__post_init__
+    weights = []
+    for count in (0, 3):
+        monkeypatch.setattr(Arguments, "__post_init__", lambda self, n=count: real(self) or setattr(self, "_n_gpu", n))
+        model = Models(cache=tmp_path, precision="fp32").language_model(tiny[family], "answerer", None)
+        taught(model, lessons, tmp_path / str(count), 2)
+        weights.append(model.weights())
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+def test_the_printed_loss_is_a_running_mean(tiny, models, tmp_path, capsys):
+    taught(models.language_model(tiny["t5"], "answerer", None), {"apple": "red", "sky": "blue"}, tmp_path, 60)
+    losses = [event.value for event in EventAccumulator(str(tmp_path / "curves/tensorboard")).Reload().Scalars("loss")]
+    assert float(capsys.readouterr().err.split()[-1]) == pytest.approx(fmean(losses[-50:]), abs=1e-3)
+    assert fmean(losses[-50:]) > losses[-1] + 0.1
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=90), st.integers(1, 3), st.integers(1, 5))

@@ -1,0 +1,1 @@
+"""Turns a run into files that other tools read: model folders, model cards and a data set."""

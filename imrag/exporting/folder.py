@@ -1,0 +1,89 @@
+"""Writes the export folder: a model and its card for each trained role, and the monologues."""
+
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import yaml
+from datasets import Dataset
+from jinja2 import Environment
+from safetensors.torch import save_file
+
+from imrag.evaluation.records import Record
+from imrag.evaluation.results import Results
+from imrag.exporting.examples import examples
+from imrag.models.language_model import LanguageModel
+from imrag.models.saving import save_pretrained
+from imrag.protocols import Search
+from imrag.reasoner.role import Role
+from imrag.refiners.trained import TrainedRefiner
+from imrag.runtime.runs import INCIDENTAL_KEYS, Config, is_local_path
+from imrag.runtime.version import __version__
+from imrag.types import Monologue, Passage, Question, Round
+
+_METRICS = ("f1", "em", "sp_f1", "passage_em", "passage_recall")
+_QUESTION = Question(id="", text="QUESTION")
+_PASSAGES = [Passage(title=f"TITLE {n}", sentences=(f"TEXT {n}",)) for n in (1, 2)]
+
+
+def export(
+    folder: Path, roles: Mapping[str, Any], config: Config, scored: Results | None, records: Sequence[Record]
+) -> None:
+    """`scored` is the run's own evaluation, and `records` are the monologues to write."""
+    template = (resources.files("imrag.exporting") / "card.md").read_text(encoding="utf-8")
+    card = Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True).from_string(template)
+    config = _without_folders({key: value for key, value in config.items() if key not in INCIDENTAL_KEYS})
+    shared = {
+        "version": __version__,
+        "data": yaml.safe_dump(config["data"], sort_keys=False, allow_unicode=True),
+        "config": yaml.safe_dump(config, sort_keys=False, allow_unicode=True),
+        "metrics": scored and scored.metrics,
+        "names": _METRICS,
+    }
+    for name, role in roles.items():
+        described = (_refiner if isinstance(role, TrainedRefiner) else _language_model)(role, folder / name)
+        base = None if is_local_path(role.model.name) else role.model.name
+        text = card.render(role=name, base=base, **described, **shared)
+        (folder / name / "README.md").write_text(text, encoding="utf-8")
+    if rows := list(examples(records, roles)):
+        Dataset.from_list(rows).to_parquet(folder / "monologues.parquet")
+    (folder / "README.md").write_text(card.render(roles=list(roles), rows=len(rows), **shared), encoding="utf-8")
+
+
+def _without_folders(node: Any) -> Any:
+    """A card is for others to read, so it names a local file without its folders."""
+    if isinstance(node, dict):
+        return {key: _without_folders(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return list(map(_without_folders, node))
+    return Path(node).name if is_local_path(node) else node
+
+
+def _language_model(role: Any, folder: Path) -> dict[str, Any]:
+    model: LanguageModel = role.model
+    described: dict[str, Any] = {"adapter": save_pretrained(model, folder), "encoder_decoder": model.encoder_decoder}
+    if not isinstance(role, Role):
+        return described
+    notes = ["NOTE 1", "NOTE 2" * (role.name == "answerer")]
+    rounds = [
+        Round(query=f"QUERY {n}", candidates=(), kept=(passage,), note=note)
+        for n, (passage, note) in enumerate(zip(_PASSAGES, notes, strict=True), 1)
+    ]
+    return described | {
+        "prompt": role.render(Monologue(question=_QUESTION, rounds=rounds), str),
+        "chat": bool(model.tokenizer.inner.chat_template) and not model.encoder_decoder,
+        "max_prompt_tokens": role.max_prompt_tokens,
+        "max_new_tokens": role.max_new_tokens,
+        "end_ids": sorted(model.end_ids),
+    }
+
+
+def _refiner(refiner: TrainedRefiner, folder: Path) -> dict[str, Any]:
+    ranker = refiner.model
+    ranker.encoder.save_pretrained(folder)
+    ranker.tokenizer.save_pretrained(folder)
+    rest = {name: weight.detach() for name, weight in ranker.weights().items() if not name.startswith("encoder.")}
+    save_file(rest, folder / "cues.safetensors")
+    search = Search(query="QUERY", question=_QUESTION, evidence=(_PASSAGES[0],))
+    return {"pair": refiner.pair(search, _PASSAGES[1])}
