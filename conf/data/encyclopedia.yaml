@@ -5,3 +5,4 @@ world_seed: 0
 limit: null
 train_limit: null
 validation: 48
+types: null

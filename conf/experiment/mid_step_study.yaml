@@ -1,24 +1,26 @@
 # @package _global_
-# Compares rewards on three- and four-hop questions. It goes on from multihop_cpu: add run=DIR checkpoint=refiner.
+# Compares rewards on the generated encyclopedia's three- and four-hop questions, with multihop_cpu's costs and discount.
 defaults:
-  - multihop_cpu
+  - multihop_demo
   - _self_
 
 data:
+  train_size: 450
+  eval_size: 180
   types: [3hop, 4hop]
 
-# It is not tuned, and costs a third as much as the recipe's.
-answerer:
-  model: google/flan-t5-base
+reward:
+  answer:
+    weight: 1.0
 
 stages:
   warmup:
+    epochs: 0.5
+  after_warmup:
     enabled: false
-  refiner:
-    enabled: false
+  # Before PPO, so that a right answer can be paid for.
   answerer:
-    enabled: false
-
-algorithm:
-  steps: 10
-  questions_per_step: 8
+    after: [warmup]
+  ppo:
+    after: [warmup, answerer]
+    validate: false

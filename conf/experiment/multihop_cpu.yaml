@@ -11,10 +11,6 @@ defaults:
 data:
   validation: 300
 
-answerer:
-  model: google/flan-t5-large
-  order_dates: true
-
 stages:
   warmup:
     use_refiner: false
@@ -29,10 +25,10 @@ stages:
     link_dropout: 0.5
   answerer:
     after: [refiner]
-    monologues: 360
-    balance: true
+    monologues: 900
     batch_size: 4
-    learning_rate: 3.0e-4
+    micro_batch_size: 2
+    learning_rate: 5.0e-4
   # Last, so that it is paid by the Refiner and the Answerer that it is tested with.
   ppo:
     after: [warmup, refiner, answerer]
@@ -40,7 +36,7 @@ stages:
     validate: false
 
 algorithm:
-  steps: 36
+  steps: 48
   questions_per_step: 16
   samples_per_question: 6
   temperature: 0.7

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from imrag.data.splits import Splits, split
+from imrag.data.splits import Splits, of_types, split
 from imrag.types import Example, Labels, Passage, Question, Step
 
 _STARTS = "b br d dr f g gr h k kl l m n p r s st t tr v z".split()  # noqa: SIM905
@@ -177,9 +177,10 @@ def generate(
     train_limit: PositiveInt | None = None,
     validation: NonNegativeInt = 48,
     multihop: bool = False,
+    types: list[str] | None = None,
 ) -> Splits:
     writer = (_ChainWriter if multihop else _Writer)(world_seed)
-    return split(
+    splits = split(
         [writer.example(f"train-{number}") for number in range(train_size)],
         [writer.example(f"eval-{number}") for number in range(eval_size)],
         limit=limit,
@@ -187,3 +188,4 @@ def generate(
         validation=validation,
         synthetic=True,
     )
+    return of_types(splits, types) if types else splits

@@ -19,8 +19,8 @@ class Table:
     title: str
     header: list[str]
     rows: list[list[str]]
-    best: set[tuple[int, int]] = field(default_factory=set)
-    """These cells, each a row and a column, hold their column's best score."""
+    best: list[tuple[int, int]] = field(default_factory=list)
+    """These cells, each a row and a column, hold their column's best score. Stages save a table as JSON."""
 
 
 def percent(value: float, sign: str = "") -> str:
@@ -61,7 +61,7 @@ def report_tables(comparison: Comparison) -> list[Table]:
             + ", and cost per question",
             header=header(*metrics, *COSTS, "seeds", "n"),
             rows=[[row.label, *(_score(row, name) for name in metrics), *_counts(row)] for row in rows],
-            best={(place, column) for column, name in enumerate(metrics, 1) for place in _best(rows, name)},
+            best=[(place, column) for column, name in enumerate(metrics, 1) for place in _best(rows, name)],
         )
     ]
     tests = sum(len(row.adjusted) for row in rows)

@@ -139,6 +139,8 @@ def test_types_choose_the_questions_and_leave_the_corpus_whole(succeeds, fails, 
     assert list(metrics["by_type"]) == ["3hop", "4hop"]
     assert metrics["setting"]["corpus_size"] == len({p for example in examples for p in example.paragraphs})
     assert "there are: 2hop, 3hop, 4hop" in fails(*command, "data.types=[5hop]")
+    generated = generate(train_size=12, eval_size=12, validation=0, multihop=True, types=["3hop"])
+    assert {len(example.labels.gold) for example in [*generated.train, *generated.eval]} == {3}
 
 
 def test_the_refiner_reads_the_sub_question_and_drops_what_was_turned_down(tiny, models):

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 
 import pytest
 
@@ -17,6 +18,8 @@ def commands(tmp_path, monkeypatch):
     for name, content in files:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
+        # An earlier test has imported its own copy.
+        sys.modules.pop(name.removesuffix(".py"), None)
     monkeypatch.syspath_prepend(tmp_path)
     return [shlex.split(line) for line in re.findall(r"^PYTHONPATH=\. imrag (.*)", page, re.MULTILINE)]
 
