@@ -8,6 +8,7 @@ from pydantic import PositiveInt
 from imrag.index.corpus import Corpus
 from imrag.protocols import Retriever, Search
 from imrag.reasoner.answerer import Answerer
+from imrag.retrieval.rounds import retrieve
 from imrag.types import Hit, Monologue, Question, Round, StopReason
 
 
@@ -24,7 +25,7 @@ class TitleLinks:
 
     def run(self, questions: Sequence[Question]) -> list[Monologue]:
         monologues = [Monologue(question=question, stop=StopReason.MAX_ROUNDS) for question in questions]
-        rankings = self.retriever.retrieve([Search(query=q.text, question=q) for q in questions], self.depth)
+        rankings = retrieve(self.retriever, [Search(query=q.text, question=q) for q in questions], self.depth)
         for monologue, hits in zip(monologues, rankings, strict=True):
             for _ in range(self.max_rounds):
                 monologue.rounds.append(self._round(monologue, hits))

@@ -5,9 +5,10 @@ defaults:
 hydra:
   help:
     template: |
-      imrag ask "QUESTION" [KEY=VALUE ...] [--json]
+      imrag ask ["QUESTION"] [KEY=VALUE ...] [--json]
 
-      Shows the search as it unfolds, then the answer with the sentences that it rests on.
+      Shows the search as it unfolds, then the answer with the sentences that it rests on. With no question, it holds
+      a conversation: each line of standard input is a question, which may follow up the last.
 
         imrag ask "Who wrote the report?" index=notes-index
         imrag ask "Who wrote the report?" index=notes-index run=runs/cpu --json
@@ -15,6 +16,7 @@ hydra:
       Keys:
         index=DIR    what `imrag index` built; or retriever=remote retriever.url=URL
         run=DIR      a trained agent (default: one of pretrained models)
+        within=PATH  search only this file or folder of the indexed one; may be repeated
         check=none   do not check that the evidence supports the answer
 
       The agent's groups and keys work as in `imrag eval`; --cfg job prints them.

@@ -4,14 +4,14 @@ defaults:
   - _self_
   - data: hotpotqa
   - corpus: pooled
-  - questioner: leads
-  - answerer: flan_t5_base
+  - questioner: substitution
+  - answerer: untuned_notes
   - agent: im_rag
   - retriever: bm25
   - refiner: cross_encoder
   - reward: none
   - algorithm: ppo
-  - check: provenance
+  - check: calibrated
   - saved: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

@@ -14,8 +14,8 @@ hydra:
     template: |
       imrag serve [KEY=VALUE ...]
 
-      Serves POST /retrieve in Search-R1's protocol, POST /ask and GET /health. If IMRAG_TOKEN is set, requests need it
-      as a bearer token.
+      Serves a page for asking at /, POST /ask, POST /v1/chat/completions in OpenAI's protocol and POST /retrieve in
+      Search-R1's. /openapi.json describes them. If IMRAG_TOKEN is set, requests need it as a bearer token.
 
         imrag serve index=wiki
         imrag serve index=notes-index run=runs/cpu port=8001

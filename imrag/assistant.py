@@ -1,14 +1,21 @@
 """An agent that is ready for questions: what `imrag.load` returns, and what `ask` and `serve` use."""
 
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike, fspath
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
+from imrag.answer import Answer as Answer
+from imrag.answer import Citation as Citation
+from imrag.answer import source_of
 from imrag.data.records import as_text
 from imrag.errors import DataError
-from imrag.protocols import Agent
-from imrag.reasoner.citations import cited_sentences
+from imrag.protocols import Agent, Search
+from imrag.reasoner.citations import needed_sentences
+from imrag.reasoner.follow_ups import Turn, standalone
+from imrag.reasoner.served import ServedAnswerer
 from imrag.retrieval.rounds import watching
 from imrag.types import Monologue, Passage, Question, Round
 
@@ -17,80 +24,148 @@ if TYPE_CHECKING:
 
 LONGEST_QUESTION = 2000
 """This counts characters. A question is never trimmed, and a model's memory grows with the square of its prompt."""
+_TURNS, _TITLES = 8, 3
+
+History = Sequence[Answer | Mapping[str, object] | tuple[str, str]]
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Citation:
-    sentence: str
-    title: str
-    file: str | None
-    page: int | None
-    relevance: float | None
-    """If the answer was checked, this says from 0 to 1 how relevant the passage is to the question."""
+class Request:
+    question: str
+    history: tuple[Turn, ...]
+    within: tuple[PurePosixPath, ...]
+    on_round: Callable[[Round], None] | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
-    text: str | None
-    """It is None for an agent without an Answerer."""
-    citations: tuple[Citation, ...]
-    support: float | None
-    supported: bool | None
-    monologue: Monologue
+class _Filtered(Question):
+    within: tuple[PurePosixPath, ...]
 
-    def to_dict(self) -> dict[str, Any]:
-        """Returns what `imrag ask --json` prints."""
-        rounds = [
-            {"thought": r.thought, "query": r.query, "kept": [{"text": p.text, **_source(p)} for p in r.kept]}
-            | ({"note": r.note} if r.note else {})
-            for r in self.monologue.rounds
-        ]
-        return {
-            "question": self.monologue.question.text,
-            "answer": self.text,
-            "support": self.support,
-            "supported": self.supported,
-            "citations": list(map(asdict, self.citations)),
-            "rounds": rounds,
-            "stop": self.monologue.stop,
-        }
+    def admits(self, passage: Passage) -> bool:
+        return passage.origin is not None and any(map(PurePosixPath(passage.origin.file).is_relative_to, self.within))
 
 
-def checked_question(text: str) -> str:
+def checked_question(text: object, name: str = "the question") -> str:
     if not isinstance(text, str) or not text.strip():
-        raise DataError("the question is empty" if isinstance(text, str) else "the question must be text")
+        raise DataError(f"{name} is empty" if isinstance(text, str) else f"{name} must be text")
     if len(text) > LONGEST_QUESTION:
-        raise DataError(f"the question has {len(text):,} characters, and the limit is {LONGEST_QUESTION:,}")
+        raise DataError(f"{name} has {len(text):,} characters, and the limit is {LONGEST_QUESTION:,}")
     return as_text(text, "question").strip()
 
 
+def request_for(
+    question: str, history: History = (), within: Paths = (), on_round: Callable[[Round], None] | None = None
+) -> Request:
+    paths = [within] if isinstance(within, str | PathLike) else within
+    return Request(
+        question=checked_question(question),
+        history=tuple(_turn(turn, f"history[{place}]") for place, turn in list(enumerate(history))[-_TURNS:]),
+        within=tuple(PurePosixPath(fspath(path).replace("\\", "/")) for path in paths),
+        on_round=on_round,
+    )
+
+
+def _turn(turn: object, name: str) -> Turn:
+    match turn.to_dict() if isinstance(turn, Answer) else turn:
+        case {"question": question, "found": False}:
+            answer = None
+        case {"question": question, "answer": str() | None as answer} | (question, str() | None as answer):
+            pass
+        case _:
+            raise DataError(f"{name} must be an earlier answer, or a question with its answer")
+    return Turn(checked_question(question, f"the question of {name}"), as_text(answer or "", name))
+
+
 class Assistant:
-    def __init__(self, agent: Agent, check: "Callable[[Sequence[Monologue]], list[Verdict]] | None") -> None:
-        self._agent, self._check = agent, check
+    def __init__(
+        self,
+        agent: Agent,
+        check: "Callable[[Sequence[Monologue]], list[Verdict]] | None",
+        files: Collection[str] | None = None,
+    ) -> None:
+        """`files` are the index's, where they are known."""
+        self._agent, self._check, self._files = agent, check, files
         # Roles that share a base switch its adapter.
         self._turn = threading.RLock()
 
-    def ask(self, question: str, *, on_round: Callable[[Round], None] | None = None) -> Answer:
+    def ask(
+        self,
+        question: str,
+        *,
+        on_round: Callable[[Round], None] | None = None,
+        history: History = (),
+        within: Paths = (),
+    ) -> Answer:
         """`on_round` is shown each search as it is played. Threads take turns."""
-        asked = Question(id="asked", text=checked_question(question))
+        return self.answer([request_for(question, history, within, on_round)])[0]
+
+    def answer(self, requests: Sequence[Request]) -> list[Answer]:
+        """The requests share each batch of the models."""
+        watchers = {str(number): request.on_round for number, request in enumerate(requests, 1)}
+
+        def show(question: Question, round_: Round) -> None:
+            if watcher := watchers.get(question.id):
+                watcher(round_)
+
         with self._turn:
-            with watching(on_round):
-                (monologue,) = self._agent.run([asked])
-            verdict = self._check([monologue])[0] if self._check and monologue.answer is not None else None
-            citations = tuple(
-                Citation(
-                    sentence=passage.sentences[number].strip(),
-                    relevance=None if verdict is None else verdict.relevance.get(passage),
-                    **_source(passage),
-                )
-                for passage, number in cited_sentences(monologue)
-            )
-        support, supported = (None, None) if verdict is None else (verdict.support, verdict.supported)
-        return Answer(
-            text=monologue.answer, citations=citations, support=support, supported=supported, monologue=monologue
+            questions = [self._question(*pair) for pair in zip(watchers, requests, strict=True)]
+            with watching(show):
+                monologues = self._agent.run(questions)
+            is_checked = self._check and all(monologue.answer is not None for monologue in monologues)
+            verdicts = self._check(monologues) if self._check and is_checked else [None] * len(monologues)
+            return self._worded([_answer(*parts) for parts in zip(requests, monologues, verdicts, strict=True)])
+
+    def _question(self, id_: str, request: Request) -> Question:
+        for path in request.within if self._files is not None else ():
+            if not any(PurePosixPath(file).is_relative_to(path) for file in self._files or ()):
+                example = next(iter(self._files or ()), None)
+                hint = f"paths start inside the indexed folder, as {example} does" if example else "it names no files"
+                raise DataError(f"within: the index has no file or folder {path}; {hint}")
+        text = standalone(request.question, request.history, self._find)
+        return _Filtered(id=id_, text=text, within=request.within) if request.within else Question(id=id_, text=text)
+
+    def _find(self, query: str) -> list[Passage]:
+        if (retriever := getattr(self._agent, "retriever", None)) is None:
+            return []
+        (hits,) = retriever.retrieve([Search(query=query, question=Question(id="", text=query))], _TITLES)
+        return [hit.passage for hit in hits]
+
+    def _worded(self, answers: list[Answer]) -> list[Answer]:
+        answerer = getattr(self._agent, "answerer", None)
+        if not isinstance(answerer, ServedAnswerer):
+            return answers
+        cited = {place: answer for place, answer in enumerate(answers) if answer.found and answer.citations}
+        sources = [
+            (a.monologue, [" ".join([f"{group[0].title}:", *(c.sentence for c in group)]) for group in a.by_number()])
+            for a in cited.values()
+        ]
+        for place, reply in zip(cited, answerer.in_sentences(sources), strict=True):
+            answers[place] = replace(answers[place], in_sentences=reply.text, cut=reply.cut)
+        return answers
+
+
+def _answer(request: Request, monologue: Monologue, verdict: "Verdict | None") -> Answer:
+    sentences = needed_sentences(monologue)
+    passages = list(dict.fromkeys(passage for passage, _ in sentences))
+    citations = [
+        Citation(
+            sentence=passage.sentences[number].strip(),
+            relevance=None if verdict is None else verdict.relevance.get(passage),
+            number=passages.index(passage) + 1,
+            passage=passage.text,
+            **source_of(passage),
         )
-
-
-def _source(passage: Passage) -> dict[str, Any]:
-    origin = passage.whole.origin
-    return {"title": passage.heading, "file": origin and origin.file, "page": origin and origin.page}
+        for passage, number in sentences
+    ]
+    has_nothing = monologue.answer == "" or (monologue.rounds and not monologue.evidence)
+    return Answer(
+        question=request.question,
+        text=monologue.answer,
+        found=not has_nothing and (verdict is None or verdict.found),
+        cut=monologue.answer_cut,
+        citations=tuple(sorted(citations, key=lambda citation: citation.number)),
+        support=None if verdict is None else verdict.support,
+        supported=None if verdict is None else verdict.supported,
+        monologue=monologue,
+    )

@@ -63,6 +63,10 @@ class Question:
     id: str
     text: str
 
+    def admits(self, passage: Passage) -> bool:
+        """A subclass may keep some of the corpus out of this question's searches."""
+        return True
+
 
 class Benchmark(StrEnum):
     """Whose scoring rules apply."""
@@ -210,6 +214,10 @@ class Monologue:
     chosen: tuple[Passage, ...] | None = None
     """Where set, a final choice of evidence, in place of what the rounds kept."""
     answer: str | None = None
+    answer_log_prob: float | None = field(default=None, compare=False)
+    """An Answerer with a local model gives this."""
+    answer_cut: bool = field(default=False, compare=False)
+    """The Answerer ran out of tokens."""
     citations: list[tuple[str, int]] | None = None
     """The supporting sentences, each as a title and a number from 0."""
     segments: list[Any] = field(default_factory=list)

@@ -1,9 +1,11 @@
 import gc
 import os
+import shutil
 
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from helpers import make_model
 from imrag.experiments.cli import main
@@ -72,3 +74,10 @@ def fails(capsys):
         return printed.splitlines()[-1]
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    installed = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=installed)

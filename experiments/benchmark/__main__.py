@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,11 @@ from imrag.runtime.runs import Config
 
 from ..runner.compose import composed_for, resolved
 from ..runner.parts import Parts
-from . import bm25, start_up
+from . import start_up
 from .turns import Row
 
 _PARTS = ("training", "evaluation", "engines", "start-up", "limit", "growth")
+_OTHERS = ("bm25", "declining", "documents")
 _FEW_QUESTIONS = 64
 
 
@@ -26,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m imrag.experiments.benchmark",
         description="Runs each side in turn on the CPU, and prints Markdown tables. Leave the machine idle meanwhile.",
-        epilog="With `bm25` as its first argument it measures BM25 instead; see `bm25 --help`.",
+        epilog=f"These, as the first argument, are benchmarks with a --help of their own: {', '.join(_OTHERS)}.",
     )
     text = "as for `imrag eval`: the agent and its data (default: experiment=hotpotqa_cpu, untrained; give run=DIR)"
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=text)
@@ -108,8 +110,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     quieten_libraries()
     try:
-        if "bm25" in arguments[:1]:
-            bm25.main(arguments[1:])
+        if arguments and arguments[0] in _OTHERS:
+            import_module(f"imrag.experiments.benchmark.{arguments[0]}").main(arguments[1:])
         else:
             _run(arguments)
     except (ImragError, OSError) as error:

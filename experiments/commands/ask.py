@@ -1,18 +1,18 @@
-"""`imrag ask` answers one question, and shows the search as it unfolds."""
+"""`imrag ask` answers one question, or holds a conversation."""
 
 import json
 import re
-import textwrap
-from collections.abc import Sequence
-from itertools import groupby, pairwise
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import pairwise
 
 from omegaconf import DictConfig
 
 from imrag.assistant import Answer, checked_question
-from imrag.errors import ConfigError
-from imrag.reporting.report import plain_console
-from imrag.runtime.terminal import printable
-from imrag.types import Origin, Round
+from imrag.errors import ConfigError, DataError
+from imrag.reporting.answers import show_answer
+from imrag.runtime import progress
 
 from ..runner.assistants import assistant_of, parts_for_questions
 from ..runner.compose import resolved
@@ -21,7 +21,7 @@ from ..runner.overrides import FLAGS_WITH_A_VALUE, names_a_file
 from ..runner.parts import GROUPS, HARDWARE
 
 _OVERRIDE = re.compile(r"[+~]*([A-Za-z_]\w*)[\w.@/]*=|~\w\S*$")
-_KEYS = (*GROUPS, "check", "run", "index", "checkpoint", "trust_run", "cache", "seed", *HARDWARE)
+_KEYS = (*GROUPS, "check", "run", "index", "checkpoint", "trust_run", "cache", "seed", "within", *HARDWARE)
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -30,7 +30,10 @@ def main(arguments: Sequence[str]) -> None:
     marked = [argument for before, argument in pairwise(arguments) if before == "--"]
     place = _place_of_question(rest, marked)
     question = None if place is None else rest.pop(place)
-    launch("ask", lambda composed: _ask(question, composed, as_json="--json" in arguments), rest)
+    # It may be repeated, which an override may not.
+    within = [argument.partition("=")[2] for argument in rest if argument.startswith("within=")]
+    rest = [argument for argument in rest if not argument.startswith("within=")]
+    launch("ask", lambda composed: _ask(question, within, composed, as_json="--json" in arguments), rest)
 
 
 def _place_of_question(arguments: Sequence[str], marked: Sequence[str]) -> int | None:
@@ -48,53 +51,41 @@ def _place_of_question(arguments: Sequence[str], marked: Sequence[str]) -> int |
 def _signs_of_a_question(text: str) -> tuple[bool, ...]:
     """Weighs "E=mc2 is whose?" or "seed=1 means what?" against "index=my notes". The strongest sign comes first."""
     key, value = _OVERRIDE.match(text), text.partition("=")[2]
-    is_value = re.fullmatch(r"'.*'|\".*\"|\[.*\]|\{.*\}", value) or names_a_file(value)
+    is_value = re.fullmatch(r"'.*'|\".*\"|\[.*\]|\{.*\}", value) or names_a_file(value) or text.startswith("within=")
     unknown = key is not None and key[1] not in _KEYS
     return not is_value and text.rstrip().endswith(("?", "\uff1f", "\u061f")), unknown, not is_value and " " in text
 
 
-def _ask(question: str | None, composed: DictConfig, *, as_json: bool) -> None:
-    if question is None:
-        raise ConfigError('ask something first: imrag ask "QUESTION" index=DIR')
-    question = checked_question(question)
+def _ask(question: str | None, within: Sequence[str], composed: DictConfig, *, as_json: bool) -> None:
     config = resolved(composed)
-    if config["precision"] == "auto":
+    if question is not None and config["precision"] == "auto":
         # One question does not repay the time that quantising takes.
         config["precision"] = None
-    assistant = assistant_of(parts_for_questions(config))
-    if as_json:
-        print(json.dumps(assistant.ask(question).to_dict(), indent=1))
-        return
-    console, shown = plain_console(), []
-
-    def say(line: str) -> None:
-        console.print(printable(line), soft_wrap=True)
-
-    def show(round_: Round) -> None:
-        shown.append(round_)
-        say(f"Round {len(shown)} searches: {_brief(round_.query)}")
-        for passage in round_.kept:
-            say(f"  finds {f'[{passage.whole.origin}] ' if passage.whole.origin else ''}{_brief(str(passage))}")
-        if not round_.kept:
-            say("  finds nothing")
-
-    answer = assistant.ask(question, on_round=show)
-    for round_ in () if shown else answer.monologue.rounds:
-        show(round_)
-    for line in _conclusion(answer):
-        say(line)
+    given = None if question is None else [checked_question(question)]
+    parts = parts_for_questions(config)
+    assistant = cache(lambda: assistant_of(parts))
+    history: list[Answer] = []
+    for text in given or _conversation():
+        ask = partial(assistant().ask, text, history=history, within=within)
+        answer = ask() if as_json else show_answer(ask)
+        if as_json:
+            print(json.dumps(answer.to_dict(), indent=1 if given else None), flush=True)
+        history.append(answer)
+    if not history and not sys.stdin.isatty():
+        raise ConfigError('ask something first: imrag ask "QUESTION" index=DIR')
 
 
-def _brief(text: str) -> str:
-    return textwrap.wrap(text, 140)[0] + " ..." if len(text) > 140 else text
-
-
-def _conclusion(answer: Answer) -> list[str]:
-    lines = [""] if answer.text is None else ["", f"Answer: {answer.text}"]
-    if answer.supported is not None:
-        verdict = "supports" if answer.supported else "does NOT support"
-        lines.append(f"The evidence {verdict} this answer (support {answer.support:.2f}).")
-    sources = groupby(answer.citations, key=lambda c: c.title if c.file is None else Origin(file=c.file, page=c.page))
-    for number, (source, citations) in enumerate(sources, 1):
-        lines += [f"[{number}] {source}", *(f"    {citation.sentence}" for citation in citations)]
-    return lines
+def _conversation() -> Iterator[str]:
+    """Yields a question for each line of standard input. A bad line does not end the conversation."""
+    if sys.stdin.isatty():
+        progress.note("Ask a question, then follow it up. Ctrl-D ends the conversation.")
+    while True:
+        if sys.stdin.isatty():
+            print("\n> ", end="", file=sys.stderr, flush=True)
+        if not (line := sys.stdin.readline()):
+            return
+        try:
+            if line.strip():
+                yield checked_question(line)
+        except DataError as error:
+            progress.warn(str(error))

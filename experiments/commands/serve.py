@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Annotated
 
 from omegaconf import DictConfig
@@ -17,6 +17,7 @@ from ..runner.assistants import assistant_of, parts_for_questions
 from ..runner.components import checked
 from ..runner.compose import resolved
 from ..runner.launch import launch
+from ..runner.parts import Parts
 
 _LIMITS = ("topk", "max_topk", "max_hits", "max_body_bytes")
 
@@ -30,6 +31,7 @@ def _serve(composed: DictConfig) -> None:
     require("fastapi", extra="serve")
     from imrag.serving.app import make_app
     from imrag.serving.guards import Guard
+    from imrag.serving.worker import Served, Worker
 
     config = resolved(composed, also=("host", "port", *_LIMITS))
     host = checked("host", config["host"], str)
@@ -38,13 +40,20 @@ def _serve(composed: DictConfig) -> None:
     if topk > max_topk:
         raise ConfigError(f"topk={topk} is above max_topk={max_topk}")
     token = secret(TOKEN)
-    parts = parts_for_questions(config)
-    retriever, assistant = parts.retriever, cache(lambda: assistant_of(parts))
-    # Those who want only retrieval should not wait for the pretrained models, which load at the first question.
-    if config["run"] is not None:
-        assistant()
+    parts = None
+
+    def open_index() -> Served:
+        nonlocal parts
+        parts = parts_for_questions(config, sharing=parts)
+        served = Served(corpus=parts.corpus, retriever=parts.retriever, assistant=cache(partial(assistant_of, parts)))
+        # Those who want only retrieval should not wait for the pretrained models, which load at the first question.
+        if config["run"] is not None:
+            served.assistant()
+        return served
+
+    worker = Worker(open_index, Parts(config).index)
     guard = Guard(token=token, loopback=is_loopback(host), max_body_bytes=max_body_bytes)
-    app = make_app(parts.corpus, retriever, assistant, guard, topk=topk, max_topk=max_topk, max_hits=max_hits)
+    app = make_app(worker, guard, topk=topk, max_topk=max_topk, max_hits=max_hits)
     with _listener(host, port) as listener:
         if not token and not is_loopback(host):
             progress.warn(f"anyone who can reach this machine can read the index; set {TOKEN} to ask for a token")

@@ -6,6 +6,7 @@ from imrag.assistant import Assistant
 from imrag.errors import ConfigError
 from imrag.index.corpus import from_index
 from imrag.index.folder import Index
+from imrag.runtime.progress import quiet_libraries
 from imrag.runtime.runs import Config
 
 from .compose import composed_for, resolved
@@ -13,10 +14,16 @@ from .parts import Parts
 from .saved_runs import load_weights, trained_weights
 
 
-def parts_for_questions(config: Config) -> Parts:
-    """An index takes the place of the run's corpus, whose files may have stayed on another machine."""
+def parts_for_questions(config: Config, sharing: Parts | None = None) -> Parts:
+    """An index takes the place of the run's corpus, whose files may have stayed on another machine.
+
+    `sharing` lends the models that it has loaded and that do not depend on the index.
+    """
     parts = Parts(config | {"reward": {}})
     parts.validate()
+    if sharing is not None:
+        roles = [role for role in ("questioner", "answerer") if {*parts.takes(role)} <= {"answerer"}]
+        vars(parts).update({name: part for name, part in vars(sharing).items() if name in ("models", "check", *roles)})
     if parts.index is not None:
         parts.corpus = from_index("index", Index(parts.index))
     elif config["run"] is None and not parts.searches_a_server and {"retriever", "corpus"} & {*parts.takes("agent")}:
@@ -32,9 +39,10 @@ def assistant_of(parts: Parts) -> Assistant:
     weights = trained_weights(parts.config)
     agent = parts.agent()
     load_weights(parts, weights)
-    return Assistant(agent, parts.check)
+    index = vars(parts).get("corpus") and parts.corpus.index
+    return Assistant(agent, parts.check, index.files if index else None)
 
 
 def load(overrides: Sequence[str]) -> Assistant:
-    with composed_for("ask", overrides) as composed:
+    with composed_for("ask", overrides) as composed, quiet_libraries():
         return assistant_of(parts_for_questions(resolved(composed)))

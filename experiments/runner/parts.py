@@ -34,6 +34,7 @@ from .components import (
 if TYPE_CHECKING:
     from imrag.models.pool import Models
     from imrag.models.weights import Trainable
+    from imrag.reasoner.calibrated import Calibrated
     from imrag.reasoner.check import Provenance
     from imrag.reasoner.questioner import Policy
     from imrag.training.learner import Settings
@@ -75,7 +76,7 @@ class Parts:
     questioner: "_Group[Policy]" = _Group()
     answerer: _Group[Answering | None] = _Group()
     algorithm: "_Group[Settings]" = _Group()
-    check: "_Group[Provenance | None]" = _Group()
+    check: "_Group[Provenance | Calibrated | None]" = _Group()
 
     def __init__(self, config: Config) -> None:
         self.config = config

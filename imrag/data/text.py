@@ -14,6 +14,7 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _UNSPACED = re.compile("[\u3041-\u30ff\u3400-\u9fff]+")
 _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
 _STEMMER = Stemmer.Stemmer("english")
+_SHAPING = frozenset(_STEMMER.stemWords(["many", "much", "use", "need", "get", "make", "kind", "called", "name"]))
 
 
 def _unaccented(text: str) -> str:
@@ -37,6 +38,11 @@ def _stem(word: str) -> str:
 def terms(text: str) -> list[str]:
     """Returns the stems of all but the stop words."""
     return [_stem(word) for word in words(_spaced(text)) if word not in _STOP_WORDS]
+
+
+def content_terms(question: str) -> set[str]:
+    """Leaves out the words that only shape a question, which a passage that answers it need not hold."""
+    return set(terms(question)) - _SHAPING
 
 
 def _spaced(text: str) -> str:

@@ -72,7 +72,8 @@ class Corpus:
         """Finds the titles that the question or the evidence names. Those with most of the question's terms lead."""
         titles = self.titles(search.question)
         texts = [search.question.text, *(passage.text for passage in search.evidence)]
-        named = dict.fromkeys(p for text in texts for p in titles.named_in(text) if p not in search.evidence)
+        mentioned = dict.fromkeys(passage for text in texts for passage in titles.named_in(text))
+        named = [passage for passage in mentioned if passage not in search.evidence and search.question.admits(passage)]
         wanted = set(terms(search.question.text))
         return sorted(named, key=lambda passage: -len(wanted.intersection(terms(str(passage)))))[:limit]
 

@@ -21,6 +21,8 @@ class Index:
         self.name = folder
         if catalogue := manifest.catalogue(folder):
             folder = folder / manifest.EDITIONS / catalogue["edition"]
+        self.files: list[str] = list(catalogue["files"]) if catalogue else []
+        """An index of documents has these, by their paths in the indexed folder."""
         found = manifest.verify(folder)
         if "source" not in found["settings"]:
             raise SearchIndexError(f"{folder} is one part of an index; name the folder above it")

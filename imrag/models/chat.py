@@ -27,6 +27,7 @@ class Reply:
     read: int
     written: int
     trimmed: bool
+    cut: bool
 
 
 @dataclass(kw_only=True)
@@ -85,7 +86,7 @@ class Chat:
         )
         if (thought and not text) or (cut and not content):
             raise ServerError(f"{self.model} spent max_new_tokens={self.max_new_tokens} on thinking; raise that key")
-        return Reply(text=text, read=read, written=written, trimmed=trimmed)
+        return Reply(text=text, read=read, written=written, trimmed=trimmed, cut=cut)
 
     def _complete(self, prompt: str, temperature: float) -> Any:
         """OpenAI's reasoning models refuse `max_tokens` and any temperature. A refused field is sent no more."""

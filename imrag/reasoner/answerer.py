@@ -18,8 +18,9 @@ class Answerer(Role):
         return answerer_prompt(monologue, show)
 
     def answer(self, monologues: Sequence[Monologue]) -> None:
-        for monologue, (text, _) in zip(monologues, self.write(monologues), strict=True):
-            monologue.answer = text
+        for monologue, (text, written) in zip(monologues, self.write(monologues), strict=True):
+            monologue.answer, monologue.answer_log_prob = text, sum(written.log_probs)
+            monologue.answer_cut = written.action_ids[-1] not in self.model.end_ids
 
     @torch.no_grad()
     def probabilities(self, answers: Sequence[tuple[Monologue, str]]) -> list[float]:

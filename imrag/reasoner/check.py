@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from imrag.models.pair_scorer import PairScorer
 from imrag.models.pool import Models
-from imrag.reasoner.citations import cited_sentences
+from imrag.reasoner.citations import cited_sentences, is_yes_or_no
 from imrag.runtime.ranges import Fraction
 from imrag.types import Monologue, Passage
 
@@ -28,6 +28,8 @@ class Verdict:
     supported: bool
     relevance: dict[Passage, float]
     """This says from 0 to 1 how relevant each cited passage is to the question."""
+    found: bool = True
+    """It is false where the support is so low that no answer should be given."""
 
 
 class Entailment:
@@ -56,7 +58,7 @@ class Provenance:
         self._passages, self._threshold = passages, threshold
 
     def __call__(self, monologues: Sequence[Monologue]) -> list[Verdict]:
-        quotes = [_quotes(monologue) for monologue in monologues]
+        quotes = [quoted(cited_sentences(monologue)) for monologue in monologues]
         pairs = [
             (m.question.text, text) for m, cited in zip(monologues, quotes, strict=True) for text in cited.values()
         ]
@@ -79,9 +81,9 @@ class Provenance:
         return verdicts
 
 
-def _quotes(monologue: Monologue) -> dict[Passage, str]:
+def quoted(sentences: Sequence[tuple[Passage, int]]) -> dict[Passage, str]:
     quotes: dict[Passage, str] = {}
-    for passage, number in cited_sentences(monologue):
+    for passage, number in sentences:
         quotes[passage] = f"{quotes.get(passage, f'{passage.heading}:')} {passage.sentences[number].strip()}"
     return quotes
 
@@ -89,7 +91,7 @@ def _quotes(monologue: Monologue) -> dict[Passage, str]:
 def claim(question: str, answer: str) -> str:
     """The answer takes the place of the asking word. For yes or no, the claim is what the question proposes."""
     text = question.rstrip(" ?.")
-    if answer.strip(" .").lower() in ("yes", "no"):
+    if is_yes_or_no(answer):
         return f"{text}."
     options = _OPTIONS.search(text)
     if options and answer.lower() in options[0].lower() and _ASKING.search(text[: options.start()]):

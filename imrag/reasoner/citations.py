@@ -1,8 +1,9 @@
 """The supporting sentences of an answer, by a rule that needs no model."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from imrag.data.profiles import Text, profile_of, text_of
+from imrag.data.text import content_terms
 from imrag.types import Monologue, Passage
 
 _ALWAYS_CITED = 2
@@ -23,13 +24,48 @@ def cited_sentences(monologue: Monologue) -> list[tuple[Passage, int]]:
     return [(titled[t], n) for t, n in monologue.citations if t in titled and 0 <= n < len(titled[t].sentences)]
 
 
+def needed_sentences(monologue: Monologue) -> list[tuple[Passage, int]]:
+    """Returns the fewest that a person needs: the answer's, each note's, and those that settle more of the question."""
+    if monologue.citations is not None:
+        return cited_sentences(monologue)
+    shown = {(p.whole, n): text for p in monologue.evidence for n, text in _shown(p).items()}
+    wanted = content_terms(monologue.question.text)
+    has = {(p, n): text.terms | profile_of(p).name.terms for (p, n), text in shown.items()}
+    claims = [(r.note, [p.whole for p in r.kept]) for r in monologue.rounds if r.note and not r.rejected]
+    if not is_yes_or_no(monologue.answer):
+        claims.append((monologue.answer or "", [p.whole for p in monologue.evidence]))
+    needed: set[tuple[Passage, int]] = set()
+    for said, passages in claims:
+        holding = [place for place in shown if place[0] in passages and stands_in(said, has[place], wanted)]
+        holding = [place for place in holding if shown[place].holds(text_of(said))] or holding
+        if holding and needed.isdisjoint(holding):
+            needed.add(max(holding, key=lambda place: len(has[place] & wanted)))
+    while shown:
+        still_open = wanted.difference(*(has[place] for place in needed))
+        best = max(shown, key=lambda place: len(has[place] & still_open))
+        # One word in common is often chance, unless it is all that a passage is cited for.
+        if len(has[best] & still_open) < 1 + any(passage == best[0] for passage, _ in needed):
+            break
+        needed.add(best)
+    return [place for place in shown if place in needed]
+
+
+def stands_in(answer: str, source: Set[str], question: Set[str]) -> bool:
+    """Compares terms, so that an answer may reorder its source's words, and repeat the question's."""
+    given = text_of(answer).terms
+    return bool(given & source) and given <= {*source, *question}
+
+
+def is_yes_or_no(answer: str | None) -> bool:
+    return (answer or "").strip(" .").lower() in ("yes", "no")
+
+
 def _by_rule(monologue: Monologue) -> list[tuple[Passage, int]]:
     """Cites the sentences that hold the answer, name another passage, or best match the question.
 
     Passages after the first two are mostly spares, and are cited only for the first two reasons.
     """
-    answer = monologue.answer or ""
-    given = text_of("" if answer.strip(" .").lower() in ("yes", "no") else answer)
+    given = text_of("" if is_yes_or_no(monologue.answer) else monologue.answer or "")
     question, evidence = text_of(monologue.question.text), monologue.evidence
     cited: list[tuple[Passage, int]] = []
     for place, passage in enumerate(evidence):

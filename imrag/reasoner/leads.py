@@ -25,13 +25,13 @@ class Leads:
 def _query(monologue: Monologue) -> str | None:
     covered = {term for passage in monologue.evidence for term in profile_of(passage).body.terms}
     still_open = [word for word in _WORD.findall(monologue.question.text) if not covered.issuperset(terms(word))]
-    if len(monologue.rounds) == 1 and (words := [*_new_names(monologue), *still_open]):
+    if len(monologue.rounds) == 1 and (words := [*new_names(monologue), *still_open]):
         return " ".join(dict.fromkeys(words))
     # With nothing left open, one more passage could only mislead the Answerer.
     return monologue.question.text if still_open or not monologue.rounds else None
 
 
-def _new_names(monologue: Monologue) -> list[str]:
+def new_names(monologue: Monologue) -> list[str]:
     asked, names = frozenset(terms(monologue.question.text)), []
     for passage in monologue.evidence:
         profile = profile_of(passage)

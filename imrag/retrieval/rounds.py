@@ -9,13 +9,15 @@ from itertools import takewhile
 from pydantic import PositiveInt
 
 from imrag.protocols import Answering, Refiner, Retriever, Search
-from imrag.types import Monologue, Passage, Question, Round
+from imrag.types import Hit, Monologue, Passage, Question, Round
 
-_watcher: ContextVar[Callable[[Round], None] | None] = ContextVar("watcher", default=None)
+Watcher = Callable[[Question, Round], None]
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 @contextmanager
-def watching(watcher: Callable[[Round], None] | None) -> Iterator[None]:
+def watching(watcher: Watcher | None) -> Iterator[None]:
     """Shows each round as it is played, without the agent's help."""
     token = _watcher.set(watcher)
     try:
@@ -32,24 +34,32 @@ def next_search(
     return Search(query=query, question=question, evidence=kept, rejected=dropped)
 
 
+def retrieve(retriever: Retriever, searches: Sequence[Search], k: int) -> list[list[Hit]]:
+    """Leaves out what was turned down or is not admitted. It looks ever deeper, so a filter suits any Retriever."""
+    found: dict[Search, list[Hit]] = {}
+    waiting, depth = list(searches), k + max((len(search.rejected) for search in searches), default=0)
+    while waiting:
+        rankings = list(zip(waiting, retriever.retrieve(waiting, depth), strict=True))
+        for s, hits in rankings:
+            found[s] = [hit for hit in hits if hit.passage not in s.rejected and s.question.admits(hit.passage)][:k]
+        waiting, depth = [s for s, hits in rankings if len(found[s]) < k and len(hits) == depth], 8 * depth
+    return [found[search] for search in searches]
+
+
 def search_round(
     retriever: Retriever, refiner: Refiner, searches: Sequence[Search], *, candidates: int, keep: int
 ) -> list[Round]:
     # Samples of one question often ask the same thing.
     distinct = list(dict.fromkeys(searches))
-    most = max(candidates, keep)
-    found = retriever.retrieve(distinct, most + max((len(search.rejected) for search in distinct), default=0))
-    found = [
-        [hit for hit in hits if hit.passage not in s.rejected][:most] for s, hits in zip(distinct, found, strict=True)
-    ]
+    found = retrieve(retriever, distinct, max(candidates, keep))
     ranked = dict(zip(distinct, refiner.refine(distinct, found), strict=True))
     rounds = [
         Round(query=s.query, candidates=tuple(ranked[s]), kept=tuple(hit.passage for hit in ranked[s][:keep]))
         for s in searches
     ]
     if watcher := _watcher.get():
-        for round_ in rounds:
-            watcher(round_)
+        for search, round_ in zip(searches, rounds, strict=True):
+            watcher(search.question, round_)
     return rounds
 
 

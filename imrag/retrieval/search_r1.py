@@ -13,8 +13,9 @@ def to_wire(hit: Hit, *, scored: bool, details: bool) -> dict[str, Any]:
     passage = hit.passage
     title = " ".join(passage.title.splitlines())
     document: dict[str, Any] = {"id": passage.id, "contents": f'"{title}"\n{passage.text}'}
+    origin = None if passage.origin is None else asdict(passage.origin)
+    document |= origin or {}
     if details:
-        origin = None if passage.origin is None else asdict(passage.origin)
         document["details"] = {"title": passage.title, "sentences": passage.sentences, "origin": origin}
     return {"document": document, "score": hit.score} if scored else document
 

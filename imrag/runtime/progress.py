@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from imrag.runtime.terminal import printable
 
 _SECONDS_BETWEEN_LINES = 30
+_LIBRARIES = ("transformers", "huggingface_hub", "sentence_transformers")
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -64,3 +66,24 @@ def quieten_libraries() -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Does the same for a while, inside a program whose own settings are then restored."""
+    from transformers.utils import logging as settings
+
+    loggers = {logger: logger.level for logger in map(logging.getLogger, _LIBRARIES)}
+    had_bars = settings.is_progress_bar_enabled()
+    # The Hub warns where an environment variable has fixed the choice.
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            settings.disable_progress_bar()
+            for logger in loggers:
+                logger.setLevel(logging.ERROR)
+            yield
+        finally:
+            for logger, level in loggers.items():
+                logger.setLevel(level)
+            if had_bars:
+                settings.enable_progress_bar()

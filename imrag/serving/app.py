@@ -1,68 +1,54 @@
-"""The routes. Requests are worked on one at a time, so that none can change another's result."""
+"""The routes."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, HTTPException, Request
-from fastapi.responses import JSONResponse
-from pydantic import BaseModel, NonNegativeInt
+from fastapi.responses import FileResponse, JSONResponse, Response
 
-from imrag.assistant import Assistant, checked_question
-from imrag.errors import DataError, ImragError, ServerError
-from imrag.index.corpus import Corpus
-from imrag.protocols import Retriever, Search
+from imrag import assistant
+from imrag.answer import Answer, round_to_dict
+from imrag.protocols import Search
 from imrag.retrieval.search_r1 import to_wire
-from imrag.runtime import progress
 from imrag.runtime.version import __version__
+from imrag.serving import chat, schemas
+from imrag.serving.events import FAILURES, event, status_of, streamed, unfolding
 from imrag.serving.guards import Guard
+from imrag.serving.worker import Served, Worker
 from imrag.types import Question
 
-
-class _Retrieve(BaseModel):
-    queries: list[str]
-    topk: NonNegativeInt | None = None
-    return_scores: bool | None = False
-    details: bool = False
-    corpus: str | None = None
-    """The hash that the client began with."""
-
-
-class _Ask(BaseModel):
-    question: str
+_ASSETS = Path(__file__).with_name("assets")
+_PAGE = {
+    "/": ("page.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    "/page.js": ("page.js", "text/javascript"),
+}
+_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
 
 
-def make_app(
-    corpus: Corpus,
-    retriever: Retriever,
-    assistant: Callable[[], Assistant],
-    guard: Guard,
-    *,
-    topk: int,
-    max_topk: int,
-    max_hits: int,
-) -> FastAPI:
+def make_app(worker: Worker, guard: Guard, *, topk: int, max_topk: int, max_hits: int) -> FastAPI:
     # The generated documentation's page would load its scripts from the internet.
-    app, turn = FastAPI(openapi_url=None), CapacityLimiter(1)
-
-    async def in_turn(work: Callable[[], Any]) -> JSONResponse:
-        try:
-            return await to_thread.run_sync(lambda: JSONResponse(work()), limiter=turn)
-        except (ImragError, OSError) as error:
-            progress.warn(str(error))
-            raise HTTPException(502 if isinstance(error, ServerError) else 500, str(error)) from error
+    app = FastAPI(title="imrag", version=__version__, openapi_url=None)
+    for kind in (*FAILURES, HTTPException):
+        app.add_exception_handler(kind, _failure)
+    for path in _PAGE:
+        app.add_api_route(path, _asset, include_in_schema=False)
+    app.add_api_route("/openapi.json", lambda: schemas.document(app), include_in_schema=False)
 
     @app.get("/health")
     async def health(request: Request) -> dict[str, Any]:
         """A probe has no token, and learns only that the server is up."""
         if guard.refusal(request):
             return {"status": "ok"}
+        corpus = await worker.corpus()
         held = {"corpus": corpus.hash, "passages": corpus.size, "has_sentences": corpus.has_sentences}
         return {"status": "ok", "imrag": __version__, **held, "max_hits": max_hits}
 
-    @app.post("/retrieve")
+    @app.post("/retrieve", openapi_extra=schemas.taking(schemas.Retrieve))
     async def retrieve(request: Request) -> JSONResponse:
-        body = await guard.read(request, _Retrieve)
+        """Searches the index, in Search-R1's protocol."""
+        body = await guard.read(request, schemas.Retrieve)
         k = body.topk or topk
         if k > max_topk:
             raise HTTPException(422, f"topk: {k} is above this server's max_topk of {max_topk}")
@@ -72,25 +58,65 @@ def make_app(
                 f"queries times topk is {hits:,}, above this server's max_hits of {max_hits:,}; "
                 "send fewer queries at once",
             )
-        if body.corpus not in (None, corpus.hash):
-            raise HTTPException(409, f"corpus: this server now holds {corpus.hash}, not {body.corpus}")
+        return await worker.run(lambda served: _hits(served, body, k))
 
-        def work() -> dict[str, Any]:
-            searches = [Search(query=query, question=Question(id="", text=query)) for query in body.queries]
-            found = retriever.retrieve(searches, k) if searches else []
-            wired = [
-                [to_wire(h, scored=bool(body.return_scores), details=body.details) for h in hits] for hits in found
-            ]
-            return {"result": wired}
+    @app.post("/ask", openapi_extra=schemas.taking(schemas.Ask), response_model=schemas.Answer)
+    async def ask(request: Request) -> Response:
+        """Answers a question. With `Accept: text/event-stream`, each round comes as it is played."""
+        body = await guard.read(request, schemas.Ask)
+        asked = assistant.request_for(body.question, [t.model_dump() for t in body.history or ()], body.within or ())
+        ignored = [f"the field '{name}' is unknown, and was ignored" for name in body.model_extra or ()]
+        more = {"warnings": ignored} if ignored else {}
+        if request.headers.get("accept") == "text/event-stream":
+            return streamed(_events(worker, asked, more))
+        return JSONResponse((await worker.answer(asked)).to_dict() | more)
 
-        return await in_turn(work)
+    @app.post("/v1/chat/completions", openapi_extra=schemas.taking(schemas.Chat))
+    async def chat_completions(request: Request) -> Response:
+        """Answers the last message, in OpenAI's protocol."""
+        body = await guard.read(request, schemas.Chat)
+        asked, options = chat.chat_request(body), body.stream_options
+        if body.stream:
+            return streamed(chat.chunks(worker, asked, with_usage=bool(options and options.include_usage)))
+        return JSONResponse(chat.completion(await worker.answer(asked)))
 
-    @app.post("/ask")
-    async def ask(request: Request) -> JSONResponse:
-        try:
-            question = checked_question((await guard.read(request, _Ask)).question)
-        except DataError as error:
-            raise HTTPException(422, str(error)) from error
-        return await in_turn(lambda: assistant().ask(question).to_dict())
+    @app.get("/v1/models")
+    async def models(request: Request) -> dict[str, Any]:
+        """Lists the agent as the one model."""
+        if refusal := guard.refusal(request):
+            raise refusal
+        return {"object": "list", "data": [{"id": chat.MODEL, "object": "model", "created": 0, "owned_by": "imrag"}]}
 
     return app
+
+
+def _asset(request: Request) -> FileResponse:
+    """The page holds nothing of the documents, so it needs no token."""
+    name, kind = _PAGE[request.scope["route"].path]
+    return FileResponse(_ASSETS / name, media_type=kind, headers={"Content-Security-Policy": _POLICY})
+
+
+async def _failure(request: Request, error: Exception) -> JSONResponse:
+    refusal = error if isinstance(error, HTTPException) else HTTPException(status_of(error), str(error))
+    for_openai = chat.error_body(refusal.detail, refusal.status_code) if "/v1/" in request.scope["path"] else {}
+    return JSONResponse({"detail": refusal.detail, **for_openai}, refusal.status_code, refusal.headers)
+
+
+def _hits(served: Served, body: schemas.Retrieve, k: int) -> JSONResponse:
+    if body.corpus not in (None, served.corpus.hash):
+        raise HTTPException(409, f"corpus: this server now holds {served.corpus.hash}, not {body.corpus}")
+    searches = [Search(query=query, question=Question(id="", text=query)) for query in body.queries]
+    found = served.retriever.retrieve(searches, k) if searches else []
+    wired = [[to_wire(hit, scored=bool(body.return_scores), details=body.details) for hit in hits] for hits in found]
+    return JSONResponse({"result": wired})
+
+
+async def _events(worker: Worker, request: assistant.Request, more: dict[str, list[str]]) -> AsyncIterator[str]:
+    try:
+        async for step in unfolding(worker, request):
+            if isinstance(step, Answer):
+                yield event(step.to_dict() | more, "answer")
+            else:
+                yield event(round_to_dict(step), "round")
+    except FAILURES as error:
+        yield event({"detail": str(error), "status": status_of(error)}, "error")

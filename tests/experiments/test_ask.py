@@ -1,17 +1,19 @@
 """`imrag ask`, the Python API, and training on a user's own pairs."""
 
 import csv
+import io
 import json
 import shutil
 
 import pytest
 
 import imrag
-from helpers import lines, load, pdf, tiny_assistant, tiny_recipe
+from helpers import answering, lines, load, pdf, tiny_assistant, tiny_recipe
 from imrag.data.encyclopedia import generate
 from imrag.errors import DataError
 
 QUESTION = "Where does the leader of Project Heron work?"
+BARE = ["answerer=none", "refiner=none", "check=none"]
 
 
 @pytest.fixture
@@ -34,14 +36,14 @@ def test_the_untrained_agent_follows_a_name_into_a_second_file(tiny, notes, succ
     answer = json.loads(succeeds(*arguments, "--json").out)
     assert "Zogen Nibal" in answer["rounds"][1]["query"]
     assert {(c["file"], c["page"]) for c in answer["citations"]} == {("heron.md", None), ("staff.pdf", 2)}
-    shown = succeeds(*arguments, "check.threshold=1").out
+    shown = succeeds(*arguments, "check=provenance", "check.threshold=1").out
     order = ["Round 1", "Round 2", "Answer:", "does NOT support", "[1] heron.md", "[2] staff.pdf", "a desk in Latar."]
     assert [shown.rindex(text) for text in order] == sorted(shown.rindex(text) for text in order)
 
 
 @pytest.mark.parametrize(("ending", "rounds"), [("have a desk?", 2), ("have a garden?", 3)])
 def test_the_untrained_agent_stops_once_no_word_of_the_question_is_open(notes, ending, rounds):
-    agent = imrag.load(index="index", overrides=["answerer=none", "refiner=none", "check=none"])
+    agent = imrag.load(index="index", overrides=["questioner=leads", *BARE])
     assert len(agent.ask(f"Where does the leader of Project Heron {ending}").monologue.rounds) == rounds
 
 
@@ -49,7 +51,7 @@ def test_the_untrained_agent_stops_once_no_word_of_the_question_is_open(notes, e
     "question", ['Who, or "what", is Heron\'s?', "苍鹭项目是谁领导的？", "E=mc2 is whose?", "[red]${oc.env:HOME}[/red]"]
 )
 def test_a_question_stays_as_it_was_typed(notes, succeeds, question):
-    bare = ["index=index", "answerer=none", "refiner=none", "check=none"]
+    bare = ["index=index", *BARE]
     assert json.loads(succeeds("ask", "--json", *bare, question).out)["question"] == question
     assert f"Round 1 searches: {question}" in succeeds("ask", question, *bare).out
 
@@ -61,22 +63,75 @@ def test_a_question_stays_as_it_was_typed(notes, succeeds, question):
         ([" ", "index=index"], "the question is empty"),
         (["a" * 3000, "index=index"], "the limit is 2,000"),
         (["Who", "leads?", "index=index"], "one question, in quotes"),
+        (["Who?", "index=index", "within=notes/heron.md", *BARE], "no file or folder notes/heron.md; paths start"),
         (["Who?"], "name what to search"),
         (["Who?", "index=notes"], "notes"),
         (["Who?", "index=index", "agent=oracle", "answerer=none", "refiner=none"], "searches by the labels"),
     ],
 )
-def test_a_mistake_in_asking_gets_one_line(notes, fails, arguments, message):
+def test_a_mistake_in_asking_gets_one_line(notes, fails, monkeypatch, arguments, message):
+    monkeypatch.setattr("sys.stdin", io.StringIO())
     assert message in fails("ask", *arguments)
 
 
-def test_python_gets_the_commands_answer_and_sees_each_round(tiny, notes, succeeds, tmp_path):
+def test_it_says_what_it_could_not_settle(tiny, notes, succeeds):
+    arguments = ["ask", QUESTION, "index=index", *tiny_assistant(tiny), "check.decline_below=1"]
+    answer = json.loads(succeeds(*arguments, "--json").out)
+    assert (answer["found"], answer["supported"], answer["cut"]) == (False, False, True)
+    assert "Zogen Nibal" in answer["unsettled"] and isinstance(answer["answer"], str)
+    shown = succeeds(*arguments).out
+    assert "Answer:" not in shown and "Its leader is Zogen Nibal." in shown.partition("Not found.")[2]
+
+
+def test_without_a_question_it_holds_a_conversation(notes, succeeds, monkeypatch):
+    typed = f"Who leads Project Heron?\n\n{'a' * 3000}\nAnd what does it count?\n"
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    printed = succeeds("ask", "index=index", *BARE, "--json")
+    asked = [json.loads(line)["standalone"] for line in printed.out.splitlines()]
+    assert asked == ["Who leads Project Heron?", "What does Project Heron count?"]
+    assert "the limit is 2,000" in printed.err
+
+
+def test_a_filter_keeps_the_search_to_its_files_and_folders(succeeds, tmp_path):
+    for name in ("new é/a.txt", "new é/deep/b.txt", "new é 2/c.txt", "old/d.txt"):
+        (tmp_path / "notes" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "notes" / name).write_text(f"The heron of {name} nests here.")
+    succeeds("index", "notes", "out=index")
+    rag = ["agent=rag", "agent.top_k=9", *BARE]
+    answer = imrag.load(index="index", overrides=rag).ask("heron", within="new é/")
+    assert {passage.origin.file for passage in answer.monologue.evidence} == {"new é/a.txt", "new é/deep/b.txt"}
+    printed = succeeds("ask", "within=new é 2", "within=./old/d.txt", "heron", "index=index", *rag, "--json")
+    assert {kept["file"] for kept in json.loads(printed.out)["rounds"][0]["kept"]} == {"new é 2/c.txt", "old/d.txt"}
+
+
+def test_a_model_server_answers_in_sentences_that_cite_real_sources(notes):
+    def reply(path, body, headers):
+        prompt = body["messages"][0]["content"] if body else ""
+        text = "Zogen Nibal" if "leader of Project Heron?" in prompt else "Latar"
+        if "[2] staff: Zogen Nibal has a desk in Latar." in prompt:
+            text = "Zogen Nibal leads it [1] and works in Latar [2] [7], at desks[3]"
+        return 200, {"choices": [{"message": {"content": text}, "finish_reason": "length" if "[" in text else "stop"}]}
+
+    with answering(reply) as url:
+        served = ["answerer=openai", f"answerer.url={url}/v1", "answerer.model=any", *BARE[1:]]
+        answer = imrag.load(index="index", overrides=served).ask(QUESTION)
+    assert answer.text == "Latar"
+    assert answer.reply.startswith("Zogen Nibal leads it [1] and works in Latar [2], at desks[3] ... (cut short")
+
+
+def test_python_gets_the_commands_answer_and_sees_each_round(tiny, notes, succeeds, tmp_path, capsys):
     agent, seen = imrag.load(index=tmp_path / "index", overrides=tiny_assistant(tiny)), []
+    assert tuple(capsys.readouterr()) == ("", "")
     answer = agent.ask(QUESTION, on_round=lambda round_: seen.append(round_.query))
     assert answer.to_dict() == json.loads(succeeds("ask", QUESTION, "index=index", *tiny_assistant(tiny), "--json").out)
     assert seen == [round_.query for round_ in answer.monologue.rounds]
     with pytest.raises(DataError, match="empty"):
         agent.ask("")
+    assert (
+        agent.ask("What does it count?", history=[answer]).monologue.question.text == "What does Project Heron count?"
+    )
+    with pytest.raises(DataError, match=r"history\[0\]"):
+        agent.ask("What does it count?", history=[QUESTION])
 
 
 def test_a_run_works_after_a_move_without_its_cache_or_its_models_folder(notes, trained, tmp_path):

@@ -1,23 +1,15 @@
 """The report's page, in headless Chromium."""
 
-import shutil
 from itertools import cycle, islice
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from helpers import lines
 from imrag.runtime.files import write_jsonl
 from reports import RIGHT, STORIES, WRONG, evaluation
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><b>bold</b> {{ 7*7 }} <!--'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    installed = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=installed)
 
 
 @pytest.fixture

@@ -5,12 +5,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
+import openai
 import pytest
 
 from helpers import lines, load, official, search, serving, tiny_assistant, tiny_recipe, write
 from imrag.data.encyclopedia import generate
 from imrag.experiments.cli import main
 from imrag.retrieval.remote import Remote
+from imrag.serving import schemas
 from processes import forked
 
 EXAMPLES = generate(eval_size=60).eval
@@ -61,8 +63,11 @@ def test_retrieve_speaks_search_r1s_protocol(url):
         ("retrieve", {"queries": ["a" * 10000]}, 413, "limit"),
         ("retrieve", {"queries": ["a"], "corpus": "other"}, 409, "now holds"),
         ("ask", {"question": " "}, 422, "empty"),
+        ("ask", {"question": "a", "history": [{"question": "b"}]}, 422, "history.0.answer"),
+        ("ask", {"question": "a", "within": "b"}, 422, "it names no files"),
+        ("v1/chat/completions", {"messages": []}, 422, "the user's question"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_bad_request_is_told_why(url, route, body, status, cause):
     response = post(f"{url}/{route}", body)
@@ -85,12 +90,59 @@ def test_without_the_token_only_health_answers(url):
 def test_eight_clients_get_what_one_gets(url):
     def client(question):
         found = post(f"{url}/retrieve", {"queries": [question], "return_scores": True}).json()
-        return found["result"], post(f"{url}/ask", {"question": question}).json()
+        answer = post(f"{url}/ask", {"question": question}).json()
+        # A batch adds up its floats in another order.
+        for scored, key in [(answer, "support"), *((citation, "relevance") for citation in answer["citations"])]:
+            scored[key] = pytest.approx(scored[key], abs=1e-4) if together is None else scored[key]
+        return found["result"], answer
 
+    together = None
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(client, QUESTIONS[:16]))
     assert together == list(map(client, QUESTIONS[:16]))
     assert [answer["question"] for _, answer in together] == QUESTIONS[:16]
+
+
+def test_a_bad_question_fails_no_other_in_its_batch(url):
+    bodies = [{"question": question, "within": "gone" * (n % 4 == 3)} for n, question in enumerate(QUESTIONS[:8])]
+    with ThreadPoolExecutor(8) as pool:
+        assert [r.status_code for r in pool.map(lambda body: post(f"{url}/ask", body), bodies)] == [
+            200,
+            200,
+            200,
+            422,
+        ] * 2
+
+
+def test_ask_names_unknown_fields_and_answers_as_openapi_says(url):
+    answer = post(f"{url}/ask", {"question": QUESTIONS[0], "top_k": 3}).json()
+    assert "'top_k'" in answer["warnings"][0]
+    assert schemas.Answer.model_validate(answer).model_dump(exclude_unset=True) == answer
+    assert "warnings" not in post(f"{url}/ask", {"question": "Who?", "history": [answer]}).json()
+    described = httpx2.get(f"{url}/openapi.json", trust_env=False)
+    assert {"/ask", "/retrieve", "/v1/chat/completions"} <= described.json()["paths"].keys()
+    named = {text.partition('"')[0] for text in described.text.split("#/components/schemas/")[1:]}
+    assert {"Ask", "Turn", "Answer"} <= named <= described.json()["components"]["schemas"].keys()
+
+
+def test_openais_client_gets_the_same_reply_whole_and_streamed(url):
+    client = openai.OpenAI(base_url=f"{url}/v1", api_key=TOKEN, http_client=openai.DefaultHttpxClient(trust_env=False))
+    (model,) = client.models.list()
+    name = EXAMPLES[0].labels.gold[-1].title
+    said = [("system", "Be brief."), ("user", "Who is it?"), ("assistant", f"{name}\n\n[1] A page")]
+    said.append(("user", [{"type": "text", "text": "Where was she born?"}]))
+    chat = {"model": model.id, "messages": [{"role": role, "content": content} for role, content in said]}
+    whole = client.chat.completions.create(**chat, temperature=0.5)
+    assert f"[1] {name}\n> {name} is a" in whole.choices[0].message.content
+    *chunks, last = client.chat.completions.create(**chat, stream=True, stream_options={"include_usage": True})
+    deltas = [chunk.choices[0].delta for chunk in chunks]
+    assert deltas[1].reasoning_content.startswith(f"Searching: Where was {name} born?")
+    assert "".join(delta.content or "" for delta in deltas) == whole.choices[0].message.content
+    assert (chunks[-1].choices[0].finish_reason, last.usage) == (whole.choices[0].finish_reason, whole.usage)
+    with pytest.raises(openai.AuthenticationError, match="Bearer TOKEN"):
+        client.with_options(api_key="wrong").models.list()
+    with pytest.raises(openai.APIError, match="no file or folder"):
+        list(client.chat.completions.create(**chat, stream=True, extra_body={"within": "gone"}))
 
 
 def test_training_through_the_server_is_training_on_its_index(

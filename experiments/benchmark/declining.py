@@ -1,0 +1,128 @@
+"""Measures how well the check declines, by asking each question with and without one of its gold passages."""
+
+import argparse
+import json
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from imrag.errors import ConfigError, DataError
+from imrag.evaluation.intervals import auc_with_interval
+from imrag.evaluation.metrics import RIGHT_F1
+from imrag.evaluation.official import best_answer_scores
+from imrag.reasoner.calibrated import FEATURES, Calibrated
+from imrag.reasoner.check import Verdict
+from imrag.runtime import progress
+from imrag.types import Example, Labels, Monologue, Passage, Question
+
+from ..runner.compose import composed_for, resolved
+from ..runner.parts import Parts
+from ..runner.saved_runs import load_weights, trained_weights
+
+# The fit counts one question in five as unanswerable, and may lose this share of the right answers.
+_UNANSWERABLE_WEIGHT, _LOST = 0.25, 0.08
+_CHUNK = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Without(Question):
+    missing: str | None
+    """This is a passage's title or its id."""
+
+    def admits(self, passage: Passage) -> bool:
+        return self.missing not in (passage.title, passage.id)
+
+
+@dataclass(frozen=True)
+class Case:
+    question: _Without
+    labels: Labels
+
+    @property
+    def is_answerable(self) -> bool:
+        return self.question.missing is None
+
+    def is_right(self, monologue: Monologue) -> bool:
+        """A lucky guess does not count."""
+        return self.is_answerable and best_answer_scores(monologue.answer or "", self.labels).f1 >= RIGHT_F1
+
+
+def _steps(labels: Labels) -> Iterator[tuple[str, Labels]]:
+    """Yields the steps of a decomposition that are whole questions."""
+    for step in labels.steps:
+        gold = tuple(passage for passage in labels.gold if passage.id == step.passage_id)
+        if gold and step.question.endswith("?"):
+            text = re.sub(r"#(\d)", lambda place: labels.steps[int(place[1]) - 1].answer, step.question)
+            yield text, Labels(answer=step.answer, supporting_facts=(), gold=gold, by_content=True)
+
+
+def cases(examples: Sequence[Example], *, with_steps: bool) -> Iterator[Case]:
+    for example in examples:
+        if (labels := example.labels) is not None and labels.keys:
+            for text, known in [(example.question.text, labels), *(_steps(labels) if with_steps else ())]:
+                for missing in (None, random.Random(text).choice(known.keys)):
+                    yield Case(_Without(id=example.question.id, text=text, missing=missing), known)
+
+
+def fit(check: Calibrated, asked: Sequence[Case], monologues: Sequence[Monologue]) -> dict[str, Any]:
+    """Returns `check.weights` and `check.decline_below`."""
+    measured = zip(asked, monologues, check.measure(monologues), strict=True)
+    rows = [(case, case.is_right(monologue), features) for case, monologue, (features, _) in measured]
+    grounded = [(case, is_right, [features[n] for n in FEATURES]) for case, is_right, features in rows if features]
+    right, inputs = np.array([row[1] for row in grounded]), np.array([row[2] for row in grounded])
+    if len(set(right)) < 2:
+        raise DataError("the fit needs both right and wrong answers; raise data.validation")
+    shares = [1.0 if case.is_answerable else _UNANSWERABLE_WEIGHT for case, *_ in grounded]
+    model = LogisticRegression(C=3, max_iter=1000).fit(inputs[:, 1:], right, sample_weight=shares)
+    supports = list(model.predict_proba(inputs[right, 1:])[:, 1])
+    supports += [0.0 for _, is_right, features in rows if is_right and not features]
+    weights = np.round([*model.intercept_, *model.coef_[0]], 3).tolist()
+    return {
+        "decline_below": round(float(np.quantile(supports, _LOST)), 3),
+        "weights": dict(zip(FEATURES, weights, strict=True)),
+    }
+
+
+def figures(asked: Sequence[Case], monologues: Sequence[Monologue], verdicts: Sequence[Verdict]) -> dict[str, Any]:
+    """Each share is a count and its total. All but the first are of the questions with every gold passage."""
+    judged = [(c.is_right(m), v) for c, m, v in zip(asked, monologues, verdicts, strict=True) if c.is_answerable]
+    shares = {
+        "unanswerable, declined": [not v.found for c, v in zip(asked, verdicts, strict=True) if not c.is_answerable],
+        "right": [right for right, _ in judged],
+        "right, but declined": [not verdict.found for right, verdict in judged if right],
+        "supported, but wrong": [not right for right, verdict in judged if verdict.supported],
+    }
+    for low, high in pairwise([0, 0.2, 0.4, 0.6, 0.8, 1]):
+        shares[f"right at a support of {low} to {high}"] = [r for r, v in judged if low <= v.support < high]
+    auc = auc_with_interval(range(len(judged)), shares["right"], [verdict.support for _, verdict in judged])
+    return {name: f"{sum(flags)} of {len(flags)}" for name, flags in shares.items()} | {"auc": auc}
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m imrag.experiments.benchmark declining", description=__doc__)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for `imrag ask`, with data.eval=FILE")
+    text = "fit check=calibrated on data.train's validation slice, and on the steps of its decompositions"
+    parser.add_argument("--fit", action="store_true", help=text)
+    parsed = parser.parse_intermixed_args(arguments)
+    with composed_for("ask", parsed.overrides) as composed:
+        parts = Parts(resolved(composed) | {"reward": {}})
+    parts.validate()
+    if (check := parts.check) is None or (parsed.fit and not isinstance(check, Calibrated)):
+        raise ConfigError("this needs check=calibrated")
+    asked = list(cases(parts.data.validation if parsed.fit else parts.data.eval, with_steps=parsed.fit))
+    agent, monologues = parts.agent(), list[Monologue]()
+    load_weights(parts, trained_weights(parts.config))
+    with progress.bar("Questions", len(asked)) as show:
+        for start in range(0, len(asked), _CHUNK):
+            monologues += agent.run([case.question for case in asked[start : start + _CHUNK]])
+            show(len(monologues), "")
+    if parsed.fit and isinstance(check, Calibrated):
+        print(json.dumps(fit(check, asked, monologues), indent=1))
+    else:
+        print(json.dumps(figures(asked, monologues, check(monologues)), indent=1))

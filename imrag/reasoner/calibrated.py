@@ -1,0 +1,96 @@
+"""A check whose support is a probability: a logistic regression over several signs of a right answer."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+from pydantic import PositiveInt
+from scipy.special import expit, logit
+
+from imrag.data.profiles import profile_of
+from imrag.data.text import content_terms, terms
+from imrag.errors import ConfigError
+from imrag.models.pair_scorer import PairScorer
+from imrag.models.pool import Models
+from imrag.reasoner.check import Entailment, Verdict, claim, quoted
+from imrag.reasoner.citations import is_yes_or_no, needed_sentences, stands_in
+from imrag.runtime.ranges import Fraction
+from imrag.types import Monologue, Passage
+
+FEATURES = ("bias", "confidence", "entailment", "relevance", "coverage", "missing_name", "gave_up", "yes_or_no")
+Features = dict[str, float]
+
+_NAME = re.compile(r"(?<=\s)\W?[A-Z0-9]\S*")
+# A model server gives no log-probability, and gets that of a typical answer.
+_TYPICAL_LOG_PROB, _LOWEST_LOG_PROB = -0.7, -4.0
+_SUREST = 1e-4
+
+
+class Calibrated:
+    def __init__(
+        self,
+        *,
+        models: Models,
+        entailment: Entailment,
+        model: str,
+        weights: dict[str, float],
+        passages: PositiveInt,
+        threshold: Fraction,
+        decline_below: Fraction,
+    ) -> None:
+        if weights.keys() != set(FEATURES):
+            raise ConfigError(f"check.weights must name just these: {', '.join(FEATURES)}")
+        self._relevance, self._entailment = PairScorer(models, model, 256), entailment
+        self._weights, self._passages = weights, passages
+        self._threshold, self._decline_below = threshold, decline_below
+
+    def __call__(self, monologues: Sequence[Monologue]) -> list[Verdict]:
+        verdicts = []
+        for features, relevance in self.measure(monologues):
+            support = float(expit(sum(self._weights[name] * features[name] for name in FEATURES))) if features else 0.0
+            found = support >= self._decline_below
+            supported = bool(features) and found and support >= self._threshold
+            verdicts.append(Verdict(support=support, supported=supported, found=found, relevance=relevance))
+        return verdicts
+
+    def measure(self, monologues: Sequence[Monologue]) -> list[tuple[Features | None, dict[Passage, float]]]:
+        """Also returns each cited passage's relevance. An answer that stands in no cited sentence has no features."""
+        quotes = [quoted(needed_sentences(monologue)) for monologue in monologues]
+        asked = list(zip(monologues, quotes, strict=True))
+        logits = iter(self._relevance([(m.question.text, text) for m, cited in asked for text in cited.values()]))
+        weights = [dict(zip(cited, expit(list(islice(logits, len(cited)))).tolist(), strict=True)) for cited in quotes]
+        premises = {}
+        for row, (monologue, cited) in enumerate(asked):
+            if _is_grounded(monologue, " ".join(cited.values())):
+                best = sorted(cited, key=weights[row].__getitem__, reverse=True)[: self._passages]
+                premises[row] = " ".join(text for passage, text in cited.items() if passage in best)
+        cases = [(monologues[row], premise) for row, premise in premises.items()]
+        entailed = self._entailment([(premise, claim(m.question.text, m.answer or "")) for m, premise in cases])
+        relevant = self._relevance([(m.question.text, premise) for m, premise in cases])
+        found = {
+            row: _features(monologues[row], *rest) for row, *rest in zip(premises, entailed, relevant, strict=True)
+        }
+        return [(found.get(row), weight) for row, weight in enumerate(weights)]
+
+
+def _is_grounded(monologue: Monologue, cited: str) -> bool:
+    if is_yes_or_no(monologue.answer):
+        return bool(cited)
+    return stands_in(monologue.answer or "", set(terms(cited)), content_terms(monologue.question.text))
+
+
+def _features(monologue: Monologue, entailed: float, relevance: float) -> Features:
+    question, log_prob = monologue.question.text, monologue.answer_log_prob
+    wanted = content_terms(question)
+    known = {term for passage in monologue.evidence for term in profile_of(passage).body.terms}
+    denies = (monologue.answer or "").strip(" .").lower() == "no"
+    return {
+        "bias": 1.0,
+        "confidence": _TYPICAL_LOG_PROB if log_prob is None else max(log_prob, _LOWEST_LOG_PROB),
+        "entailment": float(logit(min(max(1 - entailed if denies else entailed, _SUREST), 1 - _SUREST))),
+        "relevance": relevance,
+        "coverage": len(wanted & known) / max(1, len(wanted)),
+        "missing_name": float(not known.issuperset(terms(" ".join(_NAME.findall(question))))),
+        "gave_up": float(any(round_.rejected for round_ in monologue.rounds[-1:])),
+        "yes_or_no": float(is_yes_or_no(monologue.answer)),
+    }

@@ -1,0 +1,54 @@
+"""Streams a search as server-sent events."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import Any
+
+from fastapi.responses import StreamingResponse
+
+from imrag.answer import Answer
+from imrag.assistant import Request
+from imrag.errors import DataError, ImragError, ServerError
+from imrag.runtime import progress
+from imrag.serving.worker import Worker
+from imrag.types import Round
+
+FAILURES = (ImragError, OSError)
+
+
+def status_of(error: Exception) -> int:
+    """Also tells the operator of any failure that is not the client's."""
+    if isinstance(error, DataError):
+        return 422
+    progress.warn(str(error))
+    return 502 if isinstance(error, ServerError) else 500
+
+
+async def unfolding(worker: Worker, request: Request) -> AsyncIterator[Round | Answer]:
+    """Yields each round as it is played, and then the answer."""
+    loop, rounds = asyncio.get_running_loop(), asyncio.Queue[Round | None]()
+
+    def show(round_: Round) -> None:
+        loop.call_soon_threadsafe(rounds.put_nowait, round_)
+
+    answering = asyncio.create_task(worker.answer(replace(request, on_round=show)))
+    answering.add_done_callback(lambda _: rounds.put_nowait(None))
+    try:
+        while (round_ := await rounds.get()) is not None:
+            yield round_
+        yield await answering
+    finally:
+        # A client that has left gives up its place in the queue.
+        answering.cancel()
+
+
+def event(data: Any, name: str | None = None) -> str:
+    return f"event: {name}\n" * bool(name) + f"data: {json.dumps(data)}\n\n"
+
+
+def streamed(events: AsyncIterator[str]) -> StreamingResponse:
+    # The second header keeps nginx from holding events back.
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events, media_type="text/event-stream", headers=headers)

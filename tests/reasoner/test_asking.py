@@ -1,0 +1,150 @@
+"""The parts that `imrag ask` adds to an agent: sub-questions, follow-ups, citations and the calibrated check."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helpers import corpus, labels, monologue, passage
+from imrag.agents.im_rag import IMRAG
+from imrag.errors import ConfigError
+from imrag.experiments.benchmark.declining import cases, figures, fit
+from imrag.protocols import Search
+from imrag.reasoner.calibrated import FEATURES, Calibrated
+from imrag.reasoner.check import Entailment
+from imrag.reasoner.citations import needed_sentences
+from imrag.reasoner.follow_ups import Turn, standalone
+from imrag.reasoner.substitution import Substitution
+from imrag.refiners.passthrough import PassThrough
+from imrag.retrieval.bm25 import BM25
+from imrag.retrieval.rounds import retrieve
+from imrag.types import Example, Question
+
+HERON = passage("Heron", "Project Heron counts birds.", " Its leader is Zogen Nibal.", " Its data is on Basalt.")
+STAFF = passage("Staff", "Lunch is at noon.", " Zogen Nibal works in Latar.")
+BASALT = passage("Basalt", "Basalt is a storage server for sound files.")
+LICENCE = passage("Basalt (Legal)", "Its licence is MIT.")
+GRANITE = passage("Granite", "Granite is a mail server.", " It costs nothing.")
+SEARCH = BM25(corpus=corpus(HERON, STAFF, BASALT, LICENCE, GRANITE))
+
+
+class Knowing:
+    """An Answerer of a user's own, which knows a few answers."""
+
+    def __init__(self, answers):
+        self.answers = answers
+
+    def answer(self, monologues):
+        for one in monologues:
+            one.answer, one.answer_log_prob = self.answers.get(one.question.text, "1999"), -0.1
+
+
+def played(question, **known):
+    answerer = Knowing({text.replace("_", " ") + "?": answer for text, answer in known.items()})
+    agent = IMRAG(questioner=Substitution(answerer=answerer), retriever=SEARCH, refiner=PassThrough(), answerer=None)
+    return agent.run([Question(id="q", text=question)])[0]
+
+
+def test_a_description_gives_way_to_the_name_that_the_answerer_reads():
+    known = {"What_is_the_leader_of_Project_Heron": "Zogen Nibal", "Where_does_Zogen_Nibal_work": "Latar"}
+    first, second = played("Where does the leader of Project Heron work?", **known).rounds
+    assert (first.note, second.query, second.note) == ("Zogen Nibal", "Where does Zogen Nibal work?", "Latar")
+
+
+def test_a_name_that_the_passage_lacks_gives_way_to_its_title():
+    done = played("Which licence covers the storage server for sound files?")
+    assert (done.rounds[1].query, done.evidence) == ("Which licence covers Basalt?", [BASALT, LICENCE])
+
+
+def test_a_question_that_one_passage_settles_takes_one_round():
+    assert len(played("What does Project Heron count?").rounds) == 1
+    assert len(played("Who heads Project Heron?", Who_heads_Project_Heron="Zogen Nibal").rounds) == 1
+    assert len(played("Who heads Project Heron?").rounds) > 1
+
+
+def test_a_passage_about_something_else_is_turned_down():
+    done = played("What does Project Heron cost?")
+    assert (done.rounds[1].kept, done.evidence) == ((GRANITE,), [HERON])
+
+
+@pytest.mark.parametrize(
+    ("history", "question", "expected"),
+    [
+        ([("Where is Heron's data?", "Basalt")], "And what licence does it have?", "What licence does Basalt have?"),
+        ([("What licence has basalt?", "MIT")], "And what does it store?", "What does basalt store?"),
+        ([("Who leads Heron?", "Zogen Nibal")], "Where does she work?", "Where does Zogen Nibal work?"),
+        ([("Who leads Heron?", "Zogen Nibal")], "What is its aim?", "What is Heron's aim?"),
+        ([("Who leads Heron?", ""), ("What does it count?", "birds")], "Is it new?", "Is Heron new?"),
+        ([("What licence has Basalt?", "MIT")], "What about Granite?", "What licence has Granite?"),
+        ([("when is dinner?", "")], "Who cooks it?", "Who cooks it? (when is dinner?)"),
+        ([("Who leads Heron?", "Zogen Nibal")], "How long does it take to start Basalt?", None),
+        ([("Who leads Heron?", "Zogen Nibal")], "Does Granite keep its mail?", None),
+        ([], "And what licence does it have?", None),
+    ],
+)
+def test_a_follow_up_is_made_to_stand_alone(history, question, expected):
+    def find(query):
+        return [hit.passage for hit in SEARCH.retrieve([Search(query=query, question=Question(id="", text=""))], 3)[0]]
+
+    assert standalone(question, [Turn(*turn) for turn in history], find) == (expected or question)
+
+
+def answered(question, answer, *passages, log_prob=None):
+    done = monologue(*([one] for one in passages), question=question)
+    return replace(done, answer=answer, answer_log_prob=log_prob)
+
+
+def test_only_the_sentences_that_the_answer_needs_are_cited():
+    assert needed_sentences(answered("Who is Heron's leader?", "Zogen Nibal", HERON, GRANITE)) == [(HERON, 1)]
+    two_hops = answered("Where does Heron's leader work?", "in Latar", HERON, STAFF, BASALT)
+    assert needed_sentences(two_hops) == [(HERON, 1), (STAFF, 1)]
+
+
+@settings(max_examples=25)
+@given(st.sets(st.integers(0, 199), max_size=12), st.integers(1, 5))
+def test_a_filter_finds_the_best_admitted_passages_however_deep_they_lie(admitted, k):
+    class Filtered(Question):
+        def admits(self, found):
+            return int(found.title) in admitted
+
+    retriever = BM25(corpus=corpus(*(passage(str(n), "bird" + " word" * n) for n in range(200))))
+    (hits,) = retrieve(retriever, [Search(query="bird", question=Filtered(id="", text=""))], k)
+    assert [int(hit.passage.title) for hit in hits] == sorted(admitted)[:k]
+
+
+@pytest.fixture
+def check_with(tiny, models):
+    def make(weights, decline_below=0.2):
+        parts = {"entailment": Entailment(models=models, model=tiny["entailment"]), "model": tiny["reranker"]}
+        weights = dict.fromkeys(FEATURES, 0.0) | weights
+        return Calibrated(
+            models=models, **parts, weights=weights, passages=3, threshold=0.6, decline_below=decline_below
+        )
+
+    return make
+
+
+def test_an_answer_that_stands_in_no_cited_sentence_is_never_supported(check_with):
+    asked = [answered("Who leads Heron?", text, HERON) for text in ("Nibal, Zogen", "yes", "127.0.0.1", "$", "")]
+    verdicts = check_with({"bias": 9.0})([*asked, answered("Is it?", "no")])
+    assert [verdict.supported for verdict in verdicts] == [verdict.found for verdict in verdicts] == [1, 1, 0, 0, 0, 0]
+    with pytest.raises(ConfigError, match=r"check\.weights"):
+        check_with({"luck": 1.0})
+
+
+def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
+    question = "Where does Zogen Nibal of Project Heron work?"
+    known = labels(HERON, STAFF, answer="Latar")
+    examples = [Example(question=Question(id=str(n), text=question), paragraphs=(), labels=known) for n in range(20)]
+    asked = list(cases(examples, with_steps=False))
+    monologues = []
+    for number, case in enumerate(asked):
+        evidence = list(filter(case.question.admits, [HERON, STAFF]))
+        assert len(evidence) == 1 + case.is_answerable
+        log_prob = -number / 100 - 2 * (not case.is_answerable)
+        monologues.append(answered(question, "Latar" if STAFF in evidence else "birds", *evidence, log_prob=log_prob))
+    assert figures(asked, monologues, check_with({})(monologues))["unanswerable, declined"] != "20 of 20"
+    after = figures(asked, monologues, check_with(**fit(check_with({}), asked, monologues))(monologues))
+    assert after["unanswerable, declined"] == "20 of 20"
+    assert int(after["right, but declined"].split()[0]) <= 2
