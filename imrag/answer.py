@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
-from imrag.types import Monologue, Origin, Passage, Round
+from imrag.types import Monologue, Passage, Round
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,10 +18,13 @@ class Citation:
     number: int = 1
     """The sentences of one passage share it."""
     passage: str = ""
+    line: int | None = None
+    sheet: str | None = None
 
     @property
     def source(self) -> str:
-        return self.title if self.file is None else str(Origin(file=self.file, page=self.page))
+        places = {"page": self.page, "line": self.line, "sheet": self.sheet}
+        return ", ".join([self.file or self.title, *(f"{name} {place}" for name, place in places.items() if place)])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from imrag.answer import Answer as Answer
@@ -12,6 +12,7 @@ from imrag.answer import Citation as Citation
 from imrag.answer import source_of
 from imrag.data.records import as_text
 from imrag.errors import DataError
+from imrag.index.places import line_of, sheet_of
 from imrag.protocols import Agent, Search
 from imrag.reasoner.citations import needed_sentences
 from imrag.reasoner.follow_ups import Turn, standalone
@@ -83,9 +84,10 @@ class Assistant:
         agent: Agent,
         check: "Callable[[Sequence[Monologue]], list[Verdict]] | None",
         files: Collection[str] | None = None,
+        source: Path | None = None,
     ) -> None:
-        """`files` are the index's, where they are known."""
-        self._agent, self._check, self._files = agent, check, files
+        """`files` are the index's, and `source` is what it was built from, where they are known."""
+        self._agent, self._check, self._files, self._source = agent, check, files, source
         # Roles that share a base switch its adapter.
         self._turn = threading.RLock()
 
@@ -114,7 +116,8 @@ class Assistant:
                 monologues = self._agent.run(questions)
             is_checked = self._check and all(monologue.answer is not None for monologue in monologues)
             verdicts = self._check(monologues) if self._check and is_checked else [None] * len(monologues)
-            return self._worded([_answer(*parts) for parts in zip(requests, monologues, verdicts, strict=True)])
+            judged = zip(requests, monologues, verdicts, strict=True)
+            return self._worded([_answer(*parts, self._source) for parts in judged])
 
     def _question(self, id_: str, request: Request) -> Question:
         for path in request.within if self._files is not None else ():
@@ -145,7 +148,7 @@ class Assistant:
         return answers
 
 
-def _answer(request: Request, monologue: Monologue, verdict: "Verdict | None") -> Answer:
+def _answer(request: Request, monologue: Monologue, verdict: "Verdict | None", source: Path | None) -> Answer:
     sentences = needed_sentences(monologue)
     passages = list(dict.fromkeys(passage for passage, _ in sentences))
     citations = [
@@ -154,6 +157,8 @@ def _answer(request: Request, monologue: Monologue, verdict: "Verdict | None") -
             relevance=None if verdict is None else verdict.relevance.get(passage),
             number=passages.index(passage) + 1,
             passage=passage.text,
+            line=None if source is None else line_of(passage, number, source),
+            sheet=sheet_of(passage),
             **source_of(passage),
         )
         for passage, number in sentences

@@ -6,6 +6,7 @@ from imrag.assistant import Assistant
 from imrag.errors import ConfigError
 from imrag.index.corpus import from_index
 from imrag.index.folder import Index
+from imrag.index.writer import recorded_source
 from imrag.runtime.progress import quiet_libraries
 from imrag.runtime.runs import Config
 
@@ -40,7 +41,9 @@ def assistant_of(parts: Parts) -> Assistant:
     agent = parts.agent()
     load_weights(parts, weights)
     index = vars(parts).get("corpus") and parts.corpus.index
-    return Assistant(agent, parts.check, index.files if index else None)
+    if not index:
+        return Assistant(agent, parts.check)
+    return Assistant(agent, parts.check, index.files, recorded_source(index.name))
 
 
 def load(overrides: Sequence[str]) -> Assistant:

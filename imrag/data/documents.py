@@ -60,12 +60,16 @@ class Parsed:
 
     def passages(self, name: str) -> Iterator[Passage]:
         """A section qualifies the title, as in Wikipedia's "Mercury (planet)"."""
-        document = re.sub(r"[\s_-]+", " ", Path(name).stem).strip() if self.title is None else self.title
+        document = default_title(name) if self.title is None else self.title
         for section, page, sentences in self.chunks:
             title = f"{document} ({section})" if document and section else document or section
             # Titles are stored as HotpotQA's are, and shown unescaped.
             title = title if html.unescape(title) == title else title.replace("&", "&amp;")
             yield Passage(title=title, sentences=tuple(sentences), origin=Origin(file=name, page=page))
+
+
+def default_title(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", Path(name).stem).strip()
 
 
 def kind_of(file: Path) -> str | None:

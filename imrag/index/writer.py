@@ -63,12 +63,18 @@ def updating(folder: Path, source: Path, *, replace: bool) -> Iterator[None]:
             temporary.write_bytes(os.fsencode(path))
 
 
+def recorded_source(folder: Path) -> Path | None:
+    """Returns what the index was built from, if that is known and still there."""
+    with suppress(OSError):
+        return (folder / os.fsdecode((folder / _SOURCE).read_bytes())).resolve(strict=True)
+    return None
+
+
 def _other_source(folder: Path, source: Path) -> str | None:
     """Names what the index was built from, unless that is `source`."""
     if (catalogue := manifest.catalogue(folder)) is None:
         return None
-    with suppress(OSError):
-        recorded = (folder / os.fsdecode((folder / _SOURCE).read_bytes())).resolve(strict=True)
+    if recorded := recorded_source(folder):
         return None if recorded.samefile(source) else str(recorded)
     # The source has moved, or the index is from the first release, so only the files' names can tell.
     held = {name for name in catalogue["files"] if not is_readme_or_license(Path(name))} or set(catalogue["files"])

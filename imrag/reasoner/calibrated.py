@@ -46,10 +46,10 @@ class Calibrated:
 
     def __call__(self, monologues: Sequence[Monologue]) -> list[Verdict]:
         verdicts = []
-        for features, relevance in self.measure(monologues):
+        for monologue, (features, relevance) in zip(monologues, self.measure(monologues), strict=True):
             support = float(expit(sum(self._weights[name] * features[name] for name in FEATURES))) if features else 0.0
             found = support >= self._decline_below
-            supported = bool(features) and found and support >= self._threshold
+            supported = bool(features) and found and support >= self._threshold and _notes_hold(monologue)
             verdicts.append(Verdict(support=support, supported=supported, found=found, relevance=relevance))
         return verdicts
 
@@ -77,6 +77,12 @@ def _is_grounded(monologue: Monologue, cited: str) -> bool:
     if is_yes_or_no(monologue.answer):
         return bool(cited)
     return stands_in(monologue.answer or "", set(terms(cited)), content_terms(monologue.question.text))
+
+
+def _notes_hold(monologue: Monologue) -> bool:
+    """A note that its own passage lacks was made up, and the later rounds rest on it."""
+    noted = [r for r in monologue.rounds if r.note and not r.rejected and not is_yes_or_no(r.note)]
+    return all(stands_in(r.note, set(terms(" ".join(map(str, r.kept)))), content_terms(r.query)) for r in noted)
 
 
 def _features(monologue: Monologue, entailed: float, relevance: float) -> Features:

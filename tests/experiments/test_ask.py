@@ -35,7 +35,8 @@ def test_the_untrained_agent_follows_a_name_into_a_second_file(tiny, notes, succ
     arguments = ["ask", QUESTION, "index=index", *tiny_assistant(tiny)]
     answer = json.loads(succeeds(*arguments, "--json").out)
     assert "Zogen Nibal" in answer["rounds"][1]["query"]
-    assert {(c["file"], c["page"]) for c in answer["citations"]} == {("heron.md", None), ("staff.pdf", 2)}
+    places = {(c["file"], c["page"], c["line"]) for c in answer["citations"]}
+    assert places == {("heron.md", None, 1), ("staff.pdf", 2, None)}
     shown = succeeds(*arguments, "check=provenance", "check.threshold=1").out
     order = ["Round 1", "Round 2", "Answer:", "does NOT support", "[1] heron.md", "[2] staff.pdf", "a desk in Latar."]
     assert [shown.rindex(text) for text in order] == sorted(shown.rindex(text) for text in order)

@@ -133,6 +133,13 @@ def test_an_answer_that_stands_in_no_cited_sentence_is_never_supported(check_wit
         check_with({"luck": 1.0})
 
 
+def test_an_answer_that_rests_on_a_made_up_note_is_not_supported(check_with):
+    asked = [answered("Where does the leader of Heron work?", "Latar", HERON, STAFF) for _ in range(3)]
+    for one, note in zip(asked, ("Zogen Nibal", "Hemol Vobun", "Latar"), strict=True):
+        one.rounds[0] = replace(one.rounds[0], note=note)
+    assert [verdict.supported for verdict in check_with({"bias": 9.0})(asked)] == [True, False, False]
+
+
 def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
     question = "Where does Zogen Nibal of Project Heron work?"
     known = labels(HERON, STAFF, answer="Latar")

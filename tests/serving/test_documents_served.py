@@ -107,7 +107,7 @@ def test_the_page_works_by_keyboard_on_a_phone(served, browser):
     last.get_by_role("link", name="[2]").press("Enter")
     expect(last.locator("details[open] blockquote")).to_contain_text("Desks are few. Zogen Nibal works in Latar.")
     expect(last.locator("details[open] mark")).to_have_text("Zogen Nibal works in Latar.")
-    last.get_by_text("[1] heron.txt").press("Enter")
+    last.get_by_text("[1] heron.txt, line 1").press("Enter")
     expect(last.locator("mark").first).to_contain_text(HOSTILE)
 
     page.get_by_label("Question").focus()

@@ -11,7 +11,8 @@ function make(tag, className, ...children) {
   return element;
 }
 
-const place = ({ file, page, title }) => (file === null ? title : page === null ? file : `${file}, page ${page}`);
+const place = (where) =>
+  [where.file ?? where.title, ...["page", "line", "sheet"].filter((name) => where[name]).map((name) => `${name} ${where[name]}`)].join(", ");
 
 function roundItem({ query, kept, note }) {
   const found = kept.length ? `Reads ${kept.map(place).join("; ")}` : "Finds nothing";

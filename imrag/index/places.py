@@ -1,0 +1,56 @@
+"""Finds where a cited sentence stands in its file. A line is looked up when it is cited, so it follows later edits."""
+
+import html
+import re
+from bisect import bisect_right
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path, PurePosixPath
+
+from imrag.data.documents import default_title, kind_of
+from imrag.errors import DataError
+from imrag.formats.text import read_html, read_text
+from imrag.types import Passage
+
+_READERS = {"text": read_text, "markdown": read_text, "table": read_text, "html": read_html}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+# These are tags and the targets of Markdown's links, whose words a reader does not see.
+_MARKUP = re.compile(r"</?[a-zA-Z][^<>]{0,2000}>|(?<=\])(\([^()]{0,2000}\)|\[[^\[\]]{0,200}\])")
+_COLUMN_NAME = re.compile(r"(^|; )[^:;]*: ")
+
+
+def sheet_of(passage: Passage) -> str | None:
+    """A workbook of several sheets has a section for each, which follows the file's name in the title."""
+    file = PurePosixPath(passage.origin.file if passage.origin else "")
+    if file.suffix.lower() not in _WORKBOOKS:
+        return None
+    return passage.heading.removeprefix(default_title(file.name)).removeprefix(" (").removesuffix(")") or None
+
+
+def line_of(passage: Passage, number: int, source: Path) -> int | None:
+    """`source` is what was indexed. A sentence that is gone, or that its neighbours do not single out, has no line."""
+    if passage.origin is None:
+        return None
+    with suppress(DataError, OSError):
+        file = source / passage.origin.file if source.is_dir() else source
+        if file.is_file() and (read := _READERS.get(kind_of(file) or "")):
+            return _line(_words(read(file)), passage.sentences, number)
+    return None
+
+
+def _words(text: str) -> list[str]:
+    """Returns each line's words, with a space before each."""
+    visible = _MARKUP.sub(lambda markup: " " + "\n" * markup[0].count("\n"), text)
+    return ["".join(f" {word}" for word in re.findall(r"[^\W_]+", html.unescape(line))) for line in visible.split("\n")]
+
+
+def _line(lines: list[str], sentences: tuple[str, ...], number: int) -> int | None:
+    text, ends = "".join(lines) + " ", list(accumulate(map(len, lines)))
+    # A table's row was given its columns' names, which its line lacks.
+    for written in (sentences, [_COLUMN_NAME.sub(" ", sentence) for sentence in sentences]):
+        words = ["".join(_words(sentence)) for sentence in written]
+        for first, last in ((number, number), (number, number + 1), (max(0, number - 1), number)):
+            wanted = "".join(words[first : last + 1]) + " "
+            if words[number] and (start := text.find(wanted)) == text.rfind(wanted) >= 0:
+                return bisect_right(ends, start + len("".join(words[first:number]))) + 1
+    return None

@@ -1,0 +1,50 @@
+"""The line or the sheet of a cited sentence."""
+
+import pytest
+import xlsxwriter
+
+from imrag.data.documents import parse
+from imrag.index.places import line_of, sheet_of
+
+
+def lines(file, source=None):
+    passages = parse(file, 600).passages(file.name)
+    return [line_of(p, n, source or file.parent) for p in passages for n in range(len(p.sentences))]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a.txt", "Otters swim in the cold and\r\nclear river. They eat fish.\r\n\r\nÉcrevisses too.\r\n", [1, 2, 4]),
+        (
+            "a.md",
+            "---\ntitle: Otters\n---\n# Diet\n\nSee [the _list_](http://a.b/c) here.\n\n- `fish` &amp; frogs",
+            [6, 8],
+        ),
+        ("a.md", "| Port | In |\n|---|---|\n| Hull | 1 |\n| Hull | 12 |\n", [3, 4]),
+        ("a.html", '<h1>Otters</h1>\n<p>They <a\nhref="x">swim</a> well.</p>\n<p>They&nbsp;dive.</p>', [2, 4]),
+        ("a.csv", "Port;In\nHull;1\n\nLeith;2\n", [2, 4]),
+        ("a.txt", "Otters.\n\nFixed a bug.\n\nHerons.\n\nFixed a bug.", [1, 3, 5, 7]),
+        ("a.txt", "Again.\n\nAgain.\n\nAgain.", [None, None, None]),
+    ],
+)
+def test_a_sentence_has_the_line_on_which_it_starts(name, text, expected, tmp_path):
+    (tmp_path / name).write_bytes(text.encode())
+    assert lines(tmp_path / name) == lines(tmp_path / name, source=tmp_path / name) == expected
+
+
+def test_a_line_follows_an_edit_and_is_lost_with_its_sentence(tmp_path):
+    (file := tmp_path / "a.txt").write_text("Otters swim.\n\nHerons wade.")
+    (passage,) = parse(file, 600).passages(file.name)
+    file.write_text("\n\n\nOtters swim.")
+    assert [line_of(passage, number, tmp_path) for number in (0, 1)] == [4, None]
+    file.unlink()
+    assert line_of(passage, 0, tmp_path) is None
+
+
+@pytest.mark.parametrize(("sheets", "expected"), [(["Fleet (old)", "R&D"],) * 2, (["Fleet"], [None])])
+def test_a_row_has_its_sheet_if_there_are_several(sheets, expected, tmp_path):
+    with xlsxwriter.Workbook(file := tmp_path / "ships_2024 (copy).xlsx") as book:
+        for name in sheets:
+            book.add_worksheet(name).write_row(0, 0, ["Barge", name])
+    assert [sheet_of(passage) for passage in parse(file, 600).passages(f"old/{file.name}")] == expected
