@@ -137,20 +137,20 @@ def train(trainer: Any, training: Training) -> float:
     """Returns the mean loss over the last tenth of the steps."""
     steps = len(trainer.train_dataset) // (trainer.args.gradient_accumulation_steps * ranks.world_size())
     with (
+        interrupts.deferred() as stop,
         progress.bar(training.label, steps) as show,
         SummaryWriter(str(training.out / "tensorboard")) if ranks.is_main() else nullcontext() as writer,
     ):
         trainer.add_callback(_Losses(show, writer))
-        run_resumably(trainer, ranks.on_main(lambda: checkpoints.latest(training.work)))
+        run_resumably(trainer, ranks.on_main(lambda: checkpoints.latest(training.work)), stop)
     trainer.model.eval().zero_grad()
     return _recent_loss(trainer.state, max(1, steps // 10))
 
 
-def run_resumably(trainer: Any, checkpoint: Path | None) -> None:
+def run_resumably(trainer: Any, checkpoint: Path | None, stop: interrupts.StopRequest) -> None:
     trainer.remove_callback(PrinterCallback)
-    with interrupts.deferred() as stop:
-        trainer.add_callback(_Checkpoints(stop))
-        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+    trainer.add_callback(_Checkpoints(stop))
+    trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
 
 
 def _recent_loss(state: Any, steps: int) -> float:

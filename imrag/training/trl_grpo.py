@@ -19,7 +19,7 @@ from imrag.errors import ConfigError, TrainingError, first_line
 from imrag.models.language_model import Ids, LanguageModel
 from imrag.models.saving import save_pretrained
 from imrag.reasoner.questioner import Questioner
-from imrag.runtime import ranks
+from imrag.runtime import interrupts, ranks
 from imrag.runtime.files import atomic, read_json, write_json
 from imrag.runtime.ranges import Fraction
 from imrag.training import checkpoints
@@ -97,7 +97,8 @@ def reinforce_with_trl(
     except (ImportError, ValueError) as error:
         raise ConfigError(f"algorithm=trl_grpo: TRL refuses these settings: {first_line(error)}") from error
     with monitor.following():
-        run_resumably(trainer, checkpoint)
+        with interrupts.deferred() as stop:
+            run_resumably(trainer, checkpoint, stop)
         policy.assign(trained.weights())
     return state
 

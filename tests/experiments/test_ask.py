@@ -32,7 +32,7 @@ def trained(tiny, succeeds, tmp_path):
 
 
 def test_the_untrained_agent_follows_a_name_into_a_second_file(tiny, notes, succeeds):
-    arguments = ["ask", QUESTION, "index=index", *tiny_assistant(tiny)]
+    arguments = ["ask", QUESTION.replace("work", "have a desk"), "index=index", *tiny_assistant(tiny)]
     answer = json.loads(succeeds(*arguments, "--json").out)
     assert "Zogen Nibal" in answer["rounds"][1]["query"]
     places = {(c["file"], c["page"], c["line"]) for c in answer["citations"]}
@@ -139,7 +139,7 @@ def test_a_run_works_after_a_move_without_its_cache_or_its_models_folder(notes, 
     before = imrag.load("run", index="index", overrides=["check=none"]).ask(QUESTION)
     untrained = imrag.load("run", index="index", overrides=["check=none", "checkpoint=untrained"]).ask(QUESTION)
     (tmp_path / "other").mkdir()
-    for name in ("run", "index", "models"):
+    for name in ("run", "index", "notes", "models"):
         shutil.move(tmp_path / name, tmp_path / "other")
     shutil.rmtree(tmp_path / "cache")
     models = ["questioner.model=other/models/t5", "answerer.model=other/models/t5", "check=none"]
