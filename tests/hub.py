@@ -65,5 +65,7 @@ def hub():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield url, files, created
-        server.shutdown()
+        try:
+            yield url, files, created
+        finally:
+            server.shutdown()
