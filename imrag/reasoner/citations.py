@@ -40,14 +40,14 @@ def needed_sentences(monologue: Monologue) -> list[tuple[Passage, int]]:
         holding = [place for place in holding if shown[place].holds(text_of(said))] or holding
         if holding and needed.isdisjoint(holding):
             needed.add(max(holding, key=lambda place: len(has[place] & wanted)))
-    while shown:
-        still_open = wanted.difference(*(has[place] for place in needed))
-        best = max(shown, key=lambda place: len(has[place] & still_open))
+    while True:
+        still_open, cited = wanted.difference(*(has[place] for place in needed)), {passage for passage, _ in needed}
+        gains = {place: len(has[place] & still_open) for place in shown}
         # One word in common is often chance, unless it is all that a passage is cited for.
-        if len(has[best] & still_open) < 1 + any(passage == best[0] for passage, _ in needed):
-            break
-        needed.add(best)
-    return [place for place in shown if place in needed]
+        useful = [place for place in shown if gains[place] > (place[0] in cited)]
+        if not useful:
+            return [place for place in shown if place in needed]
+        needed.add(max(useful, key=gains.__getitem__))
 
 
 def stands_in(answer: str, source: Set[str], question: Set[str]) -> bool:

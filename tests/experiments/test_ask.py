@@ -37,7 +37,13 @@ def test_the_untrained_agent_follows_a_name_into_a_second_file(tiny, notes, succ
     assert "Zogen Nibal" in answer["rounds"][1]["query"]
     places = {(c["file"], c["page"], c["line"]) for c in answer["citations"]}
     assert places == {("heron.md", None, 1), ("staff.pdf", 2, None)}
-    shown = succeeds(*arguments, "check=provenance", "check.threshold=1").out
+
+
+def test_the_rounds_the_answer_its_verdict_and_its_sources_are_shown_in_order(tiny, notes, succeeds):
+    check = [key for key in tiny_assistant(tiny) if key.startswith("check.")]
+    with answering(lambda *_: (200, {"choices": [{"message": {"content": "Latar"}}]})) as url:
+        served = ["answerer=openai", f"answerer.url={url}/v1", "answerer.model=any", "refiner=none"]
+        shown = succeeds("ask", QUESTION, "index=index", *served, "check=provenance", "check.threshold=1", *check).out
     order = ["Round 1", "Round 2", "Answer:", "does NOT support", "[1] heron.md", "[2] staff.pdf", "a desk in Latar."]
     assert [shown.rindex(text) for text in order] == sorted(shown.rindex(text) for text in order)
 

@@ -101,6 +101,11 @@ def test_only_the_sentences_that_the_answer_needs_are_cited():
     assert needed_sentences(two_hops) == [(HERON, 1), (STAFF, 1)]
 
 
+def test_a_tie_with_a_needless_sentence_does_not_cost_a_passage_its_citation():
+    tied = answered("Which leader of birds eats lunch?", "Zogen Nibal", HERON, STAFF)
+    assert needed_sentences(tied) == [(HERON, 1), (STAFF, 0)]
+
+
 @settings(max_examples=25)
 @given(st.sets(st.integers(0, 199), max_size=12), st.integers(1, 5))
 def test_a_filter_finds_the_best_admitted_passages_however_deep_they_lie(admitted, k):
