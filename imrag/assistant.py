@@ -12,7 +12,7 @@ from imrag.answer import Citation as Citation
 from imrag.answer import source_of
 from imrag.data.records import as_text
 from imrag.errors import DataError
-from imrag.index.places import line_of, sheet_of
+from imrag.index.places import lines_of, sheet_of
 from imrag.protocols import Agent, Search
 from imrag.reasoner.citations import needed_sentences
 from imrag.reasoner.follow_ups import Turn, standalone
@@ -78,6 +78,14 @@ def _turn(turn: object, name: str) -> Turn:
     return Turn(checked_question(question, f"the question of {name}"), as_text(answer or "", name))
 
 
+def _check_within(paths: Sequence[PurePosixPath], files: Collection[str]) -> None:
+    for path in paths:
+        if not any(PurePosixPath(file).is_relative_to(path) for file in files):
+            example = next(iter(files), None)
+            hint = f"paths start inside the indexed folder, as {example} does" if example else "it names no files"
+            raise DataError(f"within: the index has no file or folder {path}; {hint}")
+
+
 class Assistant:
     def __init__(
         self,
@@ -120,11 +128,8 @@ class Assistant:
             return self._worded([_answer(*parts, self._source) for parts in judged])
 
     def _question(self, id_: str, request: Request) -> Question:
-        for path in request.within if self._files is not None else ():
-            if not any(PurePosixPath(file).is_relative_to(path) for file in self._files or ()):
-                example = next(iter(self._files or ()), None)
-                hint = f"paths start inside the indexed folder, as {example} does" if example else "it names no files"
-                raise DataError(f"within: the index has no file or folder {path}; {hint}")
+        if self._files is not None:
+            _check_within(request.within, self._files)
         text = standalone(request.question, request.history, self._find)
         return _Filtered(id=id_, text=text, within=request.within) if request.within else Question(id=id_, text=text)
 
@@ -149,27 +154,29 @@ class Assistant:
 
 
 def _answer(request: Request, monologue: Monologue, verdict: "Verdict | None", source: Path | None) -> Answer:
-    sentences = needed_sentences(monologue)
-    passages = list(dict.fromkeys(passage for passage, _ in sentences))
-    citations = [
+    cited: dict[Passage, list[int]] = {}
+    for passage, number in needed_sentences(monologue):
+        cited.setdefault(passage, []).append(number)
+    citations = tuple(
         Citation(
             sentence=passage.sentences[number].strip(),
             relevance=None if verdict is None else verdict.relevance.get(passage),
-            number=passages.index(passage) + 1,
+            number=place,
             passage=passage.text,
-            line=None if source is None else line_of(passage, number, source),
+            line=line,
             sheet=sheet_of(passage),
             **source_of(passage),
         )
-        for passage, number in sentences
-    ]
+        for place, (passage, numbers) in enumerate(cited.items(), 1)
+        for number, line in zip(numbers, lines_of(passage, numbers, source), strict=True)
+    )
     has_nothing = monologue.answer == "" or (monologue.rounds and not monologue.evidence)
     return Answer(
         question=request.question,
         text=monologue.answer,
         found=not has_nothing and (verdict is None or verdict.found),
         cut=monologue.answer_cut,
-        citations=tuple(sorted(citations, key=lambda citation: citation.number)),
+        citations=citations,
         support=None if verdict is None else verdict.support,
         supported=None if verdict is None else verdict.supported,
         monologue=monologue,

@@ -3,7 +3,6 @@
 import argparse
 import json
 import random
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -19,6 +18,7 @@ from imrag.evaluation.official import best_answer_scores
 from imrag.reasoner.calibrated import FEATURES, Calibrated
 from imrag.reasoner.check import Verdict
 from imrag.runtime import progress
+from imrag.training.hops import filled
 from imrag.types import Example, Labels, Monologue, Passage, Question
 
 from ..runner.compose import composed_for, resolved
@@ -58,7 +58,7 @@ def _steps(labels: Labels) -> Iterator[tuple[str, Labels]]:
     for step in labels.steps:
         gold = tuple(passage for passage in labels.gold if passage.id == step.passage_id)
         if gold and step.question.endswith("?"):
-            text = re.sub(r"#(\d)", lambda place: labels.steps[int(place[1]) - 1].answer, step.question)
+            text = filled(step.question, [other.answer for other in labels.steps])
             yield text, Labels(answer=step.answer, supporting_facts=(), gold=gold, by_content=True)
 
 

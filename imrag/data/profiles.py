@@ -1,6 +1,7 @@
 """The words of a passage or a question, worked out once for the many comparisons that cues make."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -64,3 +65,7 @@ def profile_of(passage: Passage) -> Profile:
         sentences=tuple(map(text_of, passage.sentences)),
         body=text_of(str(passage)),
     )
+
+
+def terms_in(passages: Iterable[Passage]) -> set[str]:
+    return {term for passage in passages for term in profile_of(passage).body.terms}

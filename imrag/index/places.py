@@ -3,6 +3,7 @@
 import html
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
@@ -27,15 +28,15 @@ def sheet_of(passage: Passage) -> str | None:
     return passage.heading.removeprefix(default_title(file.name)).removeprefix(" (").removesuffix(")") or None
 
 
-def line_of(passage: Passage, number: int, source: Path) -> int | None:
+def lines_of(passage: Passage, numbers: Sequence[int], source: Path | None) -> list[int | None]:
     """`source` is what was indexed. A sentence that is gone, or that its neighbours do not single out, has no line."""
-    if passage.origin is None:
-        return None
-    with suppress(DataError, OSError):
-        file = source / passage.origin.file if source.is_dir() else source
-        if file.is_file() and (read := _READERS.get(kind_of(file) or "")):
-            return _line(_words(read(file)), passage.sentences, number)
-    return None
+    if passage.origin is not None and source is not None:
+        with suppress(DataError, OSError):
+            file = source / passage.origin.file if source.is_dir() else source
+            if file.is_file() and (read := _READERS.get(kind_of(file) or "")):
+                lines = _words(read(file))
+                return [_line(lines, passage.sentences, number) for number in numbers]
+    return [None] * len(numbers)
 
 
 def _words(text: str) -> list[str]:

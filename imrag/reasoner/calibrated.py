@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
 
 from pydantic import PositiveInt
 from scipy.special import expit, logit
 
-from imrag.data.profiles import profile_of
+from imrag.data.profiles import terms_in
 from imrag.data.text import content_terms, terms
 from imrag.errors import ConfigError
 from imrag.models.pair_scorer import PairScorer
 from imrag.models.pool import Models
-from imrag.reasoner.check import Entailment, Verdict, claim, quoted
+from imrag.reasoner.check import Entailment, Verdict, answers_entailed, weighed
 from imrag.reasoner.citations import is_yes_or_no, needed_sentences, stands_in
 from imrag.runtime.ranges import Fraction
 from imrag.types import Monologue, Passage
@@ -55,22 +54,19 @@ class Calibrated:
 
     def measure(self, monologues: Sequence[Monologue]) -> list[tuple[Features | None, dict[Passage, float]]]:
         """Also returns each cited passage's relevance. An answer that stands in no cited sentence has no features."""
-        quotes = [quoted(needed_sentences(monologue)) for monologue in monologues]
-        asked = list(zip(monologues, quotes, strict=True))
-        logits = iter(self._relevance([(m.question.text, text) for m, cited in asked for text in cited.values()]))
-        weights = [dict(zip(cited, expit(list(islice(logits, len(cited)))).tolist(), strict=True)) for cited in quotes]
-        premises = {}
-        for row, (monologue, cited) in enumerate(asked):
-            if _is_grounded(monologue, " ".join(cited.values())):
-                best = sorted(cited, key=weights[row].__getitem__, reverse=True)[: self._passages]
-                premises[row] = " ".join(text for passage, text in cited.items() if passage in best)
+        cited = weighed(self._relevance, monologues, needed_sentences)
+        premises = {
+            row: quotes.premise(self._passages)
+            for row, quotes in enumerate(cited)
+            if _is_grounded(monologues[row], " ".join(quotes.texts.values()))
+        }
         cases = [(monologues[row], premise) for row, premise in premises.items()]
-        entailed = self._entailment([(premise, claim(m.question.text, m.answer or "")) for m, premise in cases])
+        entailed = answers_entailed(self._entailment, cases)
         relevant = self._relevance([(m.question.text, premise) for m, premise in cases])
         found = {
             row: _features(monologues[row], *rest) for row, *rest in zip(premises, entailed, relevant, strict=True)
         }
-        return [(found.get(row), weight) for row, weight in enumerate(weights)]
+        return [(found.get(row), quotes.relevance) for row, quotes in enumerate(cited)]
 
 
 def _is_grounded(monologue: Monologue, cited: str) -> bool:
@@ -87,13 +83,11 @@ def _notes_hold(monologue: Monologue) -> bool:
 
 def _features(monologue: Monologue, entailed: float, relevance: float) -> Features:
     question, log_prob = monologue.question.text, monologue.answer_log_prob
-    wanted = content_terms(question)
-    known = {term for passage in monologue.evidence for term in profile_of(passage).body.terms}
-    denies = (monologue.answer or "").strip(" .").lower() == "no"
+    wanted, known = content_terms(question), terms_in(monologue.evidence)
     return {
         "bias": 1.0,
         "confidence": _TYPICAL_LOG_PROB if log_prob is None else max(log_prob, _LOWEST_LOG_PROB),
-        "entailment": float(logit(min(max(1 - entailed if denies else entailed, _SUREST), 1 - _SUREST))),
+        "entailment": float(logit(min(max(entailed, _SUREST), 1 - _SUREST))),
         "relevance": relevance,
         "coverage": len(wanted & known) / max(1, len(wanted)),
         "missing_name": float(not known.issuperset(terms(" ".join(_NAME.findall(question))))),

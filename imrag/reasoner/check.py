@@ -1,9 +1,8 @@
 """Checks whether the evidence supports an answer, after Provenance (Sankararaman et al., 2024)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from pydantic import PositiveInt
 from scipy.special import expit
@@ -58,30 +57,52 @@ class Provenance:
         self._passages, self._threshold = passages, threshold
 
     def __call__(self, monologues: Sequence[Monologue]) -> list[Verdict]:
-        quotes = [quoted(cited_sentences(monologue)) for monologue in monologues]
-        pairs = [
-            (m.question.text, text) for m, cited in zip(monologues, quotes, strict=True) for text in cited.values()
-        ]
-        logits = iter(self._relevance(pairs))
-        weights = [dict(zip(cited, expit(list(islice(logits, len(cited)))).tolist(), strict=True)) for cited in quotes]
-        cases = {}
-        for row, (monologue, cited, weight) in enumerate(zip(monologues, quotes, weights, strict=True)):
-            best = sorted(cited, key=weight.__getitem__, reverse=True)[: self._passages]
-            if best and monologue.answer:
-                premise = " ".join(text for passage, text in cited.items() if passage in best)
-                cases[row] = premise, claim(monologue.question.text, monologue.answer)
-        entailed = dict(zip(cases, self._entailment(list(cases.values())), strict=True))
+        cited = weighed(self._relevance, monologues, cited_sentences)
+        premises = {
+            row: quotes.premise(self._passages)
+            for row, quotes in enumerate(cited)
+            if quotes.texts and monologues[row].answer
+        }
+        cases = [(monologues[row], premise) for row, premise in premises.items()]
+        entailed = dict(zip(premises, answers_entailed(self._entailment, cases), strict=True))
         verdicts = []
-        for row, (monologue, weight) in enumerate(zip(monologues, weights, strict=True)):
-            probability = entailed.get(row, 0.0)
-            if row in entailed and (monologue.answer or "").strip(" .").lower() == "no":
-                probability = 1 - probability
-            support = probability * max(weight.values(), default=0.0)
-            verdicts.append(Verdict(support=support, supported=support >= self._threshold, relevance=weight))
+        for row, quotes in enumerate(cited):
+            support = entailed.get(row, 0.0) * max(quotes.relevance.values(), default=0.0)
+            verdicts.append(Verdict(support=support, supported=support >= self._threshold, relevance=quotes.relevance))
         return verdicts
 
 
-def quoted(sentences: Sequence[tuple[Passage, int]]) -> dict[Passage, str]:
+@dataclass(frozen=True)
+class Quotes:
+    """An answer's cited sentences by passage, and how relevant each passage's are to the question."""
+
+    texts: dict[Passage, str]
+    relevance: dict[Passage, float]
+
+    def premise(self, passages: int) -> str:
+        """Joins those of the most relevant passages, in the order in which they were found."""
+        best = sorted(self.texts, key=self.relevance.__getitem__, reverse=True)[:passages]
+        return " ".join(text for passage, text in self.texts.items() if passage in best)
+
+
+def weighed(
+    scorer: PairScorer, monologues: Sequence[Monologue], cite: Callable[[Monologue], list[tuple[Passage, int]]]
+) -> list[Quotes]:
+    cited = [_quoted(cite(monologue)) for monologue in monologues]
+    pairs = [(m.question.text, text) for m, texts in zip(monologues, cited, strict=True) for text in texts.values()]
+    relevance = iter(expit(scorer(pairs)).tolist())
+    return [Quotes(texts, {passage: next(relevance) for passage in texts}) for texts in cited]
+
+
+def answers_entailed(entailment: Entailment, cases: Sequence[tuple[Monologue, str]]) -> list[float]:
+    """Returns how likely each answer is to follow from its premise. A "no" follows where the claim does not."""
+    answers = [monologue.answer or "" for monologue, _ in cases]
+    pairs = [(premise, claim(m.question.text, answer)) for (m, premise), answer in zip(cases, answers, strict=True)]
+    judged = zip(answers, entailment(pairs), strict=True)
+    return [1 - likely if answer.strip(" .").lower() == "no" else likely for answer, likely in judged]
+
+
+def _quoted(sentences: Sequence[tuple[Passage, int]]) -> dict[Passage, str]:
     quotes: dict[Passage, str] = {}
     for passage, number in sentences:
         quotes[passage] = f"{quotes.get(passage, f'{passage.heading}:')} {passage.sentences[number].strip()}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from imrag.data.profiles import profile_of
+from imrag.data.profiles import profile_of, terms_in
 from imrag.data.text import terms
 from imrag.reasoner.actions import Action
 from imrag.types import Monologue
@@ -23,7 +23,7 @@ class Leads:
 
 
 def _query(monologue: Monologue) -> str | None:
-    covered = {term for passage in monologue.evidence for term in profile_of(passage).body.terms}
+    covered = terms_in(monologue.evidence)
     still_open = [word for word in _WORD.findall(monologue.question.text) if not covered.issuperset(terms(word))]
     if len(monologue.rounds) == 1 and (words := [*new_names(monologue), *still_open]):
         return " ".join(dict.fromkeys(words))

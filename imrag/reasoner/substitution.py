@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from imrag.data.profiles import holds, profile_of, short_name_of
+from imrag.data.profiles import holds, profile_of, short_name_of, terms_in
 from imrag.data.text import content_terms, terms
 from imrag.protocols import Answering
 from imrag.reasoner.actions import Action
@@ -36,7 +36,7 @@ class Substitution:
 
 
 def _open(question: str, passages: Sequence[Passage]) -> set[str]:
-    return content_terms(question).difference(*(profile_of(passage).body.terms for passage in passages))
+    return content_terms(question) - terms_in(passages)
 
 
 def _description(question: str, passage: Passage) -> tuple[str, str, str] | None:

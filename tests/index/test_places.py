@@ -4,12 +4,12 @@ import pytest
 import xlsxwriter
 
 from imrag.data.documents import parse
-from imrag.index.places import line_of, sheet_of
+from imrag.index.places import lines_of, sheet_of
 
 
 def lines(file, source=None):
     passages = parse(file, 600).passages(file.name)
-    return [line_of(p, n, source or file.parent) for p in passages for n in range(len(p.sentences))]
+    return [line for p in passages for line in lines_of(p, range(len(p.sentences)), source or file.parent)]
 
 
 @pytest.mark.parametrize(
@@ -37,9 +37,9 @@ def test_a_line_follows_an_edit_and_is_lost_with_its_sentence(tmp_path):
     (file := tmp_path / "a.txt").write_text("Otters swim.\n\nHerons wade.")
     (passage,) = parse(file, 600).passages(file.name)
     file.write_text("\n\n\nOtters swim.")
-    assert [line_of(passage, number, tmp_path) for number in (0, 1)] == [4, None]
+    assert lines_of(passage, (0, 1), tmp_path) == [4, None]
     file.unlink()
-    assert line_of(passage, 0, tmp_path) is None
+    assert lines_of(passage, (0,), tmp_path) == [None]
 
 
 @pytest.mark.parametrize(("sheets", "expected"), [(["Fleet (old)", "R&D"],) * 2, (["Fleet"], [None])])
