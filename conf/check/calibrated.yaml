@@ -4,7 +4,7 @@ defaults:
 
 _target_: imrag.reasoner.calibrated.Calibrated
 threshold: 0.6
-# From here on, these are what `python -m imrag.experiments.benchmark declining --fit` prints.
+# From here on, these were fitted by `python -m imrag.experiments.benchmark declining --fit`.
 decline_below: 0.192
 weights:
   bias: -1.164
