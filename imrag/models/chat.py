@@ -1,4 +1,4 @@
-"""A model behind an OpenAI-compatible server, such as vLLM, llama.cpp or Ollama. It gives text, and nothing else."""
+"""A model behind an OpenAI-compatible server, such as vLLM, llama.cpp or Ollama. It cannot score a given text."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -28,6 +28,8 @@ class Reply:
     written: int
     trimmed: bool
     cut: bool
+    log_probs: tuple[float, ...] = ()
+    """There is one for each token, where they were asked for and the server gives them."""
 
 
 @dataclass(kw_only=True)
@@ -63,36 +65,41 @@ class Chat:
                     raise
         self._refused: set[str] = set()
 
-    def replies(self, tasks: Sequence[Task], temperature: float = 0.0) -> list[Reply]:
+    def replies(self, tasks: Sequence[Task], temperature: float = 0.0, *, log_probs: bool = False) -> list[Reply]:
+        wanted = {"temperature": temperature} | ({"logprobs": True} if log_probs else {})
         pool = ThreadPoolExecutor(self.concurrency)
         try:
-            return list(pool.map(lambda task: self._reply(task, temperature), tasks))
+            return list(pool.map(lambda task: self._reply(task, wanted), tasks))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _reply(self, task: Task, temperature: float) -> Reply:
+    def _reply(self, task: Task, wanted: dict[str, Any]) -> Reply:
         render, passages = task
         trimmed = bool(passages) and len(render(str)) > self.max_prompt_characters
         prompt = render(trimming(render, passages, len, self.max_prompt_characters) if trimmed else str)
         with self._server_errors():
-            done = self._complete(prompt, temperature)
+            done = self._complete(prompt, wanted)
             choice = done.choices[0]
             content = as_text(choice.message.content or "", "content")
             cut = choice.finish_reason == "length"
             read, written = (getattr(done.usage, count, 0) or 0 for count in ("prompt_tokens", "completion_tokens"))
+            tokens = getattr(choice.logprobs, "content", None) if "logprobs" in wanted else None
+            log_probs = tuple(float(token.logprob) for token in tokens or ())
         text = _THINKING.sub("", content).strip()
         thought = _THINKING.match(content) or any(
             getattr(choice.message, name, None) for name in ("reasoning", "reasoning_content")
         )
         if (thought and not text) or (cut and not content):
             raise ServerError(f"{self.model} spent max_new_tokens={self.max_new_tokens} on thinking; raise that key")
-        return Reply(text=text, read=read, written=written, trimmed=trimmed, cut=cut)
+        # They would be those of the thinking too.
+        log_probs = () if thought else log_probs
+        return Reply(text=text, read=read, written=written, trimmed=trimmed, cut=cut, log_probs=log_probs)
 
-    def _complete(self, prompt: str, temperature: float) -> Any:
+    def _complete(self, prompt: str, wanted: dict[str, Any]) -> Any:
         """OpenAI's reasoning models refuse `max_tokens` and any temperature. A refused field is sent no more."""
         while True:
             limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-            fields = {limit: self.max_new_tokens, "temperature": temperature}
+            fields = {limit: self.max_new_tokens, **wanted}
             fields = {name: value for name, value in fields.items() if name not in self._refused}
             try:
                 return self._client.chat.completions.create(
@@ -101,7 +108,7 @@ class Chat:
                     extra_body=self.extra_body,
                     **fields,
                 )
-            except self._openai.BadRequestError as error:
+            except (self._openai.BadRequestError, self._openai.UnprocessableEntityError) as error:
                 text = error.response.text
                 refused = {name for name in fields if name == error.param or f"'{name}'" in text} - {
                     "max_completion_tokens"

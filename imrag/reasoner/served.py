@@ -12,6 +12,7 @@ from imrag.reasoner.prompted import first_step, instructed_prompt
 from imrag.reasoner.prompts import answerer_prompt
 from imrag.types import Monologue
 
+BRIEFLY = "Reply with the answer alone: a name, a few words, yes or no."
 _LABEL = re.compile(r"\A\W*(short )?answer:", re.IGNORECASE)
 # After a word with no space, it is an index in code.
 _MARK = re.compile(r"(?: |(?<!\w))\[(\d+)\]")
@@ -35,8 +36,8 @@ class ServedQuestioner(Chat):
 class ServedAnswerer(Chat):
     def answer(self, monologues: Sequence[Monologue]) -> None:
         for monologue, reply in zip(monologues, _write(self, _briefly, monologues), strict=True):
-            first, _, rest = _LABEL.sub("", reply.text).strip("* \n").partition("\n")
-            monologue.answer, monologue.answer_cut = first.strip("* "), reply.cut and not rest
+            short = short_answer(reply)
+            monologue.answer, monologue.answer_cut = short.text, short.cut
 
     def in_sentences(self, answers: Sequence[tuple[Monologue, Sequence[str]]]) -> list[Reply]:
         """Words each short answer for a person, citing its sources by their numbers from 1."""
@@ -47,13 +48,19 @@ class ServedAnswerer(Chat):
         ]
 
 
+def short_answer(reply: Reply) -> Reply:
+    """Keeps the first line, without a label or Markdown's emphasis."""
+    first, _, rest = _LABEL.sub("", reply.text).strip("* \n").partition("\n")
+    return replace(reply, text=first.strip("* "), cut=reply.cut and not rest)
+
+
 def _step(text: str) -> str:
     """Returns the first line with an action. A chat model likes to explain itself, before and after."""
     return next((line for line in text.splitlines() if parse(first_step(line)).valid), text)
 
 
 def _briefly(monologue: Monologue, show: Show) -> str:
-    return f"Reply with the answer alone: a name, a few words, yes or no.\n{answerer_prompt(monologue, show)}"
+    return f"{BRIEFLY}\n{answerer_prompt(monologue, show)}"
 
 
 def _with_sources(monologue: Monologue, sources: Sequence[str], _: Show) -> str:

@@ -1,0 +1,123 @@
+"""Astute RAG (Wang et al., 2024): pool what the model knows with what was retrieved, consolidate, and choose.
+
+The paper consolidates in one long prompt. Here each passage gets a short one, which a small model can follow too.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from pydantic import PositiveInt
+
+from imrag.data.profiles import holds
+from imrag.models.prompts import Show
+from imrag.protocols import Answering, Refiner, Retriever
+from imrag.reasoner.prompter import Request, prompter_of
+from imrag.types import Monologue, Passage, Question
+
+from .rag import RAG
+
+_DECLINED = re.compile(r"\W*\Z|.*\b(unanswerable|(don.?t|do not) know)\b", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Source:
+    tag: str
+    """It says whether the passage is internal or external, and gives its number."""
+    passage: Passage
+
+
+@dataclass
+class Group:
+    """Its sources agree on one answer."""
+
+    answer: str
+    sources: list[Source] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"{self.answer} ({', '.join(source.tag for source in self.sources)})"
+
+
+@dataclass
+class Pool:
+    monologue: Monologue
+    sources: list[Source]
+    groups: list[Group] = field(default_factory=list)
+
+    def add(self, source: Source, answer: str) -> None:
+        group = next((g for g in self.groups if holds(g.answer, answer) or holds(answer, g.answer)), None)
+        if group is None:
+            self.groups.append(group := Group(answer))
+        group.sources.append(source)
+
+    @property
+    def kept(self) -> list[Source]:
+        return [source for group in self.groups for source in group.sources]
+
+
+@dataclass(kw_only=True)
+class AstuteRAG:
+    retriever: Retriever
+    refiner: Refiner
+    answerer: Answering | None
+    top_k: PositiveInt = 3
+    candidates: PositiveInt = 10
+    iterations: PositiveInt = 1
+
+    def __post_init__(self) -> None:
+        self._model = prompter_of("answerer", self.answerer)
+
+    def run(self, questions: Sequence[Question]) -> list[Monologue]:
+        depth = {"top_k": self.top_k, "candidates": self.candidates}
+        monologues = RAG(retriever=self.retriever, refiner=self.refiner, answerer=None, **depth).run(questions)
+        pools = self.recall(monologues)
+        for _ in range(self.iterations):
+            pools = self.consolidate(pools)
+        requests = [Request(p.monologue, partial(_choose, p), [source.passage for source in p.kept]) for p in pools]
+        for monologue, pool, reply in zip(monologues, pools, self._model.answer(requests), strict=True):
+            monologue.answer, monologue.answer_cut = reply.text, reply.cut
+            monologue.rounds = [replace(monologue.rounds[0], thought="; ".join(map(str, pool.groups)))]
+        return monologues
+
+    def recall(self, monologues: Sequence[Monologue]) -> list[Pool]:
+        """Pools the retrieved passages with one from memory, unless the model admits that it does not know."""
+        pools = []
+        recalled = self._model.write([Request(m, partial(_recall, m.question)) for m in monologues])
+        for monologue, reply in zip(monologues, recalled, strict=True):
+            sources = [Source(f"external {number}", p) for number, p in enumerate(monologue.evidence, 1)]
+            if not _DECLINED.match(reply.text):
+                sources.append(Source(f"internal {len(sources) + 1}", Passage(title="Memory", sentences=(reply.text,))))
+            pools.append(Pool(monologue, sources))
+        return pools
+
+    def consolidate(self, pools: Sequence[Pool]) -> list[Pool]:
+        """Groups the sources by the answer that each gives, and drops those that give none."""
+        requests = [Request(p.monologue, partial(_read, p, s), [s.passage]) for p in pools for s in p.sources]
+        replies, fresh = iter(self._model.answer(requests)), [Pool(pool.monologue, pool.sources) for pool in pools]
+        for pool in fresh:
+            for source in pool.sources:
+                if not _DECLINED.match(answer := next(replies).text):
+                    pool.add(source, answer)
+        return fresh
+
+
+def _recall(question: Question, _: Show) -> str:
+    return (
+        f"Question: {question.text}\nWrite a short passage with facts that answer this question, "
+        'or say "I don\'t know" if you are unsure.\nPassage:'
+    )
+
+
+def _read(pool: Pool, source: Source, show: Show) -> str:
+    latest = [f"Answers so far: {'; '.join(map(str, pool.groups))}"] if pool.groups else []
+    task = 'Read this and answer the question. If the question is unanswerable, say "unanswerable".'
+    return "\n".join([task, *latest, show(source.passage), pool.monologue.question.text])
+
+
+def _choose(pool: Pool, show: Show) -> str:
+    lines = ["Answer the question. Where passages conflict, trust the answer that the most reliable ones confirm."]
+    for group in pool.groups:
+        lines += [f"Passage ({source.tag}): {show(source.passage)}" for source in group.sources]
+        lines.append(f"Proposed answer: {group.answer}")
+    return "\n".join([*lines, f"Question: {pool.monologue.question.text}", "Short answer:"])
