@@ -6,6 +6,7 @@ A launcher may run a job on another machine, so each leaves its outcome in a fil
 import gc
 import os
 import shutil
+import sys
 import traceback
 import uuid
 from collections.abc import Callable, Collection, Sequence
@@ -28,6 +29,8 @@ from imrag.reporting.systems import SWEEP_PAGE
 from imrag.runtime import progress
 from imrag.runtime.files import read_json, write_json
 from imrag.runtime.runs import Run
+
+from .system_files import Systems, expand, with_own_overrides
 
 Task = Callable[[DictConfig], Run | None]
 
@@ -52,7 +55,9 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task, overrides: Se
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_DEDUP_LOGS", "0")
     folder, here = f".outcomes-{uuid.uuid4().hex[:8]}", Path.cwd()
-    parsed = OverridesParser.create().parse_overrides(list(overrides))
+    expanded, systems = expand(overrides)
+    sys.argv = [*(argument for argument in sys.argv if argument not in overrides), *expanded]
+    parsed = OverridesParser.create().parse_overrides(expanded)
     shared = {override.get_key_element() for override in parsed if not override.is_sweep_override()}
 
     @wraps(job)
@@ -61,7 +66,7 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task, overrides: Se
         with suppress(OSError):
             os.chdir(here)
         now = HydraConfig.get()
-        outcome = _attempt(job, composed, shared)
+        outcome = _attempt(job, composed, shared, systems)
         write_json(Path(now.sweep.dir) / folder / f"{now.job.num}.json", outcome)
         if "failure" in outcome:
             raise _JobError(outcome["failure"])
@@ -81,7 +86,7 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task, overrides: Se
     _conclude(outcomes, lost)
 
 
-def _attempt(job: Task, composed: DictConfig, shared: Collection[str]) -> dict[str, Any]:
+def _attempt(job: Task, composed: DictConfig, shared: Collection[str], systems: Systems) -> dict[str, Any]:
     """A job is named by its overrides, less those whose keys all jobs share."""
     now = HydraConfig.get()
     own = [text for text in now.overrides.task if text.partition("=")[0] not in shared]
@@ -92,7 +97,7 @@ def _attempt(job: Task, composed: DictConfig, shared: Collection[str]) -> dict[s
     # The job before may still hold its models in a reference cycle.
     gc.collect()
     try:
-        run = job(composed)
+        run = job(with_own_overrides(composed, systems) if systems else composed)
         return {"evaluated": str(run.folder) if run is not None and run.finished("eval") else None}
     except (ImragError, OSError, OmegaConfBaseException) as error:
         reason = first_line(error)

@@ -1,7 +1,8 @@
 """This stage runs the agent on the questions and writes an evaluation's files."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
@@ -11,6 +12,7 @@ from pydantic import PositiveInt
 
 from imrag.data.splits import fingerprint
 from imrag.errors import ConfigError, RunError
+from imrag.evaluation.changes import GIVEN_NAMES, Change, changed
 from imrag.evaluation.lines import Line, to_line
 from imrag.evaluation.records import to_record
 from imrag.evaluation.results import write_results
@@ -32,6 +34,9 @@ class Evaluate:
 
     split: Literal["eval", "validation"] = "eval"
     chunk_size: PositiveInt = 128
+    change: Change | None = None
+    _originals: dict[str, str] = field(default_factory=dict, init=False)
+    """These are the questions' texts before the change, by which a report pairs them."""
 
     def _examples(self, parts: Parts) -> Sequence[Example]:
         return parts.data.eval if self.split == "eval" else parts.data.validation
@@ -39,7 +44,21 @@ class Evaluate:
     def _groups(self, parts: Parts) -> list[str]:
         return ["agent", *parts.takes("agent"), *(["check"] if parts.check else [])]
 
+    def _change_data(self, parts: Parts, change: Change) -> None:
+        """The corpus and every component are then built from the changed data, so no other stage may share them."""
+        if len(parts.config["stages"]) > 1:
+            raise ConfigError("stages.eval.change is for `imrag eval`; train first, and give it run=DIR")
+        self._originals.update({example.question.id: example.question.text for example in self._examples(parts)})
+        parts.data = changed(parts.data, self.split, change)
+        if change in GIVEN_NAMES and parts.corpus.name not in ("pooled", "distractor"):
+            raise ConfigError(
+                f"stages.eval.change={change} rewrites passages, so it needs corpus=pooled or corpus=distractor, "
+                "and no index or server"
+            )
+
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
+        if self.change:
+            self._change_data(parts, self.change)
         if not self._examples(parts):
             raise ConfigError("there are no validation questions: set data.train and data.validation")
         parts.agent()
@@ -58,7 +77,9 @@ class Evaluate:
 
         def lines_for(chunk: Sequence[Example]) -> list[Line]:
             questions = [example.question for example in chunk]
+            started = time.perf_counter()
             monologues = agent.run(questions)
+            each = (time.perf_counter() - started) / len(questions)
             if [monologue.question for monologue in monologues] != questions:
                 raise RunError("the agent must return one monologue for each question, in order")
             pairs = zip(monologues, chunk, strict=True)
@@ -66,7 +87,15 @@ class Evaluate:
             if parts.check:
                 for record, verdict in zip(records, parts.check(monologues), strict=True):
                     record.support, record.supported = verdict.support, verdict.supported
-            return list(map(to_line, records))
+            return [to_line(record) | {"seconds": each} for record in records]
+
+        seconds: list[float | None] = []
+
+        def untimed(lines: Iterator[Line]) -> Iterator[Line]:
+            """Times are saved with each chunk and in the stage's summary, so that the results repeat to the byte."""
+            for line in lines:
+                seconds.append(line.pop("seconds", None))
+                yield line
 
         lines = in_chunks(examples, lines_for, size=self.chunk_size, folder=work, label="Evaluation")
         used = {group: parts.config[group] for group in self._groups(parts)}
@@ -76,6 +105,7 @@ class Evaluate:
             for key, name in flatten(used)
             if key.endswith(".model") and name
         }
+        retriever = parts.retriever if "retriever" in used else None
         setting = {
             "corpus": corpus.name,
             "corpus_size": corpus.size,
@@ -83,7 +113,7 @@ class Evaluate:
             "synthetic": parts.data.synthetic,
             "split": self.split,
             "agent": with_first_paths(parts.config["agent"]["_target_"]),
-            "ceiling": bool(getattr(agent, "ceiling", False)),
+            "ceiling": any(getattr(part, "ceiling", False) for part in (agent, retriever)),
             "scoring": sorted({example.labels.benchmark for example in examples if example.labels is not None}),
             "models": models,
             "seed": parts.seed,
@@ -91,7 +121,10 @@ class Evaluate:
             "versions": {"imrag": __version__} | {name: version(name) for name in ("torch", "transformers", "bm25s")},
             "question_ids": [example.question.id for example in examples],
         }
+        if self.change:
+            setting |= {"change": self.change, "originals": [self._originals[e.question.id] for e in examples]}
         if ranks.is_main():
             coverage = fmean(covered) if covered else None
-            write_results(out, lines, {"gold_coverage": coverage, "setting": setting}, examples)
-        return {"questions": len(examples)}
+            write_results(out, untimed(lines), {"gold_coverage": coverage, "setting": setting}, examples)
+        timed = [each for each in seconds if each is not None]
+        return {"questions": len(examples), "seconds_per_question": fmean(timed) if timed else None}

@@ -6,16 +6,19 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from imrag.errors import ConfigError
+from imrag.evaluation.changes import GIVEN_NAMES
 from imrag.evaluation.official import KEYS
 from imrag.evaluation.records import REWARD
 from imrag.evaluation.significance import Difference, difference, holm
-from imrag.reporting.systems import System
+from imrag.reporting.systems import VERSUS, System
 from imrag.runtime.terminal import printable
 from imrag.types import Question
 
 METRICS = ("passage_em", "passage_all", "passage_recall", *KEYS)
 DEFAULT_METRICS = ("passage_em", "f1", "em", "sp_f1")
 COSTS = ("rounds", "passages", "tokens")
+SECONDS = "seconds"
+"""Evaluations by earlier releases were not timed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,17 +53,28 @@ class Comparison:
     notes: list[str]
     headings: Mapping[str, str] = field(default_factory=dict)
     """These replace the names of columns and curves."""
+    own_baselines: bool = False
+    """The rows come from a file of systems, and are paired as it says."""
+
+    @property
+    def costs(self) -> list[str]:
+        return [name for name in (*COSTS, SECONDS) if any(name in row.costs for row in self.rows)]
 
 
 def compare(
     systems: Sequence[System],
     *,
     baseline: str | None = None,
-    metrics: Sequence[str] = DEFAULT_METRICS,
+    metrics: Sequence[str] | None = None,
     notes: Sequence[str] = (),
     names: Mapping[str, str] | None = None,
 ) -> Comparison:
-    """Each system is paired with the first baseline that shares a question with it. By default any can be one."""
+    """Each system is paired with the first baseline that shares a question with it. By default any can be one.
+
+    A file of systems names each one's own.
+    """
+    listed = baseline is None and all(system.entry for system in systems)
+    metrics = metrics or (("f1",) if listed and any(_scored(system, "f1") for system in systems) else DEFAULT_METRICS)
     figures = {name for system in systems for record in system.first.results.records for name in record.figures}
     known = [*METRICS, *sorted(name for name in figures if name.startswith(REWARD))]
     if unknown := [name for name in metrics if name not in known]:
@@ -69,10 +83,15 @@ def compare(
     old_names = {new: old for old, new in names.items()}
     candidates = systems if baseline is None else _find("--baseline", old_names.get(baseline, baseline), systems)
     curves = {name for system in systems for step in system.first.curves for name in step}
-    headings = {old: new for old, new in names.items() if old in (*known, *COSTS, "seeds", "n", *curves)}
+    headings = {old: new for old, new in names.items() if old in (*known, *COSTS, SECONDS, "seeds", "n", *curves)}
     _rename(systems, {old: new for old, new in names.items() if old not in headings})
     rows = [Row(system=system, scores=_scores(system, metrics), costs=_costs(system)) for system in systems]
     for row in rows:
+        if listed:
+            if named := _named_baseline(row.system, systems):
+                _pair(row, named)
+                row.mismatches = _mismatches(row.system, named)
+            continue
         other = next((other for other in candidates if _shared(row.system, other)), candidates[0])
         if other is not row.system:
             _pair(row, other)
@@ -83,7 +102,13 @@ def compare(
     for (row, name), p in zip(tests, holm([row.differences[name].p for row, name in tests]), strict=True):
         row.adjusted[name] = p
     shown = [name for name in dict.fromkeys(metrics) if any(name in row.scores for row in rows)]
-    return Comparison(metrics=shown, rows=rows, notes=[*_warnings(rows), *map(printable, notes)], headings=headings)
+    notes = [*_warnings(rows), *map(printable, notes)]
+    return Comparison(metrics=shown, rows=rows, notes=notes, headings=headings, own_baselines=listed)
+
+
+def _named_baseline(system: System, systems: Sequence[System]) -> System | None:
+    wanted = system.table, str(system.entry).partition(VERSUS)[2]
+    return next((other for other in systems if (other.table, str(other.entry).partition(VERSUS)[0]) == wanted), None)
 
 
 def _rename(systems: Sequence[System], names: Mapping[str, str]) -> None:
@@ -135,10 +160,12 @@ def _scores(system: System, metrics: Sequence[str]) -> dict[str, Score]:
 
 def _costs(system: System) -> dict[str, float]:
     records = [record for seed in system.seeds for record in seed.results.records]
+    timed = [seed.seconds for seed in system.seeds if seed.seconds is not None]
     return {
         "rounds": fmean(record.figures["searches"] for record in records),
         "passages": fmean(record.figures["passages"] for record in records),
         "tokens": fmean(r.monologue.usage.prompt_tokens + r.monologue.usage.generated_tokens for r in records),
+        **({SECONDS: fmean(timed)} if timed else {}),
     }
 
 
@@ -159,10 +186,12 @@ def _mismatches(system: System, other: System) -> list[str]:
     ours, theirs, shared = system.first, other.first, _shared(system, other)
     corpora = [side.results.metrics["setting"].get("corpus_hash") for side in (ours, theirs)]
     labels = ((ours.records[question].gold, theirs.records[question].gold) for question in shared)
+    # The two sides of a test of fairness differ in a name, wherever it stands.
+    renamed = {side.results.metrics["setting"].get("change") for side in (ours, theirs)} == GIVEN_NAMES.keys()
     reasons = {
-        "corpus": corpora[0] != corpora[1],
+        "corpus": corpora[0] != corpora[1] and not renamed,
         f"questions ({len(shared)} are shared)": ours.records.keys() != theirs.records.keys(),
-        "labels": any(one and another and one != another for one, another in labels),
+        "labels": any(one and another and one != another for one, another in labels) and not renamed,
     }
     return [f"{system.name} and {other.name} differ in their {what}" for what, holds in reasons.items() if holds]
 
@@ -170,7 +199,10 @@ def _mismatches(system: System, other: System) -> list[str]:
 def _warnings(rows: Sequence[Row]) -> list[str]:
     notes = [f"† Not alike: {reason}" for row in rows for reason in row.mismatches]
     ceilings = [row.system.name for row in rows if row.system.first.results.ceiling]
-    notes += [f"{name} is given the gold passages: a ceiling, not a result" for name in ceilings]
+    if len(ceilings) > 1:
+        notes.append("Each ceiling is given passages that were chosen by the labels, and is not a result")
+    elif ceilings:
+        notes.append(f"{ceilings[0]} is given the gold passages: a ceiling, not a result")
     first_with: dict[str, Row] = {}
     for row in rows:
         if (key := row.system.first.key) and first_with.setdefault(key, row) is not row:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from imrag.reporting.comparison import COSTS, Comparison, Row
+from imrag.reporting.comparison import COSTS, SECONDS, Comparison, Row
 from imrag.reporting.tables import report_tables
 
 _MARKDOWN = re.compile(r"[\\`*>|&~$#]|<(?!0\.\d+\*?$)|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
@@ -30,18 +30,20 @@ def csv_table(comparison: Comparison) -> str:
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     columns = [metric + suffix for metric in comparison.metrics for suffix in _SUFFIXES]
-    writer.writerow(["system", "seeds", "n", *columns, *COSTS, "baseline", "paired", "ceiling", "not_alike"])
+    writer.writerow(["system", "seeds", "n", *columns, *COSTS, "baseline", "paired", "ceiling", "not_alike", SECONDS])
     for row in comparison.rows:
         figures = [figure for metric in comparison.metrics for figure in _figures(row, metric)]
+        figures += [row.costs[name] for name in COSTS]
         writer.writerow(
             [
                 _escape_formula(row.system.name),
                 len(row.system.seeds),
                 len(row.system.first.records),
-                *(None if figure is None else round(figure, 6) for figure in (*figures, *row.costs.values())),
+                *(None if figure is None else round(figure, 6) for figure in figures),
                 *((_escape_formula(row.baseline.name), row.paired) if row.baseline else (None, None)),
                 int(row.system.first.results.ceiling),
                 _escape_formula(". ".join(row.mismatches)),
+                round(row.costs[SECONDS], 6) if SECONDS in row.costs else None,
             ]
         )
     return out.getvalue()

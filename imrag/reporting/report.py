@@ -13,7 +13,7 @@ from rich.text import Text
 
 from imrag.errors import ConfigError
 from imrag.reporting import exports
-from imrag.reporting.comparison import DEFAULT_METRICS, Comparison, compare
+from imrag.reporting.comparison import Comparison, compare
 from imrag.reporting.curves import curves
 from imrag.reporting.latex import latex
 from imrag.reporting.page import page
@@ -48,9 +48,7 @@ def report(
         if out.suffix.lower() not in formats or out.is_dir():
             raise ConfigError(f"--out {out}: name a file that ends in one of {', '.join(formats)}")
     systems, left_out = read_systems(folders)
-    comparison = compare(
-        systems, baseline=baseline, metrics=metrics or DEFAULT_METRICS, notes=[*left_out, *notes], names=names
-    )
+    comparison = compare(systems, baseline=baseline, metrics=metrics, notes=[*left_out, *notes], names=names)
     contents = {out: formats[out.suffix.lower()](comparison) for out in outs}
     console = plain_console()
     for table in report_tables(comparison):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +17,9 @@ from imrag.runtime.terminal import printable
 from imrag.types import Question
 
 SWEEP_PAGE = "sweep.html"
+SYSTEM = "+system"
+"""In a sweep over a file of systems, this override holds a job's name there."""
+VERSUS = " vs "
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +32,7 @@ class Evaluation:
     overrides: dict[str, str] | None
     """Only a job of a sweep has overrides."""
     curves: list[dict[str, float]]
+    seconds: float | None = None
 
     def __post_init__(self) -> None:
         # A monologue without rounds does not name the terms that paid it nothing.
@@ -40,7 +44,9 @@ class Evaluation:
     @cached_property
     def records(self) -> dict[Question, Record]:
         """The key includes the question's text, since FlashRAG numbers every data set's questions alike."""
-        return {record.monologue.question: record for record in self.results.records}
+        records = self.results.records
+        texts = self.results.metrics["setting"].get("originals") or [r.monologue.question.text for r in records]
+        return {replace(r.monologue.question, text=text): r for r, text in zip(records, texts, strict=False)}
 
 
 @dataclass(kw_only=True)
@@ -49,10 +55,17 @@ class System:
 
     name: str
     seeds: list[Evaluation]
+    table: str = ""
+    """Under a file of systems, this holds the other overrides that set it apart, such as its data file."""
 
     @property
     def first(self) -> Evaluation:
         return self.seeds[0]
+
+    @property
+    def entry(self) -> str | None:
+        """Returns its name in a file of systems, if it comes from one."""
+        return (self.first.overrides or {}).get(SYSTEM)
 
 
 def read_systems(paths: Sequence[Path]) -> tuple[list[System], list[str]]:
@@ -68,7 +81,7 @@ def read_systems(paths: Sequence[Path]) -> tuple[list[System], list[str]]:
             groups.append([evaluation])
         else:
             match.append(evaluation)
-    return [System(name=name, seeds=group) for name, group in zip(_names(groups), groups, strict=True)], notes
+    return _named(groups), notes
 
 
 def _is_seed(key: str) -> bool:
@@ -126,10 +139,11 @@ def _read(folder: Path) -> Evaluation:
         family=stage.get("family"),
         overrides={key: value.strip("'") for key, value in pairs if key not in INCIDENTAL_KEYS} if job else None,
         curves=read_lines(log, TypeAdapter(dict[str, StrictFloat]).validate_python) if log.exists() else [],
+        seconds=seconds if isinstance(seconds := stage.get("seconds_per_question"), float) else None,
     )
 
 
-def _names(groups: Sequence[Sequence[Evaluation]]) -> list[str]:
+def _named(groups: Sequence[list[Evaluation]]) -> list[System]:
     """A sweep's job is called by the overrides that set it apart, and anything else by its folder."""
     settings = [
         {k: v for k, v in (group[0].overrides or {}).items() if all((e.overrides or {}).get(k) == v for e in group)}
@@ -137,17 +151,21 @@ def _names(groups: Sequence[Sequence[Evaluation]]) -> list[str]:
     ]
     swept = [own for own, group in zip(settings, groups, strict=True) if group[0].overrides is not None]
     varied = {key for own in swept for key in own if any(other.get(key) != own[key] for other in swept)}
-    names = [
+    tables = [
         " ".join(
             f"{key}={_short_value(key, value, swept)}"
             for key, value in own.items()
-            if key in varied and not _is_seed(key)
+            if key in varied and not _is_seed(key) and key != SYSTEM
         )
         for own in settings
     ]
+    names = [": ".join(filter(None, (table, own.get(SYSTEM)))) for table, own in zip(tables, settings, strict=True)]
     for fallback in (_sweep_name, _common_prefix, lambda group: str(group[0].folder)):
         names = [n if n and names.count(n) == 1 else fallback(group) for n, group in zip(names, groups, strict=True)]
-    return [printable(name) for name in names]
+    return [
+        System(name=printable(name), seeds=group, table=printable(table))
+        for name, group, table in zip(names, groups, tables, strict=True)
+    ]
 
 
 def _short_value(key: str, value: str, settings: Sequence[dict[str, str]]) -> str:

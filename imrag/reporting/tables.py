@@ -1,15 +1,16 @@
 """Builds tables of plain text cells, which each format then escapes in its own way."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from imrag.evaluation.records import REWARD
 from imrag.evaluation.results import Results
 from imrag.evaluation.significance import SMALLEST_P
-from imrag.reporting.comparison import COSTS, Comparison, Row
+from imrag.reporting.comparison import SECONDS, Comparison, Row
 
 _RUN_METRICS = ("passage_em", "passage_all", "f1", "em", "sp_f1", "joint_f1")
 _ALPHA = 0.05
+_DECIMALS = {"tokens": 0, SECONDS: 3}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,32 +47,51 @@ def run_table(evaluations: dict[str, Results]) -> Table:
 
 
 def report_tables(comparison: Comparison) -> list[Table]:
-    """The scores come first, then the differences from each baseline."""
+    """The scores come first, then the differences from each baseline.
+
+    Where each row names its baseline, its differences stand beside its scores, in a table for each setting.
+    """
     metrics, rows = comparison.metrics, comparison.rows
     seeded = any(len(row.system.seeds) > 1 for row in rows)
     rewards = " (rewards are sums per question)" * any(name.startswith(REWARD) for name in metrics)
+    tests = sum(len(row.adjusted) for row in rows)
+    corrected = f"Holm's p over {tests} test{'s' * (tests != 1)} (* under {_ALPHA})"
 
-    def header(*names: str) -> list[str]:
-        return ["", *(comparison.headings.get(name, name) for name in names)]
+    def headings(*names: str) -> list[str]:
+        return [comparison.headings.get(name, name) for name in names]
 
-    tables = [
-        Table(
+    def scores(rows: list[Row]) -> Table:
+        return Table(
             title=f"Percentages{rewards}, with 95% intervals"
             + " or ± the standard deviation over seeds" * seeded
             + ", and cost per question",
-            header=header(*metrics, *COSTS, "seeds", "n"),
-            rows=[[row.label, *(_score(row, name) for name in metrics), *_counts(row)] for row in rows],
+            header=["", *headings(*metrics, *comparison.costs, "seeds", "n")],
+            rows=[[r.label, *(_score(r, name) for name in metrics), *_counts(r, comparison.costs)] for r in rows],
             best=[(place, column) for column, name in enumerate(metrics, 1) for place in _best(rows, name)],
         )
-    ]
-    tests = sum(len(row.adjusted) for row in rows)
-    corrected = f"Holm's p over {tests} test{'s' * (tests != 1)} (* under {_ALPHA})"
+
+    def with_differences(name: str) -> Table:
+        own = [row for row in rows if row.system.table == name]
+        table, opening = scores(own), f"{name}: " * bool(name)
+        return replace(
+            table,
+            title=f"{opening}{table.title}. Differences are paired, with {corrected}",
+            header=[*table.header, *(f"{heading} difference" for heading in headings(*metrics))],
+            rows=[
+                [label.removeprefix(opening), *cells, *(_difference(row, metric) for metric in metrics)]
+                for row, (label, *cells) in zip(own, table.rows, strict=True)
+            ],
+        )
+
+    if comparison.own_baselines:
+        return list(map(with_differences, dict.fromkeys(row.system.table for row in rows)))
+    tables = [scores(rows)]
     for name in dict.fromkeys(row.baseline.name for row in rows if row.baseline):
         others = [row for row in rows if row.baseline and row.baseline.name == name]
         tables.append(
             Table(
                 title=f"Paired differences from {name}, with 95% intervals and {corrected}",
-                header=header(*metrics, "n"),
+                header=["", *headings(*metrics, "n")],
                 rows=[
                     [row.label, *(_difference(row, metric) for metric in metrics), str(row.paired)] for row in others
                 ],
@@ -98,8 +118,8 @@ def _score(row: Row, metric: str) -> str:
     return f"{_number(score.mean, '', metric)} ± {_number(score.std, '', metric)}"
 
 
-def _counts(row: Row) -> list[str]:
-    costs = [f"{row.costs[name]:.{0 if name == 'tokens' else 2}f}" for name in COSTS]
+def _counts(row: Row, names: list[str]) -> list[str]:
+    costs = [f"{row.costs[name]:.{_DECIMALS.get(name, 2)}f}" if name in row.costs else "-" for name in names]
     return [*costs, str(len(row.system.seeds)), str(len(row.system.first.records))]
 
 

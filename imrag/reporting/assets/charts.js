@@ -70,7 +70,8 @@ function drawScatter() {
   const [metric, cost] = [byId("quality").value, byId("cost").value];
   const dots = summary.systems.flatMap((system, number) => {
     const score = system.scores[metric]?.map((value) => 100 * value);
-    return score ? [{ name: system.name, colour: systemColour(number), cost: system.costs[cost], score }] : [];
+    const dot = { name: system.name, colour: systemColour(number), cost: system.costs[cost], score };
+    return score && cost in system.costs ? [dot] : [];
   });
   if (!dots.length) return byId("scatter").replaceChildren(quiet("These questions have no labels."));
   const draw = (x, y) =>
