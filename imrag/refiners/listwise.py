@@ -11,7 +11,7 @@ from pydantic import Field
 from imrag.models.chat import Chat
 from imrag.models.prompts import Show, Task
 from imrag.protocols import Search
-from imrag.refiners.writer import Writer
+from imrag.retrieval.writer import Writer
 from imrag.runtime import progress
 from imrag.types import Hit
 

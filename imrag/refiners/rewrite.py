@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 
 from imrag.models.prompts import Show
 from imrag.protocols import Search
-from imrag.refiners.writer import Writer
+from imrag.retrieval.writer import Writer
 from imrag.types import Hit, Passage
 
 

@@ -1,6 +1,5 @@
 """Sentence selection: the best candidates, cut down to the sentences that bear on the search."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,9 +9,8 @@ from imrag.models.pair_scorer import PairScorer
 from imrag.models.pool import Models
 from imrag.protocols import Search
 from imrag.refiners.cross_encoder import question_and_query
+from imrag.retrieval.sentences import sentences_of
 from imrag.types import Hit, Passage
-
-_SENTENCE_END = re.compile(r"(?<=[a-z\d)\"][.!?])\s+(?=[A-Z\"])")
 
 
 class SentenceSelector:
@@ -41,19 +39,14 @@ class SentenceSelector:
         ]
 
     def _pairs(self, search: Search, hit: Hit) -> list[tuple[str, str]]:
-        sentences = _sentences_of(hit.passage)
+        sentences = sentences_of(hit.passage)
         later = sentences[1:] if len(sentences) > self._sentences else ()
         return [(question_and_query(search), f"{hit.passage.heading}: {sentence.strip()}") for sentence in later]
 
     def _shorten(self, hit: Hit, scores: list[float]) -> Hit:
         if not scores:
             return hit
-        first, *later = _sentences_of(hit.passage)
+        first, *later = sentences_of(hit.passage)
         best = sorted(sorted(range(len(later)), key=lambda number: -scores[number])[: self._sentences - 1])
         kept = (first, *(later[number] for number in best))
         return replace(hit, passage=Passage(title=hit.passage.title, sentences=kept, source=hit.passage.whole))
-
-
-def _sentences_of(passage: Passage) -> Sequence[str]:
-    """Text without boundaries is cut by a guess, which decides what is shown and never a supporting fact's number."""
-    return _SENTENCE_END.split(passage.sentences[0]) if len(passage.sentences) == 1 else passage.sentences

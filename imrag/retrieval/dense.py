@@ -51,8 +51,11 @@ class Dense:
 
     def retrieve(self, searches: Sequence[Search], k: int) -> list[list[Hit]]:
         queries = list(dict.fromkeys(search.query for search in searches if search.query.strip()))
-        vectors = dict(zip(queries, self._encoder.queries(queries), strict=True))
+        vectors = dict(zip(queries, self._vectors(queries), strict=True))
         return [self._finder_for(s.question)(vectors[s.query], s, k) if s.query in vectors else [] for s in searches]
+
+    def _vectors(self, queries: Sequence[str]) -> Array:
+        return self._encoder.queries(queries)
 
     def _in_memory(self, passages: Sequence[Passage]) -> Finder:
         """A question's own few paragraphs are searched exactly, whatever the structure."""

@@ -21,11 +21,14 @@ class Hybrid:
 
     def retrieve(self, searches: Sequence[Search], k: int) -> list[list[Hit]]:
         rankings = [retriever.retrieve(searches, max(k, self.depth)) for retriever in (self.sparse, self.dense)]
-        return [self._fuse(lists)[:k] for lists in zip(*rankings, strict=True)]
+        return [fuse(lists, self.offset)[:k] for lists in zip(*rankings, strict=True)]
 
-    def _fuse(self, lists: Sequence[Sequence[Hit]]) -> list[Hit]:
-        scores: dict[Passage, float] = defaultdict(float)
-        for hits in lists:
-            for rank, hit in enumerate(hits, 1):
-                scores[hit.passage] += 1 / (self.offset + rank)
-        return sorted((Hit(passage=p, score=score) for p, score in scores.items()), key=lambda hit: -hit.score)
+
+def fuse(lists: Sequence[Sequence[Hit]], offset: float) -> list[Hit]:
+    """A passage that the lists show in different excerpts is one hit, with the first of them."""
+    scores: dict[Passage, float] = defaultdict(float)
+    shown: dict[Passage, Passage] = {}
+    for hits in lists:
+        for rank, hit in enumerate(hits, 1):
+            scores[shown.setdefault(hit.passage.whole, hit.passage)] += 1 / (offset + rank)
+    return sorted((Hit(passage=p, score=score) for p, score in scores.items()), key=lambda hit: -hit.score)

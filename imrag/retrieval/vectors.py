@@ -30,7 +30,11 @@ class Encoder:
         return self._embed([self.query_prefix + text for text in texts])
 
     def passages(self, passages: Sequence[Passage]) -> Array:
-        return self._embed([self.passage_prefix + str(passage) for passage in passages])
+        return self.texts([str(passage) for passage in passages])
+
+    def texts(self, texts: Sequence[str]) -> Array:
+        """Embeds them as passages, not as queries."""
+        return self._embed([self.passage_prefix + text for text in texts])
 
     def _embed(self, texts: list[str]) -> Array:
         vectors = self.model.encode(
