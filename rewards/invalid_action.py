@@ -6,6 +6,8 @@ from imrag.types import Labels, Monologue, Payout, StopReason
 
 
 class InvalidAction:
+    needs_labels = False
+
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]:
         return [
             Payout(

@@ -9,6 +9,8 @@ from imrag.types import Labels, Monologue, Payout
 class Repetition:
     """Charges one for each repeated term, and one more for a repeated pair of words."""
 
+    needs_labels = False
+
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]:
         return [
             Payout(rounds=tuple(-_repeats(round_.query, monologue.question.text) for round_ in monologue.rounds))

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, cast
 
 from pydantic import NonNegativeInt, PositiveFloat
 
-from imrag.data.splits import fingerprint, labels_of, training_examples
+from imrag.data.splits import Splits, fingerprint, labels_of, training_examples
 from imrag.errors import ConfigError, DataError
 from imrag.reasoner.questioner import Questioner
+from imrag.runtime import progress
 from imrag.training.monitor import Progress
 from imrag.training.reinforcement import reinforce
-from imrag.training.rollouts import Environment
+from imrag.training.rollouts import Environment, RewardMix
 from imrag.training.trl_grpo import TRLGRPO, reinforce_with_trl
 
 from ..runner.parts import Parts
@@ -46,16 +47,9 @@ class Reinforce:
             )
         if isinstance(parts.algorithm, TRLGRPO) and cast(Questioner, parts.questioner).model.encoder_decoder:
             raise ConfigError("algorithm=trl_grpo needs a decoder-only Questioner, such as questioner=smollm2_lora")
-        if environment.rewards.needs("gold") and (
-            bare := [e for e in parts.data.train if e.labels and not e.labels.keys]
-        ):
-            raise DataError(
-                f"data.train: question {bare[0].question.id} names no gold passage, which the reward needs; "
-                "experiment=own_answers, reward=answer_probability and reward=outcome need none"
-            )
-        with_gold_text = environment.rewards.needs("gold_text")
-        training_examples(parts.data, with_gold_text=with_gold_text)
-        labels_of(parts.data.validation, with_gold_text=with_gold_text)
+        if environment.rewards.needs("notes") and not getattr(parts.questioner, "takes_notes", False):
+            raise ConfigError("the reward reads notes; add questioner=notes agent=im_rag_notes")
+        _check_questions(parts.data, environment.rewards)
         return search_inputs(parts, refined=self.use_refiner) | {
             "algorithm": parts.config["algorithm"],
             "reward": parts.reward_terms(),
@@ -87,3 +81,20 @@ class Reinforce:
             out=out,
         )
         return {"steps": state.step, "best_step": state.best_step}
+
+
+def _check_questions(data: Splits, rewards: RewardMix) -> None:
+    if data.train and not rewards.needs("labels"):
+        return
+    if rewards.needs("gold") and (bare := [e for e in data.train if e.labels and not e.labels.keys]):
+        raise DataError(
+            f"data.train: question {bare[0].question.id} names no gold passage, which the reward needs; "
+            "experiment=own_answers, reward=answer_probability and reward=outcome need none"
+        )
+    with_gold_text = rewards.needs("gold_text")
+    labels = labels_of(training_examples(data, with_gold_text=with_gold_text))
+    labels_of(data.validation, with_gold_text=with_gold_text)
+    if rewards.needs("triples") and (without := sum(not label.triples for label in labels)):
+        if without == len(labels):
+            raise DataError("data.train: the reward needs triples, such as 2WikiMultihopQA's 'evidences'; it has none")
+        progress.warn(f"data.train: {without} of {len(labels)} questions have no triples, and earn nothing for them")

@@ -16,14 +16,16 @@ from imrag.types import Example, Labels, Monologue, Payout, StopReason, Transiti
 if TYPE_CHECKING:
     from imrag.reasoner.questioner import Questioner
 
+_NO_LABELS = Labels(answer="", supporting_facts=(), gold=())
+
 
 @dataclass(frozen=True)
 class RewardMix:
     terms: Mapping[str, tuple[float, Reward]]
 
     def needs(self, what: str) -> bool:
-        """A reward declares `needs_answers`, `needs_gold` or `needs_gold_text` as a class attribute."""
-        return any(getattr(reward, f"needs_{what}", False) for _, reward in self.terms.values())
+        """A reward declares `needs_gold` and the like as class attributes. It needs labels unless it says not."""
+        return any(getattr(reward, f"needs_{what}", what == "labels") for _, reward in self.terms.values())
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[dict[str, Payout]]:
         """Returns each term's weighted payout for each monologue."""
@@ -117,7 +119,7 @@ class Environment:
         return [groups[place] for place in sorted(groups)]
 
     def play(self, examples: Sequence[Example], temperature: float, cap: int | None = None) -> list[Episode]:
-        labels = labels_of(examples)
+        labels = labels_of(examples) if self.rewards.needs("labels") else [e.labels or _NO_LABELS for e in examples]
         monologues = self.agent.search([example.question for example in examples], temperature, cap)
         if self.stop_at_progress is not None:
             _, tracker = self.rewards.terms["progress"]

@@ -1,0 +1,16 @@
+# A language model's verdicts, which need no labels.
+defaults:
+  - costs
+  - _self_
+
+round_cost:
+  weight: 0.1
+judge:
+  _target_: imrag.rewards.judge.Judge
+  weight: 1.0
+  writer:
+    _target_: imrag.retrieval.writer.CachedWriter
+    model: google/flan-t5-base
+    max_prompt_tokens: 384
+    max_new_tokens: 4
+    batch_size: 16
