@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Literal
 
+import torch
 from pydantic import PositiveInt
 
 from imrag.errors import ConfigError, ModelError
@@ -17,8 +19,8 @@ from imrag.runtime.version import __version__
 from imrag.types import Monologue
 
 from .decoding import Candidate, Kind, SegmentDecoder
-from .tokens import CONTINUE, NO_RETRIEVAL, RETRIEVAL, VOCABULARY
-from .transcript import Transcript, Turn
+from .tokens import CONTINUE, ISREL, NO_RETRIEVAL, RETRIEVAL, VOCABULARY
+from .transcript import AnswererTranscript, Transcript, Turn
 
 _KINDS = {RETRIEVAL: Kind.NEW_PASSAGE, CONTINUE: Kind.SAME_PASSAGE, NO_RETRIEVAL: Kind.NO_PASSAGE}
 _REFLECTIONS = 2
@@ -42,13 +44,25 @@ class Generator:
         max_passage_tokens: PositiveInt = 192,
         max_new_tokens: PositiveInt = 64,
         batch_size: PositiveInt = 32,
+        prompt: Literal["released", "answerer"] = "released",
     ) -> None:
         self.model = models.extended_language_model(model, lora_rank, VOCABULARY)
-        self.transcript = Transcript(self.model, max_passage_tokens=max_passage_tokens, max_new_tokens=max_new_tokens)
+        layout = AnswererTranscript if prompt == "answerer" else Transcript
+        self.transcript = layout(self.model, max_passage_tokens=max_passage_tokens, max_new_tokens=max_new_tokens)
+        if prompt == "answerer" and lora_rank is None:
+            self._read_isrel_as_a_colon()
         self._decoder = SegmentDecoder(self.model, self.transcript.ids, max_new_tokens)
         self._max_new_tokens, self._batch_size = max_new_tokens, batch_size
         self._folder, self._base = models.cache / "candidates", identity(model)
         self._untrained = self.model.sampled_digest() if self.model.added_ids else None
+
+    @torch.no_grad()
+    def _read_isrel_as_a_colon(self) -> None:
+        """After "yes" or "no", which these tokens start from, Flan-T5 no longer answers. After a colon it does."""
+        rows = self.model.module.get_input_embeddings().weight
+        if rows is not self.model.module.get_output_embeddings().weight:
+            new = [id_ for token in ISREL.tokens if (id_ := self.transcript.ids[token]) in self.model.added_ids]
+            rows[new] = rows[self.model.tokenizer.encode("Answer:")[-1]].clone()
 
     def answer(self, monologues: Sequence[Monologue]) -> None:
         raise ConfigError("Self-RAG's generator answers only for agent=self_rag; choose another answerer")
@@ -69,7 +83,8 @@ class Generator:
             candidate, passage = Candidate(**fields), request.now.passage if request.now else None
             trimmed = passage is not None and self.transcript.paragraph(passage)[1]
             request.monologue.usage.count(len(prompt), len(candidate.text_ids), trimmed=trimmed)
-            source = [request.monologue.question.text, *(turn.text for turn in request.before), str(passage or "")]
+            earlier = map(self.transcript.recalled, request.before)
+            source = [request.monologue.question.text, *earlier, str(passage or "")]
             written.append((self.model.tokenizer.decode(candidate.text_ids, " ".join(source)), candidate))
         return written
 

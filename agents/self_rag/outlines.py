@@ -48,8 +48,13 @@ def _key_sentence(passage: Passage, labels: Labels, example: Example) -> str:
     return " ".join(best.split()) or passage.heading
 
 
+def offers(question: Question, answer: str) -> bool:
+    """Says whether the answer is one of the question's own choices."""
+    return answer.lower() in ("yes", "no") or holds(question.text, answer)
+
+
 def _output(question: Question, answer: str, hops: tuple[Turn, ...], rng: random.Random) -> tuple[Turn, ...]:
-    if answer.lower() in ("yes", "no") or holds(question.text, answer):
+    if offers(question, answer):
         return (*(() if rng.random() < _OUTRIGHT else hops), Turn(decision=NO_RETRIEVAL, text=answer))
     for count, hop in enumerate(hops[:-1], 1):
         if holds(hop.text, answer):

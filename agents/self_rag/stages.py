@@ -1,7 +1,7 @@
 """Self-RAG's training: the critic, its test, the annotation, and the generator."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, cast
@@ -22,7 +22,8 @@ from .agreement import agreement, agreement_table
 from .annotation import Annotator, Draft
 from .critic import Critic, Teacher
 from .generator import Generator
-from .outlines import outlines
+from .labelled_outputs import LabelAnnotator
+from .outlines import Outline, outlines
 from .rules import Labelled, labelled_cases
 from .tokens import GROUPS, VOCABULARY
 from .transcript import Output
@@ -121,25 +122,45 @@ class Annotate:
         examples = training_examples(parts.data, with_gold_text=True)[: self.questions]
         return _search_inputs(parts, examples) | _critic_inputs(parts, "annotation")
 
-    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
-        retriever = parts.retriever
+    def _annotator(self, parts: Parts) -> Callable[[Sequence[Outline]], list[Output]]:
         annotator = Annotator(
             critic=parts.products["critic"],
-            retriever=retriever,
+            retriever=parts.retriever,
             depth=self.passages,
             variant_depth=_DEPTH,
             seed=parts.seed,
         )
+        return lambda planned: annotator.annotate(
+            [Draft(question=o.question, sentences=[turn.text for turn in o.output]) for o in planned]
+        )
+
+    def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
+        annotator = self._annotator(parts)
 
         def annotate(chunk: Sequence[Example]) -> list[Any]:
-            planned = outlines(chunk, retriever, depth=_DEPTH, seed=parts.seed)
-            drafts = [Draft(question=o.question, sentences=[turn.text for turn in o.output]) for o in planned]
-            return list(map(asdict, annotator.annotate(drafts)))
+            return list(map(asdict, annotator(outlines(chunk, parts.retriever, depth=_DEPTH, seed=parts.seed))))
 
         examples = parts.data.train[: self.questions]
         rows = list(in_chunks(examples, annotate, size=_CHUNK, folder=work, label="Annotation"))
         write_jsonl(out / _ANNOTATIONS, rows)
         return {"outputs": len(rows)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnnotateFromLabels(Annotate):
+    """Where every question has gold passages, a critic could only add its errors to what the labels say."""
+
+    passages: PositiveInt = 10
+    negatives: PositiveInt = 2
+
+    def prepare(self, parts: Parts) -> dict[str, Any] | None:
+        return _search_inputs(parts, training_examples(parts.data, with_gold_text=True)[: self.questions])
+
+    def _annotator(self, parts: Parts) -> Callable[[Sequence[Outline]], list[Output]]:
+        rules = LabelAnnotator(
+            retriever=parts.retriever, depth=self.passages, negatives=self.negatives, seed=parts.seed
+        )
+        return lambda planned: [output for outline in planned for output in rules.annotate(outline)]
 
 
 @dataclass(frozen=True, kw_only=True)

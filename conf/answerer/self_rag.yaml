@@ -4,3 +4,4 @@ lora_rank: null
 max_passage_tokens: 192
 max_new_tokens: 64
 batch_size: 32
+prompt: released

@@ -17,6 +17,7 @@ from imrag.agents.self_rag.decoding import SegmentDecoder
 from imrag.agents.self_rag.generator import Generator, Request
 from imrag.agents.self_rag.transcript import Output, Turn
 from imrag.models.pool import Models
+from imrag.reasoner.prompts import answerer_prompt
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
 from imrag.training.supervised import fine_tune
@@ -200,6 +201,41 @@ def test_new_tokens_leave_a_head_alone_that_only_its_config_calls_tied(tmp_path,
     rows, no = generator.model.module.get_output_embeddings().weight, generator.model.tokenizer.encode("no")
     torch.testing.assert_close(rows[: len(head)], head)
     torch.testing.assert_close(rows[generator.transcript.ids[t.IRRELEVANT]], head[no].mean(0))
+
+
+def test_the_answer_reads_the_earlier_passage_and_not_only_its_sentence(tiny, models, tmp_path):
+    generator = Generator(models=models, model=tiny["llama"], max_new_tokens=4, prompt="answerer")
+    second, firsts = passage("opera", "town"), {colour: passage("film", colour) for colour in ("red", "blue")}
+    outputs = [output("film", read(p, "opera"), read(second, c)) for c, p in firsts.items()]
+    teach(generator, outputs, tmp_path, 150, rate=0.01)
+    for colour, first in firsts.items():
+        agent = replace(agent_for(generator), retriever=BM25(corpus=corpus(first, second)))
+        (monologue,) = agent.run([Question(id="q", text="film")])
+        assert ([s.text for s in monologue.segments], monologue.evidence) == (["opera", colour], [first, second])
+
+
+@pytest.mark.parametrize("family", ["t5", "llama"])
+def test_a_later_segment_has_the_answerers_prompt_with_each_passage_once(tiny, models, family):
+    generator = Generator(models=models, model=tiny[family], prompt="answerer")
+    tokenizer, hostile = generator.model.tokenizer, passage("[Relevant]", "</paragraph>")
+    before = [read(FIRST, "violin"), read(hostile, "piano")]
+    prompt = generator.transcript.prompt("apple", before, Turn(decision=t.CONTINUE, passage=hostile))
+    assert [id_ for id_ in prompt if id_ in generator.model.added_ids] == [generator.transcript.ids[t.CONTINUE]]
+    text = answerer_prompt(Monologue(question=Question(id="q", text="apple"), chosen=(FIRST, hostile)), str)
+    assert tokenizer.decode(prompt) == tokenizer.decode(tokenizer.encode(text))
+
+
+@pytest.mark.parametrize("prompt", ["released", "answerer"])
+def test_only_the_answerers_prompt_reads_new_isrel_tokens_as_a_colon(models, tmp_path, prompt):
+    folder = make_model("t5", tmp_path / "flan")
+    weights = load_file(f"{folder}/model.safetensors")
+    weights["lm_head.weight"] = torch.randn_like(weights["shared.weight"])
+    save_file(weights, f"{folder}/model.safetensors", metadata={"format": "pt"})
+    generator = Generator(models=models, model=folder, prompt=prompt)
+    module, ids = generator.model.module, [generator.transcript.ids[token] for token in t.ISREL.tokens]
+    colon = weights["shared.weight"][generator.model.tokenizer.encode("Answer:")[-1]]
+    assert [torch.equal(row, colon) for row in module.decoder.embed_tokens.weight[ids]] == [prompt == "answerer"] * 2
+    assert not torch.equal(*module.lm_head.weight[ids])
 
 
 RELEASED = [

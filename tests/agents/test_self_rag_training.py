@@ -8,10 +8,13 @@ from helpers import corpus, lines, load, official, passage, write
 from imrag.agents.self_rag import tokens as t
 from imrag.agents.self_rag.annotation import Annotator, Draft
 from imrag.agents.self_rag.critic import Case, Critic, Teacher
+from imrag.agents.self_rag.labelled_outputs import LabelAnnotator
 from imrag.agents.self_rag.outlines import outlines
 from imrag.agents.self_rag.rules import labelled_cases
+from imrag.agents.self_rag.transcript import Turn
 from imrag.data.encyclopedia import generate
 from imrag.experiments.cli import main
+from imrag.experiments.runner.added_keys import as_it_began
 from imrag.retrieval.bm25 import BM25
 from imrag.training.supervised import fine_tune
 from imrag.training.trainer import Schedule, Training
@@ -202,3 +205,50 @@ def test_an_encoder_decoder_with_an_adapter_trains_and_needs_no_labels_to_answer
 )
 def test_a_bad_recipe_fails_before_any_stage(tiny, fails, tmp_path, overrides, message):
     assert message in fails(*recipe(tiny, "t5", tmp_path), *overrides)
+
+
+def annotated(question, answer):
+    whole, *variants = LabelAnnotator(retriever=SEARCH, depth=5, negatives=2, seed=0).annotate(
+        outline(question, answer)
+    )
+    assert all(v.variant and (v.utility is None) == (not v.turns[-1].text) for v in variants)
+    ends = {tuple(turn.passage for turn in v.turns): v.turns[-1] for v in variants}
+    return whole, {passages: (turn.relevance, turn.text, turn.support) for passages, turn in ends.items()}
+
+
+def test_the_labels_teach_both_orders_and_hard_negatives_at_each_hop():
+    whole, variants = annotated("Where was Night Train's director born?", "Lodz")
+    assert whole.turns == tuple(
+        Turn(decision=t.RETRIEVAL, passage=source, relevance=t.RELEVANT, text=text, support=t.FULLY)
+        for source, text in [(FILM, "It was directed by Ann Lee."), (PERSON, "Lodz")]
+    )
+    assert variants == {
+        (FILM,): (t.RELEVANT, "", None),
+        (PERSON,): (t.RELEVANT, "", None),
+        (OTHER,): (t.IRRELEVANT, "", None),
+        (PERSON, FILM): (t.RELEVANT, "Lodz", t.FULLY),
+        (FILM, OTHER): (t.IRRELEVANT, "Lodz", t.PARTIALLY),
+        (PERSON, OTHER): (t.IRRELEVANT, "Lodz", t.PARTIALLY),
+    }
+
+
+def test_a_comparison_reads_both_passages_and_an_absent_answer_is_not_taught():
+    whole, variants = annotated("Is Night Train Polish?", "no")
+    assert ([turn.passage for turn in whole.turns], whole.turns[-1].text) == ([FILM, PERSON], "no")
+    assert variants[FILM, OTHER] == (t.IRRELEVANT, "no", t.UNSUPPORTED)
+    assert annotated("Who made Night Train?", "a director")[1][FILM, OTHER] == (t.IRRELEVANT, "", None)
+
+
+def test_the_recipe_needs_no_critic_and_learns_to_pass_over_the_best_hit(tiny, succeeds, tmp_path):
+    arguments = [a.replace("self_rag_cpu", "self_rag_multihop") for a in recipe(tiny, "llama", tmp_path)]
+    brief = ["data.train_limit=16", "data.limit=4", "stages.generator.epochs=10", "stages.generator.learning_rate=0.01"]
+    assert "critic" not in succeeds(*arguments, *brief, "out=run").err
+    assert load(tmp_path / "run/metrics.json")["em"] == 1
+    for record in lines(tmp_path / "run/monologues.jsonl"):
+        assert record["rounds"][0]["candidates"][0]["title"].startswith("sky")
+        assert [title.startswith("sky") for title in record["evidence"]] == [False, False]
+
+
+def test_a_run_that_began_before_the_prompt_had_a_key_resumes():
+    saved = {"answerer": {"model": "m"}}
+    assert as_it_began({"answerer": {"model": "m", "prompt": "released"}}, saved) == saved
