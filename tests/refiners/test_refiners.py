@@ -7,13 +7,14 @@ from imrag.data.encyclopedia import generate
 from imrag.index.corpus import pooled
 from imrag.protocols import Search
 from imrag.reasoner.citations import cite
-from imrag.refiners import listwise, writer
+from imrag.refiners import listwise
 from imrag.refiners.chain import Chain
 from imrag.refiners.cross_encoder import CrossEncoderRefiner
 from imrag.refiners.cues import LINK, PLAIN, cues
 from imrag.refiners.rewrite import Rewriter
 from imrag.refiners.sentences import SentenceSelector
 from imrag.refiners.trained import TrainedRefiner
+from imrag.retrieval import writer
 from imrag.retrieval.bm25 import BM25
 from imrag.training.ranking import LabelledRound, train_refiner
 from imrag.training.supervised import fine_tune
