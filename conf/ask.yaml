@@ -1,5 +1,6 @@
 defaults:
   - pretrained
+  - vision: null
   - _self_
 
 hydra:
@@ -18,5 +19,6 @@ hydra:
         run=DIR      a trained agent (default: one of pretrained models)
         within=PATH  search only this file or folder of the indexed one; may be repeated
         check=none   do not check that the evidence supports the answer
+        vision=NAME  what reads the index's pictures, if it has any: smolvlm (default), openai or none
 
       The agent's groups and keys work as in `imrag eval`; --cfg job prints them.

@@ -8,6 +8,7 @@ defaults:
 shard_size: 100000
 passage_length: null
 replace: false
+pictures: null
 
 hydra:
   help:
@@ -26,5 +27,6 @@ hydra:
         out=DIR          where the index goes (default: the cache, where corpus.path=PATH finds it)
         retriever=NAME   bm25, dense or hybrid; add --cfg job to see its keys
         passage_length=N the most characters in a passage of a document (default: as before, or 600)
+        pictures=true    index pictures too, with SigLIP or the encoder that you name (default: as before, or false)
         replace=true     let PATH take the place of the other documents that `out` holds
         shard_size=N     passages between saves

@@ -1,5 +1,6 @@
 defaults:
   - pretrained
+  - vision: null
   - _self_
 
 host: 127.0.0.1

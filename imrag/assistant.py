@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from imrag.answer import Answer as Answer
 from imrag.answer import Citation as Citation
@@ -29,6 +29,11 @@ _TURNS, _TITLES = 8, 3
 
 History = Sequence[Answer | Mapping[str, object] | tuple[str, str]]
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+class Pictures(Protocol):
+    def __call__(self, monologue: Monologue, *, settled: bool) -> Monologue | None:
+        """Returns the monologue with a round that kept pictures, and a new answer. None leaves the answer as it is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,9 +98,11 @@ class Assistant:
         check: "Callable[[Sequence[Monologue]], list[Verdict]] | None",
         files: Collection[str] | None = None,
         source: Path | None = None,
+        pictures: Pictures | None = None,
     ) -> None:
         """`files` are the index's, and `source` is what it was built from, where they are known."""
         self._agent, self._check, self._files, self._source = agent, check, files, source
+        self._pictures = pictures
         # Roles that share a base switch its adapter.
         self._turn = threading.RLock()
 
@@ -125,7 +132,20 @@ class Assistant:
             is_checked = self._check and all(monologue.answer is not None for monologue in monologues)
             verdicts = self._check(monologues) if self._check and is_checked else [None] * len(monologues)
             judged = zip(requests, monologues, verdicts, strict=True)
-            return self._worded([_answer(*parts, self._source) for parts in judged])
+            answers = [_answer(*parts, self._source) for parts in judged]
+            seen = [self._from_pictures(*pair) for pair in zip(requests, answers, strict=True)]
+            worded = iter(self._worded([answer for answer, other in zip(answers, seen, strict=True) if other is None]))
+            return [other or next(worded) for other in seen]
+
+    def _from_pictures(self, request: Request, answer: Answer) -> Answer | None:
+        """The check reads only text, so it gives no verdict on this answer."""
+        if self._pictures is None or answer.text is None:
+            return None
+        if (monologue := self._pictures(answer.monologue, settled=bool(answer.supported))) is None:
+            return None
+        if request.on_round is not None:
+            request.on_round(monologue.rounds[-1])
+        return _answer(request, monologue, None, self._source)
 
     def _question(self, id_: str, request: Request) -> Question:
         if self._files is not None:

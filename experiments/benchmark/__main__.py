@@ -20,7 +20,7 @@ from . import start_up
 from .turns import Row
 
 _PARTS = ("training", "evaluation", "engines", "start-up", "limit", "growth")
-_OTHERS = ("bm25", "declining", "documents")
+_OTHERS = ("bm25", "declining", "documents", "pictures")
 _FEW_QUESTIONS = 64
 
 

@@ -21,7 +21,7 @@ from ..runner.overrides import FLAGS_WITH_A_VALUE, names_a_file
 from ..runner.parts import GROUPS, HARDWARE
 
 _OVERRIDE = re.compile(r"[+~]*([A-Za-z_]\w*)[\w.@/]*=|~\w\S*$")
-_KEYS = (*GROUPS, "check", "run", "index", "checkpoint", "trust_run", "cache", "seed", "within", *HARDWARE)
+_KEYS = (*GROUPS, "check", "vision", "run", "index", "checkpoint", "trust_run", "cache", "seed", "within", *HARDWARE)
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -57,7 +57,7 @@ def _signs_of_a_question(text: str) -> tuple[bool, ...]:
 
 
 def _ask(question: str | None, within: Sequence[str], composed: DictConfig, *, as_json: bool) -> None:
-    config = resolved(composed)
+    config = resolved(composed, also=["vision"])
     if question is not None and config["precision"] == "auto":
         # One question does not repay the time that quantising takes.
         config["precision"] = None

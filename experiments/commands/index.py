@@ -15,6 +15,7 @@ from imrag.index import documents, manifest, writer
 from imrag.index.corpus import from_index, index_of
 from imrag.index.documents import holds_documents
 from imrag.index.folder import Index
+from imrag.index.pictures import is_picture
 from imrag.reporting.report import plain_console
 from imrag.runtime import progress
 from imrag.runtime.addresses import is_served
@@ -26,7 +27,7 @@ from ..runner.components import checked, components_in, resolve_paths, validate_
 from ..runner.launch import launch
 from ..runner.parts import HARDWARE, Parts
 
-_KEYS = ("out", "cache", "seed", *HARDWARE, "shard_size", "passage_length", "replace", "retriever")
+_KEYS = ("out", "cache", "seed", *HARDWARE, "shard_size", "passage_length", "replace", "retriever", "pictures")
 _CHANGES = ("added", "changed", "unchanged", "removed", "skipped")
 
 
@@ -58,6 +59,7 @@ def _index(path: Path | None, composed: DictConfig) -> None:
     resolve_paths(config)
     out = None if config["out"] is None else Path(config["out"]).expanduser()
     equip, replace = partial(_equip, config), checked("replace", config["replace"], bool)
+    pictures = _pictures(config["pictures"], path)
     if manifest.is_index(path):
         if out is not None and out.resolve() != path.resolve():
             raise ConfigError(f"{path} is an index, and gains parts where it is; leave out `out`")
@@ -66,11 +68,15 @@ def _index(path: Path | None, composed: DictConfig) -> None:
             index = documents.add_parts(path, equip)
         else:
             equip(index := Index(path, writable=True), [])
-    elif holds_documents(path) or (path.exists() and out is not None and manifest.is_catalogue(out)):
+    elif (
+        (pictures and path.exists())
+        or holds_documents(path)
+        or (path.exists() and out is not None and manifest.is_catalogue(out))
+    ):
         folder = out or parts.cache / "indexes" / f"documents-{digest(str(path.resolve()))}"
         length = checked("passage_length", config["passage_length"], Annotated[int, Field(ge=50)] | None)
         with writer.updating(folder, path, replace=replace):
-            update = documents.update(path, folder, equip, length)
+            update = documents.update(path, folder, equip, length, pictures)
         counts = (f"{update.changes[kind]:,} {kind}" for kind in _CHANGES if update.changes[kind])
         print(f"Files: {', '.join(counts)}.")
         index = update.index
@@ -81,10 +87,23 @@ def _index(path: Path | None, composed: DictConfig) -> None:
             index = index_of(path, parts.cache, out, checked("shard_size", config["shard_size"], PositiveInt))
             equip(index, [])
         folder = index.folder
-    outcome = f"{len(index.passages):,} passages, content {index.hash}. Search them with index={folder}"
+    shown = f", {len(index.pictures):,} of them for pictures" if index.picture_encoder else ""
+    outcome = f"{len(index.passages):,} passages{shown}, content {index.hash}. Search them with index={folder}"
     plain_console().print(printable(outcome), soft_wrap=True)
     if not index.has_sentences:
         progress.note("The source gives no sentence boundaries, so supporting facts will not be scored.")
+
+
+def _pictures(value: object, path: Path) -> bool | str | None:
+    """Returns whether pictures are wanted, or else the name of their encoder."""
+    if not isinstance(value, bool | str | None):
+        raise ConfigError(f"pictures={value}: give true, false, or the name of an encoder")
+    if value is not None and manifest.is_index(path):
+        raise ConfigError(f"pictures are read from the documents: imrag index FOLDER out={path} pictures=...")
+    if value and path.exists() and not (holds_documents(path) or any(is_picture(f) for _, f in documents.walk(path))):
+        raise ConfigError(f"{path} holds no documents and no pictures; leave out `pictures`")
+    is_folder = isinstance(value, str) and value and Path(value).expanduser().is_dir()
+    return str(Path(str(value)).expanduser().resolve()) if is_folder else value
 
 
 def _equip(config: Config, index: Index, served: list[Config]) -> list[Config]:
@@ -100,4 +119,9 @@ def _equip(config: Config, index: Index, served: list[Config]) -> list[Config]:
     parts.corpus = from_index("index", index)
     for node in retrievers:
         parts.build("retriever", node)
+    if index.pictures:
+        # Late, since an index without pictures needs no torch.
+        from imrag.retrieval.pictures import PictureSearch
+
+        PictureSearch(index, parts.models)
     return retrievers

@@ -33,7 +33,7 @@ def _serve(composed: DictConfig) -> None:
     from imrag.serving.guards import Guard
     from imrag.serving.worker import Served, Worker
 
-    config = resolved(composed, also=("host", "port", *_LIMITS))
+    config = resolved(composed, also=("host", "port", "vision", *_LIMITS))
     host = checked("host", config["host"], str)
     port = checked("port", config["port"], Annotated[int, Field(ge=0, lt=65536)])
     topk, max_topk, max_hits, max_body_bytes = (checked(key, config[key], PositiveInt) for key in _LIMITS)

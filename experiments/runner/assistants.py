@@ -1,6 +1,10 @@
 """Builds an agent for new questions, with no data set, for `imrag ask`, `imrag serve` and `imrag.load`."""
 
 from collections.abc import Sequence
+from importlib import resources
+from typing import cast
+
+import yaml
 
 from imrag.assistant import Assistant
 from imrag.errors import ConfigError
@@ -10,6 +14,7 @@ from imrag.index.writer import recorded_source
 from imrag.runtime.progress import quiet_libraries
 from imrag.runtime.runs import Config
 
+from .components import is_absent, validate_component
 from .compose import composed_for, resolved
 from .parts import Parts
 from .saved_runs import load_weights, trained_weights
@@ -22,6 +27,8 @@ def parts_for_questions(config: Config, sharing: Parts | None = None) -> Parts:
     """
     parts = Parts(config | {"reward": {}})
     parts.validate()
+    if wants_pictures := "vision" in config and not is_absent(config["vision"]):
+        validate_component("vision", config["vision"])
     if sharing is not None:
         roles = [role for role in ("questioner", "answerer") if {*parts.takes(role)} <= {"answerer"}]
         vars(parts).update({name: part for name, part in vars(sharing).items() if name in ("models", "check", *roles)})
@@ -31,6 +38,8 @@ def parts_for_questions(config: Config, sharing: Parts | None = None) -> Parts:
         raise ConfigError("name what to search: index=DIR, which `imrag index PATH out=DIR` makes, or retriever=remote")
     elif config["run"] is not None and parts.corpus.scopes is not None:
         raise ConfigError("the run's corpus=distractor has passages only for its own questions; add index=DIR")
+    if wants_pictures and (parts.index is None or not cast(Index, parts.corpus.index).picture_encoder):
+        raise ConfigError("`vision` needs an index with pictures: imrag index PATH out=DIR pictures=true")
     return parts
 
 
@@ -43,9 +52,16 @@ def assistant_of(parts: Parts) -> Assistant:
     index = vars(parts).get("corpus") and parts.corpus.index
     if not index:
         return Assistant(agent, parts.check)
-    return Assistant(agent, parts.check, index.files, recorded_source(index.name))
+    reads = index.pictures and "retriever" in parts.takes("agent")
+    pictures = parts.build("vision", parts.config.get("vision") or _default_vision()) if reads else None
+    return Assistant(agent, parts.check, index.files, recorded_source(index.name), pictures)
+
+
+def _default_vision() -> Config:
+    """It stays out of the composed config, since only an index with pictures has a use for it."""
+    return dict(yaml.safe_load((resources.files("imrag.conf") / "vision" / "smolvlm.yaml").read_text("utf-8")))
 
 
 def load(overrides: Sequence[str]) -> Assistant:
     with composed_for("ask", overrides) as composed, quiet_libraries():
-        return assistant_of(parts_for_questions(resolved(composed)))
+        return assistant_of(parts_for_questions(resolved(composed, also=["vision"])))

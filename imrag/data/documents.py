@@ -13,6 +13,7 @@ from imrag.data.chunking import Chunk, chunks
 from imrag.data.columns import canonical
 from imrag.data.records import as_text, read_file
 from imrag.errors import DataError
+from imrag.formats import pictures
 from imrag.formats.blocks import Block, Document, paragraphs
 from imrag.formats.limits import DOCUMENT_CHARACTERS
 from imrag.formats.mail import from_mail, from_mailbox
@@ -62,10 +63,13 @@ class Parsed:
         """A section qualifies the title, as in Wikipedia's "Mercury (planet)"."""
         document = default_title(name) if self.title is None else self.title
         for section, page, sentences in self.chunks:
-            title = f"{document} ({section})" if document and section else document or section
-            # Titles are stored as HotpotQA's are, and shown unescaped.
-            title = title if html.unescape(title) == title else title.replace("&", "&amp;")
+            title = stored_title(f"{document} ({section})" if document and section else document or section)
             yield Passage(title=title, sentences=tuple(sentences), origin=Origin(file=name, page=page))
+
+
+def stored_title(title: str) -> str:
+    """Titles are stored as HotpotQA's are, and shown unescaped."""
+    return title if html.unescape(title) == title else title.replace("&", "&amp;")
 
 
 def default_title(name: str) -> str:
@@ -102,6 +106,8 @@ def _is_corpus(table: Path) -> bool:
 
 def parse(file: Path, length: int) -> Parsed:
     kind = kind_of(file)
+    if kind is None and file.suffix.lower() in pictures.SUFFIXES:
+        raise DataError(f"{file}: a picture, which is read only with pictures=true")
     if kind is None and passage_files.holds_passages(file):
         rows = (passage_files.to_passage(record)[0] for record in passage_files.read(file))
         found = [chunk for row in rows for chunk in chunks([Block(text=row.text, section=row.heading)], length)]

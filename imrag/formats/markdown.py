@@ -57,7 +57,11 @@ def from_markdown(text: str) -> Document:
     if (front := _FRONT_MATTER.match(text)) and _KEY.search(front[1]):
         named = re.search(r"^[Tt]itle:[ \t]*(.+)", front[1], re.MULTILINE)
         title, text = named[1].strip("\"' ") if named else None, text[front.end() :]
+    document = from_html(to_html(text))
+    return Document(title=document.title or title, blocks=document.blocks)
+
+
+def to_html(text: str) -> str:
     # A footnote of one word would pass for a link's address, and be dropped.
     text = _FOOTNOTE.sub(r"[^\1]", text)
-    document = from_html(_MARKDOWN.render(text, {"closed": _names(r"</([\w-]+)", text)}))
-    return Document(title=document.title or title, blocks=document.blocks)
+    return str(_MARKDOWN.render(text, {"closed": _names(r"</([\w-]+)", text)}))

@@ -10,6 +10,7 @@ from imrag.index import arrays, manifest, passages
 from imrag.index.manifest import Build, Settings
 from imrag.index.titles import Titles
 from imrag.runtime.files import digest, is_clutter
+from imrag.types import Passage
 
 SHARD_SIZE = 100_000
 
@@ -34,6 +35,16 @@ class Index:
         self.writable = writable
         self.earlier: Path | None = None
         """While documents are updated, the edition that this one replaces."""
+        self.pictures: dict[Passage, Path] = {}
+        self.picture_encoder: str | None = None
+        if catalogue and "pictures" in catalogue:
+            self.hold_pictures(self.name, **catalogue["pictures"])
+
+    def hold_pictures(self, folder: Path, encoder: str, stored: list[str]) -> None:
+        """The last passages stand for the pictures."""
+        last = self.passages[len(self.passages) - len(stored) :]
+        self.pictures = {passage: folder / manifest.PICTURES / name for passage, name in zip(last, stored, strict=True)}
+        self.picture_encoder = encoder
 
     @classmethod
     def build(

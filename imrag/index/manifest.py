@@ -21,6 +21,7 @@ PLAN = "building.json"
 LOCK = ".lock"
 CATALOGUE = "documents.json"
 EDITIONS = "editions"
+PICTURES = "pictures"
 
 Opened = TypeVar("Opened")
 Settings = dict[str, Any]
