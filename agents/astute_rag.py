@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Literal, cast
 
 from pydantic import PositiveInt
 
@@ -52,8 +53,8 @@ class Pool:
         group.sources.append(source)
 
     @property
-    def kept(self) -> list[Source]:
-        return [source for group in self.groups for source in group.sources]
+    def summary(self) -> str:
+        return "; ".join(map(str, self.groups))
 
 
 @dataclass(kw_only=True)
@@ -64,6 +65,7 @@ class AstuteRAG:
     top_k: PositiveInt = 3
     candidates: PositiveInt = 10
     iterations: PositiveInt = 1
+    choose_by: Literal["votes", "model"] = "votes"
 
     def __post_init__(self) -> None:
         self._model = prompter_of("answerer", self.answerer)
@@ -74,11 +76,22 @@ class AstuteRAG:
         pools = self.recall(monologues)
         for _ in range(self.iterations):
             pools = self.consolidate(pools)
-        requests = [Request(p.monologue, partial(_choose, p), [source.passage for source in p.kept]) for p in pools]
-        for monologue, pool, reply in zip(monologues, pools, self._model.answer(requests), strict=True):
-            monologue.answer, monologue.answer_cut = reply.text, reply.cut
-            monologue.rounds = [replace(monologue.rounds[0], thought="; ".join(map(str, pool.groups)))]
+        for pool in pools:
+            # The sort is stable, so a tie goes to a retrieved passage, and then to the better ranked.
+            pool.groups.sort(key=lambda group: -len(group.sources))
+            pool.monologue.rounds = [replace(pool.monologue.rounds[0], thought=pool.summary)]
+        self.choose([pool for pool in pools if pool.groups])
+        # Where no source answers alone, the passages may still do so together.
+        cast(Answering, self.answerer).answer([pool.monologue for pool in pools if not pool.groups])
         return monologues
+
+    def choose(self, pools: Sequence[Pool]) -> None:
+        answers = [pool.groups[0].answer for pool in pools]
+        if self.choose_by == "model":
+            requests = [Request(p.monologue, partial(_choose, p), [s.passage for s in p.sources]) for p in pools]
+            answers = [reply.text for reply in self._model.answer(requests)]
+        for pool, answer in zip(pools, answers, strict=True):
+            pool.monologue.answer = answer
 
     def recall(self, monologues: Sequence[Monologue]) -> list[Pool]:
         """Pools the retrieved passages with one from memory, unless the model admits that it does not know."""
@@ -110,14 +123,15 @@ def _recall(question: Question, _: Show) -> str:
 
 
 def _read(pool: Pool, source: Source, show: Show) -> str:
-    latest = [f"Answers so far: {'; '.join(map(str, pool.groups))}"] if pool.groups else []
+    latest = [f"Answers so far: {pool.summary}"] if pool.groups else []
     task = 'Read this and answer the question. If the question is unanswerable, say "unanswerable".'
     return "\n".join([task, *latest, show(source.passage), pool.monologue.question.text])
 
 
 def _choose(pool: Pool, show: Show) -> str:
     lines = ["Answer the question. Where passages conflict, trust the answer that the most reliable ones confirm."]
-    for group in pool.groups:
+    # A small model favours what it read last.
+    for group in reversed(pool.groups):
         lines += [f"Passage ({source.tag}): {show(source.passage)}" for source in group.sources]
         lines.append(f"Proposed answer: {group.answer}")
     return "\n".join([*lines, f"Question: {pool.monologue.question.text}", "Short answer:"])

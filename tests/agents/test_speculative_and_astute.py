@@ -132,16 +132,26 @@ def test_memory_joins_the_passages_that_agree_with_it_and_irrelevant_ones_are_dr
     passages = [*cities("Graz", "Linz"), passage("Zoo", "No city has as many llamas as this one has goats.")]
     found, prompts = astute("The city is Linz.", passages)
     assert found.answer == "Linz"
-    assert found.rounds[0].thought == "Graz (external 1); Linz (external 2, internal 4)"
-    assert "Page" not in prompts[0] and "llamas" not in prompts[-1] and "internal 4" in prompts[-1]
+    assert found.rounds[0].thought == "Linz (external 2, internal 4); Graz (external 1)"
+    assert "Page" not in prompts[0]
     assert found.evidence == passages
+    found, prompts = astute("The city is Wels. The city is Wels.", passages, choose_by="model")
+    assert found.answer == "Wels"
+    assert "llamas" not in prompts[-1] and "internal 4" in prompts[-1]
+
+
+def test_memory_loses_a_tie_and_wins_where_no_passage_answers():
+    zoo = [passage("Zoo", "No city has more llamas.")]
+    assert astute("The city is Linz.", cities("Graz"))[0].answer == "Graz"
+    assert astute("The city is Linz.", zoo)[0].answer == "Linz"
+    assert "Answer the question from the passages.\nPassage: Zoo" in astute("I do not know.", zoo)[1][-1]
 
 
 def test_a_model_that_does_not_know_adds_no_passage_and_a_second_round_sees_the_first():
     found, prompts = astute("Sorry, I don’t know. The city is Linz?", cities("Graz", "Graz"), iterations=2)
     assert found.rounds[0].thought == "Graz (external 1, external 2)"
     assert ["Graz (external 1, external 2)" in prompt for prompt in prompts[1:5]] == [False, False, True, True]
-    assert len(prompts) == found.usage.prompts == 6
+    assert len(prompts) == found.usage.prompts == 5
 
 
 @pytest.mark.parametrize("family", FAMILIES)
