@@ -48,23 +48,41 @@ class Arbiter:
         self, lens: LogitLens, rag: LayerOutputs, llm: LayerOutputs, ids: Tensor, retrieved: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Returns l*, cos(w_RAG, w_R) and cos(w_RAG, w_LLM) by row. `retrieved` marks the passages' tokens in `ids`."""
-        attention = rag.attention[..., : ids.shape[1]] * retrieved[:, None]
-        most_attentive = attention.sum(-1).argmax(-1) + 1
-        layer = (most_attentive + diverging_layer(lens, rag.states, llm.states, self.layer_threshold)) // 2
+        reading = Reading(lens, rag, llm, ids, retrieved)
+        layer = (reading.attentive_layer + diverging_layer(lens, rag.states, llm.states, self.layer_threshold)) // 2
+        return layer, *reading.cosines(reading.p_retrieved(layer, reading.rising_token(layer), self.normalise))
 
-        last = attention.shape[1]
-        # Nothing rises from the last layer to itself.
-        rise = lens.logits(rag.states, last) - lens.logits(rag.states, layer.clamp(max=last - 1))
-        words = lens.embeddings[ids].float()
-        # Scaled as in attention, or the rare words, whose embeddings are long, would take all the weight.
-        affinity = torch.einsum("rpd,rd->rp", words, lens.embeddings[rise.argmax(-1)].float()) / words.shape[-1] ** 0.5
-        weights = attention[torch.arange(len(ids), device=ids.device), layer - 1] * _softmax(affinity, retrieved)
-        p_retrieved = _softmax(weights if self.normalise == "softmax" else (weights + 1e-30).log(), retrieved)
 
-        w_retrieved = torch.einsum("rp,rpd->rd", p_retrieved, words)
+class Reading:
+    """The quantities of steps 1, 4, 5 and 6, with a row for each disputed token."""
+
+    def __init__(self, lens: LogitLens, rag: LayerOutputs, llm: LayerOutputs, ids: Tensor, retrieved: Tensor) -> None:
+        self._lens, self._states, self._retrieved = lens, rag.states, retrieved
+        self._attention = rag.attention[..., : ids.shape[1]] * retrieved[:, None]
+        self._words = lens.embeddings[ids].float()
         both = torch.stack([rag.logits, llm.logits]).softmax(-1)
-        w_rag, w_llm = (both.to(lens.embeddings.dtype) @ lens.embeddings).float()
-        return layer, cosine_similarity(w_rag, w_retrieved), cosine_similarity(w_rag, w_llm)
+        self._w_rag, self._w_llm = (both.to(lens.embeddings.dtype) @ lens.embeddings).float()
+        self.attentive_layer = self._attention.sum(-1).argmax(-1) + 1
+
+    def rising_token(self, layer: Tensor) -> Tensor:
+        last = self._attention.shape[1]
+        # Nothing rises from the last layer to itself.
+        rise = self._lens.logits(self._states, last) - self._lens.logits(self._states, layer.clamp(max=last - 1))
+        return rise.argmax(-1)
+
+    def p_retrieved(self, layer: Tensor, token: Tensor | None, normalise: Normalise) -> Tensor:
+        """Returns p_R over the prompt's positions. Without a token for x*, it is made of the attention alone."""
+        weights = self._attention[torch.arange(len(layer), device=layer.device), layer - 1]
+        if token is not None:
+            affinity = torch.einsum("rpd,rd->rp", self._words, self._lens.embeddings[token].float())
+            # Scaled as in attention, or the rare words, whose embeddings are long, would take all the weight.
+            weights = weights * _softmax(affinity / self._words.shape[-1] ** 0.5, self._retrieved)
+        return _softmax(weights if normalise == "softmax" else (weights + 1e-30).log(), self._retrieved)
+
+    def cosines(self, p_retrieved: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns cos(w_RAG, w_R) and cos(w_RAG, w_LLM)."""
+        w_retrieved = torch.einsum("rp,rpd->rd", p_retrieved, self._words)
+        return cosine_similarity(self._w_rag, w_retrieved), cosine_similarity(self._w_rag, self._w_llm)
 
 
 def diverging_layer(lens: LogitLens, rag: Tensor, llm: Tensor, threshold: float) -> Tensor:

@@ -51,19 +51,33 @@ class Probe(ModuleStream):
                 output_hidden_states=True,
                 output_attentions=True,
             )
-        layers = [weights for weights in getattr(output, "attentions", None) or () if weights is not None]
-        if len(layers) != len(output.hidden_states) - 1:
-            raise ModelError(f"Tok-RAG reads the attention of every layer, and {self.model.name} does not give it")
-        # A layer with a sliding window has dropped the earliest positions.
-        width = self.mask.shape[1]
-        attention = [nn.functional.pad(a[:, :, -1].float().mean(1), (width - a.shape[-1], 0)) for a in layers]
-        # The first token soaks up attention, in some layers far more than in others.
-        spread = torch.stack(attention, dim=1) * (self.mask.cumsum(-1) > 1)[:, None]
-        return LayerOutputs(
-            logits=self.checked(output.logits[:, -1].float()),
-            states=torch.stack([state[:, -1] for state in output.hidden_states], dim=1),
-            attention=nn.functional.normalize(spread, p=1, dim=-1),
-        )
+        return _outputs(self.model, output, self.mask, self.checked(output.logits[:, -1].float()))
+
+
+@torch.no_grad()
+def read_along(model: LanguageModel, prompt: Ids, script: Ids) -> LayerOutputs:
+    """Reads a prompt and a given continuation in one pass. There is a row for each token of the script."""
+    model.activate()
+    ids, mask = model.pad([(*prompt, *script[:-1])])
+    with eager_attention(model), model.hardware.autocast(training=False):
+        output = model.module(input_ids=ids, use_cache=False, output_hidden_states=True, output_attentions=True)
+    return _outputs(model, output, mask, output.logits[0, -len(script) :].float(), len(script))
+
+
+def _outputs(model: LanguageModel, output: Any, mask: Tensor, logits: Tensor, count: int = 1) -> LayerOutputs:
+    """Makes a row of each of the last `count` positions of each sequence."""
+    layers = [weights for weights in getattr(output, "attentions", None) or () if weights is not None]
+    if len(layers) != len(output.hidden_states) - 1:
+        raise ModelError(f"Tok-RAG reads the attention of every layer, and {model.name} does not give it")
+    # A layer with a sliding window has dropped the earliest positions.
+    attention = [nn.functional.pad(a[:, :, -count:].float().mean(1), (mask.shape[1] - a.shape[-1], 0)) for a in layers]
+    # The first token soaks up attention, in some layers far more than in others.
+    spread = torch.stack(attention, dim=2) * (mask.cumsum(-1) > 1)[:, None, None]
+    return LayerOutputs(
+        logits=logits,
+        states=torch.stack([state[:, -count:] for state in output.hidden_states], dim=2).flatten(0, 1),
+        attention=nn.functional.normalize(spread.flatten(0, 1), p=1, dim=-1),
+    )
 
 
 @contextmanager

@@ -8,6 +8,9 @@ from transformers import AutoModelForCausalLM
 
 from helpers import lines, load, make_model, passage
 from imrag.agents.tok_rag.arbitration import Arbiter
+from imrag.agents.tok_rag.step_tables import step_tables
+from imrag.agents.tok_rag.steps import token_rows
+from imrag.agents.tok_rag.trials import Trial
 from imrag.agents.tok_rag.two_streams import TwoStreams
 from imrag.data.encyclopedia import generate
 from imrag.models.decoding import decode
@@ -155,6 +158,39 @@ def test_the_study_reads_each_question_at_each_share_of_hard_negatives(deep, suc
         assert answers["rag", share] == answers["plain RAG", share]
         assert answers["llm", share] == answers["closed book", None]
     assert len({json.dumps(answers["plain RAG", share]) for share in (0.0, 0.5, 1.0)}) == 3
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral"])
+def test_one_pass_gives_the_margins_that_decoding_would_meet(deep, models, family, monkeypatch):
+    answerer, arbiter, example = Answerer(models=models, model=deep[family], max_new_tokens=8), Arbiter(), EXAMPLES[0]
+    trial = Trial(question=example.question, labels=example.labels, share=0.0, passages=example.paragraphs[:2])
+    (draft,) = TwoStreams(answerer, arbiter).write([trial.monologue()])
+    # A random model predicts no gold text, so the script is what the rule itself wrote.
+    monkeypatch.setattr(answerer, "target", lambda _: (*draft.written, 1))
+    rows = list(token_rows(answerer, arbiter, trial))
+    assert len(rows) == len(draft.disputes) > 1
+    for row, d in zip(rows, draft.disputes, strict=True):
+        margins, found = row["margins"], (row["position"], row["quantities"]["3: l*"], row["rag_is_right"])
+        assert found == (d.position, d.layer, d.chosen == "rag")
+        assert margins["the rule"] == pytest.approx(d.cos_retrieved - d.cos_llm, abs=1e-3)
+        assert margins["the more confident stream"] == pytest.approx(d.p_rag - d.p_llm, abs=1e-3)
+    assert len({tuple(row["margins"][name] for row in rows) for name in margins if "6" not in name}) == 7
+
+
+def test_a_steps_table_sets_each_rule_against_plain_rag():
+    tokens = [("a", True, 2), ("a", True, -1), ("b", False, -2), ("b", False, -3)]
+    rows = [
+        {"id": id_, "negatives": 1.0, "rag_is_right": right, "margins": {"rule": margin}, "quantities": {"l": margin}}
+        for id_, right, margin in tokens
+    ]
+    _, misled, means = step_tables(rows)
+    assert misled.rows == [["rule", "100.0 [100.0, 100.0]", "25.0", "75.0", "+25.0 [-50.0, 100.0]"]]
+    assert means.rows == [["l", "-1.00"]]
+
+
+def test_the_steps_are_tested_by_a_recipe(deep, succeeds, tmp_path):
+    printed = succeeds("train", "experiment=tok_rag_steps", *SMALL, f"answerer.model={deep['llama']}", "out=run").out
+    assert f"All shares: {len(lines(tmp_path / 'run/stages/study/steps.jsonl'))} tokens" in printed
 
 
 @pytest.mark.parametrize("rank", ["null", 4])
