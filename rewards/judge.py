@@ -32,10 +32,11 @@ class Judge:
         rounds = [m.rounds[number] for m, number in places]
         answered = self._ask([(partial(_answers, round_), round_.kept) for round_ in rounds])
         further = [place for place, reply in zip(places, answered, strict=True) if reply]
-        on_topic = iter(
-            self._ask([(partial(_on_topic, m, n), [p for r in m.rounds[:n] for p in r.kept]) for m, n in further])
+        on_topic = self._ask(
+            [(partial(_on_topic, m, n), [p for r in m.rounds[:n] for p in r.kept]) for m, n in further]
         )
-        verdicts = iter(HARMFUL if yes is False else HELPFUL if yes and next(on_topic) else NEUTRAL for yes in answered)
+        helpful = (HELPFUL if reply else NEUTRAL for reply in on_topic)
+        verdicts = (next(helpful) if reply else NEUTRAL if reply is None else HARMFUL for reply in answered)
         return [_payout(m, [next(verdicts) if r.kept else NEUTRAL for r in m.rounds]) for m in monologues]
 
     def _ask(self, tasks: Sequence[Task]) -> list[bool | None]:
@@ -48,7 +49,7 @@ class Judge:
 
 
 def _payout(monologue: Monologue, verdicts: Sequence[float]) -> Payout:
-    paid, owed, asked = [], 0.0, set()
+    paid, owed, asked = [], 0.0, set[str]()
     for round_, verdict in zip(monologue.rounds, verdicts, strict=True):
         # Or the Questioner would learn to ask one easy question again and again.
         amount = min(verdict, NEUTRAL) if round_.query in asked else verdict

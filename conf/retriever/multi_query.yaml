@@ -1,5 +1,5 @@
 defaults:
-  - bm25@base
+  - /retriever@base: bm25
   - _self_
 
 _target_: imrag.retrieval.multi_query.MultiQuery
