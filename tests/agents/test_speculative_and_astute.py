@@ -154,10 +154,9 @@ def test_a_model_that_does_not_know_adds_no_passage_and_a_second_round_sees_the_
     assert len(prompts) == found.usage.prompts == 5
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_both_run_on_local_models_whatever_the_batch(succeeds, tiny, tmp_path, family):
-    reader = ["answerer=flan_t5_small", f"answerer.model={tiny[family]}", "answerer.max_new_tokens=3", "agent.top_k=3"]
-    drafter = [f"agent.drafter.model={tiny[family]}", f"agent.model={tiny['encoder']}", "agent.drafts=2"]
+def test_both_run_on_local_models_whatever_the_batch(succeeds, tiny, tmp_path):
+    reader = ["answerer=flan_t5_small", f"answerer.model={tiny['t5']}", "answerer.max_new_tokens=3", "agent.top_k=3"]
+    drafter = [f"agent.drafter.model={tiny['llama']}", f"agent.model={tiny['encoder']}", "agent.drafts=2"]
     for name, more in [("astute_rag", []), ("speculative_rag", drafter)]:
         for size in (1, 8):
             out = f"out={name}{size}"

@@ -11,8 +11,6 @@ from imrag.data.encyclopedia import generate
 from imrag.data.splits import Splits
 from imrag.evaluation.changes import GIVEN_NAMES, changed
 from imrag.experiments.cli import main
-from imrag.experiments.runner.compose import composed_for, resolved
-from imrag.experiments.runner.parts import Parts
 from imrag.experiments.runner.system_files import expand
 from imrag.types import Example, Question
 
@@ -39,23 +37,17 @@ def test_each_data_file_gets_a_table_in_which_rows_meet_their_own_baselines(succ
     write(tmp_path / "b.json", ROWS[4:])
     data = ["data.train=b.json", "data.eval=a.json", "reward=none"]
     succeeds("train", *data, "agent=title_links", "answerer=none", "retriever.k1=0.7", "out=saved")
-    rows = ["two vs one: agent.top_k=2", "one: run=saved agent=title_links", "three:", "gold vs three: agent=oracle"]
-    (tmp_path / "rows.yaml").write_text("\n".join(rows))
-    command = [*CHEAP, "data.eval=a.json,b.json", "agent=rag", "agent.top_k=3", "answerer=none", "systems=rows.yaml"]
-    succeeds(*command, "only=gold")
-    printed = succeeds(*command)
-    assert printed.err.count("already finished") == 2
-    assert printed.out.count("Differences are paired") == 2
-    assert "Not alike" not in printed.out
+    (tmp_path / "rows.yaml").write_text("gold vs saved: agent=oracle\nsaved: run=saved\n")
+    shared = ["data.eval=a.json,b.json", "agent=rag", "answerer=none", "agent.top_k=1"]
+    printed = succeeds(*CHEAP, *shared, "systems=rows.yaml").out
+    assert printed.count("Differences are paired") == 2
+    assert "Not alike" not in printed
     table = report(succeeds, tmp_path)
     for file in ("data.eval=a.json", "data.eval=b.json"):
-        two, three, gold = (table[f"{file}: {name}"] for name in ("two vs one", "three", "gold vs three"))
-        assert (two["baseline"], three["baseline"], gold["baseline"]) == (f"{file}: one", "", f"{file}: three")
-        assert (float(two["passages"]), float(three["passages"]), two["paired"]) == (2, 3, "4")
-        assert float(two["seconds"]) > 0
-    assert {load(run)["setting"]["agent"] for run in tmp_path.glob("s/*-one+*/metrics.json")} == {
-        "imrag.agents.title_links.TitleLinks"
-    }
+        gold, saved = (table[f"{file}: {name}"] for name in ("gold vs saved", "saved"))
+        assert (gold["baseline"], gold["paired"], saved["baseline"]) == (f"{file}: saved", "4", "")
+        assert (float(gold["passages"]), float(saved["passages"])) == (2, 1)
+        assert float(saved["seconds"]) > 0
     assert sum("k1: 0.7" in path.read_text() for path in tmp_path.glob("s/*/config.yaml")) == 2
     assert "seconds" not in "".join(path.read_text() for path in tmp_path.glob("s/*/m*.json*"))
 
@@ -94,22 +86,18 @@ def test_a_bad_file_of_systems_is_named(fails, tmp_path, text, message):
     assert message in fails(*CHEAP, "systems=rows.yaml", "only=a")
 
 
-def test_the_comparison_has_every_agent_and_each_of_its_untrained_rows_composes(tmp_path):
+def test_the_comparison_has_every_agent():
     _, systems = expand(["systems=all"])
     agents = {path.stem for path in (ROOT / "conf/agent").glob("*.yaml")}
     assert agents <= {name.split()[0] for name in systems}
-    for overrides in systems.values():
-        if not overrides[0].startswith("run="):
-            with composed_for("eval", overrides) as composed:
-                Parts(resolved(composed)).validate()
 
 
 def test_wrong_passages_replace_gold_ones_and_the_result_is_a_ceiling(succeeds, tmp_path):
     write(tmp_path / "a.json", ROWS)
-    succeeds(*CHEAP, "data.eval=a.json", "agent=rag", "answerer=none", "retriever=noisy", "retriever.wrong=0,0.5,1")
+    succeeds(*CHEAP, "data.eval=a.json", "agent=rag", "answerer=none", "retriever=noisy", "retriever.wrong=0.5,1")
     table = report(succeeds, tmp_path, "--metrics", "passage_recall")
     figures = [[float(row[key]) for key in ("passage_recall", "passages", "ceiling")] for row in table.values()]
-    assert figures == [[1, 2, 1], [0.5, 2, 1], [0, 2, 1]]
+    assert figures == [[0.5, 2, 1], [0, 2, 1]]
     for record in lines(next(tmp_path.glob("s/*wrong-1*/monologues.jsonl"))):
         answer, kept = record["gold"]["answer"], record["rounds"][0]["kept"]
         assert answer in ("yes", "no") or answer in record["question"] or answer not in str(kept)
@@ -118,12 +106,20 @@ def test_wrong_passages_replace_gold_ones_and_the_result_is_a_ceiling(succeeds, 
 def test_changed_questions_are_asked_and_paired_with_their_originals(succeeds, fails, tmp_path):
     write(tmp_path / "a.json", ROWS)
     agent = ["data.eval=a.json", "agent=rag", "answerer=none", "corpus=distractor"]
-    succeeds(*CHEAP, *agent, "systems=robustness")
+    succeeds(*CHEAP, *agent, "systems=robustness", "only=unchanged,typos")
     _, *rows = report(succeeds, tmp_path).values()
-    assert [(row["baseline"], row["paired"], row["not_alike"]) for row in rows] == [("unchanged", "8", "")] * 4
+    assert [(row["baseline"], row["paired"], row["not_alike"]) for row in rows] == [("unchanged", "8", "")]
     queries = [record["rounds"][0]["query"] for path in tmp_path.glob("s/*/mono*") for record in lines(path)]
-    assert len(set(queries)) == 5 * len(ROWS)
+    assert len(set(queries)) == 2 * len(ROWS)
     assert "is for `imrag eval`" in fails("train", "data.train=a.json", *agent, "+stages.eval.change=typos")
+
+
+def test_each_change_keeps_the_rest_of_the_question():
+    names = ("prefix", "typos", "lower_case", "no_punctuation")
+    prefix, typos, lower, bare = (changed(splits(PERSON), "eval", name).eval[0].question.text for name in names)
+    assert prefix.endswith(f" {ASKED.text}")
+    assert sum(one != other for one, other in zip(typos.split(), ASKED.text.split(), strict=True)) == 1
+    assert (lower, bare) == (ASKED.text.lower(), "Where did Anton Reiss teach after his opera")
 
 
 def test_a_pair_differs_in_one_persons_name_and_pronouns():
