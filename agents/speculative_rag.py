@@ -49,9 +49,9 @@ class SpeculativeRAG:
     drafter: Answering
     models: Models
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    top_k: PositiveInt = 10
+    top_k: PositiveInt = 6
     candidates: PositiveInt = 10
-    clusters: PositiveInt = 2
+    clusters: PositiveInt = 4
     drafts: PositiveInt = 5
 
     def __post_init__(self) -> None:

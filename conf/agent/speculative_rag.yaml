@@ -5,7 +5,8 @@ defaults:
 
 _target_: imrag.agents.speculative_rag.SpeculativeRAG
 model: sentence-transformers/all-MiniLM-L6-v2
-top_k: 10
+# The paper has 10 passages in 2 clusters, where a draft seldom holds both hops.
+top_k: 6
 candidates: 10
-clusters: 2
+clusters: 4
 drafts: 5

@@ -78,7 +78,7 @@ def test_each_subset_has_one_passage_of_each_cluster(models, tiny):
     reds, blues = ([passage(f"P{n}", f"{colour} " * 60) for n in range(3)] for colour in ("red", "blue"))
     drafter = Drafter(models=models, model=tiny["t5"])
     for drafts, expected in [(5, 5), (50, 9)]:
-        agent = speculative(models, tiny, reds, drafter=drafter, answerer=drafter, drafts=drafts)
+        agent = speculative(models, tiny, reds, drafter=drafter, answerer=drafter, clusters=2, drafts=drafts)
         subsets = agent.subsets(Monologue(question=QUESTION, chosen=(*reds, *blues)))
         assert len(set(subsets)) == len(subsets) == expected
         assert all(red in reds and blue in blues for red, blue in subsets)
@@ -156,7 +156,12 @@ def test_a_model_that_does_not_know_adds_no_passage_and_a_second_round_sees_the_
 
 def test_both_run_on_local_models_whatever_the_batch(succeeds, tiny, tmp_path):
     reader = ["answerer=flan_t5_small", f"answerer.model={tiny['t5']}", "answerer.max_new_tokens=3", "agent.top_k=3"]
-    drafter = [f"agent.drafter.model={tiny['llama']}", f"agent.model={tiny['encoder']}", "agent.drafts=2"]
+    drafter = [
+        f"agent.drafter.model={tiny['llama']}",
+        f"agent.model={tiny['encoder']}",
+        "agent.drafts=2",
+        "agent.clusters=2",
+    ]
     for name, more in [("astute_rag", []), ("speculative_rag", drafter)]:
         for size in (1, 8):
             out = f"out={name}{size}"
