@@ -41,6 +41,7 @@ class Answer:
     in_sentences: str | None = None
     """A model server words the answer in whole sentences, with the citations' numbers."""
     cut: bool = False
+    from_picture: bool = False
 
     @property
     def unsettled(self) -> str | None:
@@ -59,6 +60,8 @@ class Answer:
 
     @property
     def verdict(self) -> str | None:
+        if self.from_picture and self.found:
+            return "This was read from a picture, and is not checked: see that it is the right picture."
         if self.supported is None or not self.found:
             return None
         said = "supports this answer" if self.supported else "does NOT support this answer well"
@@ -82,7 +85,7 @@ class Answer:
             "citations": list(map(asdict, self.citations)),
             "rounds": list(map(round_to_dict, self.monologue.rounds)),
             "stop": self.monologue.stop,
-        }
+        } | ({"from_picture": True} if self.from_picture else {})
 
 
 def round_to_dict(round_: Round) -> dict[str, Any]:

@@ -145,7 +145,7 @@ class Assistant:
             return None
         if request.on_round is not None:
             request.on_round(monologue.rounds[-1])
-        return _answer(request, monologue, None, self._source)
+        return replace(_answer(request, monologue, None, self._source), from_picture=True)
 
     def _question(self, id_: str, request: Request) -> Question:
         if self._files is not None:

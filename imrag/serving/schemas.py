@@ -90,6 +90,7 @@ class Answer(_Body):
     citations: list[Citation]
     rounds: list[Round]
     stop: str | None
+    from_picture: bool = False
     warnings: list[str] = []
 
 

@@ -152,6 +152,7 @@ def test_a_picture_is_found_by_what_it_shows_then_read_and_cited(served):
         rounds = []
         answer = assistant.ask(question(colour), on_round=rounds.append)
         assert (answer.reply, [c.source for c in answer.citations], answer.support) == (colour, [source], None)
+        assert answer.to_dict()["from_picture"]
         assert str(rounds[-1].kept[0].origin) == source
     assert "A lawn" in requests[-1]
     assert not assistant.ask(question("red"), within="web").found
@@ -198,6 +199,7 @@ def test_the_command_reads_pictures_unless_told_not_to(tiny, index, reader, succ
     arguments = ["ask", question("blue"), f"index={index}", *tiny_assistant(tiny)[:3], "check=none"]
     printed = succeeds(*arguments, "vision=smolvlm", f"vision.answerer.model={reader}").out
     assert "[1] report.pdf, page 2\n    Picture: Figure 1. The lake" in printed
+    assert "read from a picture, and is not checked" in printed
     assert "report.pdf" not in succeeds(*arguments, "vision=none").out
     assert "vision.keep=0" in fails(*arguments, "vision=smolvlm", "vision.keep=0")
     monkeypatch.setitem(sys.modules, "PIL.Image", None)

@@ -56,6 +56,7 @@ function conclusion(answer) {
     return [make("p", "missing", answer.reply), ...lead, ...sources];
   }
   const parts = [make("p", "reply", ...linked(answer.reply, sources))];
+  if (answer.from_picture) parts.push(make("p", "bad", "Read from a picture, and not checked: see that it is the right picture."));
   if (answer.supported !== null) {
     const verdict = answer.supported ? "The evidence supports this answer" : "Uncertain: read the sources";
     parts.push(make("p", answer.supported ? "good" : "bad", `${verdict} (support ${answer.support.toFixed(2)}).`));
