@@ -19,6 +19,7 @@ def main(arguments: Sequence[str]) -> None:
 
 def _train(composed: DictConfig) -> Run:
     config, job = job_config("train", composed)
-    if config["run"] is None and HydraConfig.get().runtime.choices.get("experiment") == "own_answers":
-        raise ConfigError("experiment=own_answers goes on from a trained agent: add run=DIR")
+    experiment = HydraConfig.get().runtime.choices.get("experiment")
+    if config["run"] is None and experiment in ("own_answers", "own_questions"):
+        raise ConfigError(f"experiment={experiment} goes on from a trained agent: add run=DIR")
     return run_recipe("train", config, trained_weights(config), job)

@@ -44,7 +44,8 @@ def parts_for_questions(config: Config, sharing: Parts | None = None) -> Parts:
 
 
 def assistant_of(parts: Parts) -> Assistant:
-    if "data" in parts.takes("agent"):
+    takes = parts.takes("agent")
+    if "data" in takes or ("retriever" in takes and "data" in parts.takes("retriever")):
         raise ConfigError("this agent searches by the labels, which a new question does not have")
     weights = trained_weights(parts.config)
     agent = parts.agent()
@@ -52,7 +53,7 @@ def assistant_of(parts: Parts) -> Assistant:
     index = vars(parts).get("corpus") and parts.corpus.index
     if not index:
         return Assistant(agent, parts.check)
-    reads = index.pictures and "retriever" in parts.takes("agent")
+    reads = index.pictures and "retriever" in takes
     pictures = parts.build("vision", parts.config.get("vision") or _default_vision()) if reads else None
     return Assistant(agent, parts.check, index.files, recorded_source(index.name), pictures)
 

@@ -26,6 +26,8 @@ def launch(command: str, job: Task, arguments: Sequence[str]) -> None:
     sweep = "--multirun" in flags or "-m" in flags
     if sweep and command in ("ask", "serve", "prefetch", "export"):
         raise ConfigError(f"imrag {command} has no --multirun")
+    if not sweep and any(override.startswith("systems=") for override in overrides):
+        raise ConfigError("systems= names several jobs; add --multirun")
     if ranks.launched() and (sweep or command not in ("train", "eval")):
         raise ConfigError("accelerate launch runs one imrag train or eval; a sweep takes hydra/launcher=ray or slurm")
     argv, full_errors = sys.argv, os.environ.get("HYDRA_FULL_ERROR")

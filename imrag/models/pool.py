@@ -29,7 +29,7 @@ _EXTENDED = "extended"
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def loading(name: str) -> Iterator[None]:
     if not Path(name).is_dir():
         notice_offline()
     try:
@@ -72,14 +72,14 @@ class Models:
         )
         self._stock_kernels = stock_kernels
         # Left unset, `transformers` would offer to run the code in a model's folder.
-        self._trust: dict[str, Any] = {"trust_remote_code": trust_remote_code}
+        self.trust: dict[str, Any] = {"trust_remote_code": trust_remote_code}
         self._seed = seed
         self._bases: dict[str, Any] = {}
         self._frozen: dict[str, LanguageModel] = {}
 
     def language_model(self, name: str, role: str, lora_rank: int | None) -> LanguageModel:
         """Returns an adapter on the base that the roles share or, without a rank, a copy that is trained whole."""
-        with _loading(name):
+        with loading(name):
             if lora_rank is None:
                 module, adapter = self._load(name, torch.float32), None
             else:
@@ -88,7 +88,7 @@ class Models:
 
     def extended_language_model(self, name: str, lora_rank: int | None, words: Mapping[str, str]) -> LanguageModel:
         """Loads a copy with a control token for each key of `words`. An adapter trains the new tokens too."""
-        with _loading(name):
+        with loading(name):
             inner = self._tokenizer(name)
             # One that has all the tokens is usually only read.
             needs_training = lora_rank is None and not words.keys() <= inner.get_vocab().keys()
@@ -113,7 +113,7 @@ class Models:
 
     def frozen_language_model(self, name: str) -> LanguageModel:
         if name not in self._frozen:
-            with _loading(name):
+            with loading(name):
                 self._frozen[name] = self._with_tokenizer(name, self._load(name, self.hardware.dtype), None)
         return self._frozen[name]
 
@@ -147,13 +147,13 @@ class Models:
                 weight.copy_((2 * torch.rand(weight.shape, generator=generator) - 1) * weight.shape[1] ** -0.5)
 
     def _load(self, name: str, dtype: torch.dtype) -> Any:
-        config = AutoConfig.from_pretrained(name, **self._trust)
+        config = AutoConfig.from_pretrained(name, **self.trust)
         # PPO's ratio needs dropout off, and without it a CPU trains a third faster.
         for key, value in config.to_dict().items():
             if isinstance(value, float) and ("dropout" in key or key.endswith(("pdrop", "layerdrop"))):
                 setattr(config, key, 0.0)
         family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        module = family.from_pretrained(name, config=config, dtype=dtype, **self._trust).to(self.device)
+        module = family.from_pretrained(name, config=config, dtype=dtype, **self.trust).to(self.device)
         if module.supports_gradient_checkpointing and self.hardware.checkpoints(module.num_parameters()):
             module.activation_checkpointing_enable()
         return self._tuned(module)
@@ -167,13 +167,13 @@ class Models:
     def sentence_encoder(self, name: str) -> Any:
         from sentence_transformers import SentenceTransformer
 
-        with _loading(name):
+        with loading(name):
             encoder = SentenceTransformer(name, **self._pipeline_settings)
         return self._tuned(encoder)
 
     def cross_encoder(self, name: str, max_tokens: int, label: str | None = None) -> CrossEncoder:
         """Returns a reranker or, with `label`, a classifier that has a class of that name."""
-        with _loading(name):
+        with loading(name):
             encoder = self._cross_encoder(name, max_tokens)
             if label is not None and label not in encoder.classes:
                 raise ValueError(f"it has no class called '{label}'")
@@ -183,10 +183,10 @@ class Models:
         return encoder
 
     def _cross_encoder(self, name: str, max_tokens: int) -> CrossEncoder:
-        config = AutoConfig.from_pretrained(name, **self._trust)
+        config = AutoConfig.from_pretrained(name, **self.trust)
         if any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ()):
             family = AutoModelForSequenceClassification
-            module = family.from_pretrained(name, config=config, dtype=torch.float32, **self._trust).to(self.device)
+            module = family.from_pretrained(name, config=config, dtype=torch.float32, **self.trust).to(self.device)
             return CrossEncoder(module, self._tokenizer(name), max_tokens)
         import sentence_transformers
 
@@ -195,7 +195,7 @@ class Models:
 
     @property
     def _pipeline_settings(self) -> dict[str, Any]:
-        return {"device": str(self.device), "model_kwargs": {"dtype": torch.float32}, **self._trust}
+        return {"device": str(self.device), "model_kwargs": {"dtype": torch.float32}, **self.trust}
 
     def _tokenizer(self, name: str) -> Any:
-        return AutoTokenizer.from_pretrained(name, **self._trust)
+        return AutoTokenizer.from_pretrained(name, **self.trust)

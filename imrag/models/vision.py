@@ -15,17 +15,17 @@ from transformers import AutoModel, AutoModelForImageTextToText, AutoProcessor
 from imrag.formats.pictures import opened
 from imrag.index.arrays import Array
 from imrag.models.chat import Chat, Reply
-from imrag.models.pool import Models, _loading
+from imrag.models.pool import Models, loading
 from imrag.models.prompts import Task, trimming
 
 
 class PictureEncoder:
     def __init__(self, models: Models, name: str) -> None:
-        with _loading(name):
-            self._model = AutoModel.from_pretrained(name, dtype=torch.float32, **models._trust)
+        with loading(name):
+            self._model = AutoModel.from_pretrained(name, dtype=torch.float32, **models.trust)
             if not hasattr(self._model, "logit_bias"):
                 raise ValueError("it is not an image-text encoder of SigLIP's family")
-            self._processor = AutoProcessor.from_pretrained(name, **models._trust)
+            self._processor = AutoProcessor.from_pretrained(name, **models.trust)
         weights = xxhash.xxh3_64()
         for _, weight in sorted(self._model.state_dict().items()):
             weights.update(weight.contiguous().numpy())
@@ -77,9 +77,9 @@ class LocalVision:
     def _loaded(self) -> tuple[Any, Any]:
         """Those who ask only about text never wait for it."""
         family: Any = AutoModelForImageTextToText
-        with _loading(self.model):
-            module = family.from_pretrained(self.model, dtype=self.models.hardware.dtype, **self.models._trust)
-            processor = AutoProcessor.from_pretrained(self.model, **self.models._trust)
+        with loading(self.model):
+            module = family.from_pretrained(self.model, dtype=self.models.hardware.dtype, **self.models.trust)
+            processor = AutoProcessor.from_pretrained(self.model, **self.models.trust)
         processor.image_processor.do_image_splitting = self.tiles
         return module.to(self.models.device), processor
 

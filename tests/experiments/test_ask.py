@@ -74,6 +74,7 @@ def test_a_question_stays_as_it_was_typed(notes, succeeds, question):
         (["Who?"], "name what to search"),
         (["Who?", "index=notes"], "notes"),
         (["Who?", "index=index", "agent=oracle", "answerer=none", "refiner=none"], "searches by the labels"),
+        (["Who?", "index=index", "agent=rag", "retriever=noisy", "answerer=none", "refiner=none"], "by the labels"),
     ],
 )
 def test_a_mistake_in_asking_gets_one_line(notes, fails, monkeypatch, arguments, message):

@@ -14,7 +14,9 @@ from imrag.experiments.runner.parts import Parts
 
 CHEAP = ["eval", "data=encyclopedia", "data.eval_size=4", "agent=rag", "answerer=none", "reward=none"]
 ROWS = [official(example) for example in generate(eval_size=6).eval]
-OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in (ROOT / "conf").glob("*/*.yaml"))
+# Neither of these two folders is a group of `train` or `eval`.
+CONFIGS = [path for path in (ROOT / "conf").glob("*/*.yaml") if path.parent.name not in ("systems", "vision")]
+OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in CONFIGS)
 
 
 @pytest.mark.parametrize("option", OPTIONS)
@@ -44,7 +46,7 @@ def test_help_is_short_and_says_what_to_type(command, expected):
         ("agent.max_round=2", "unknown key agent.max_round"),
         ("+agent.max_round=2", "did you mean agent.max_rounds?"),
         ("+colour=red", "unknown key colour"),
-        ("agent=nope", "unknown agent 'nope'; choose from: closed_book, im_rag, "),
+        ("agent=nope", "unknown agent 'nope'; choose from: astute_rag, closed_book, im_rag, "),
         ("agent.max_rounds=0", "agent.max_rounds=0: input should be greater than 0"),
         ("agent.max_rounds=1", "the Questioner never acts"),
         ("algorithm.steps=many", "algorithm.steps=many"),
@@ -55,6 +57,7 @@ def test_help_is_short_and_says_what_to_type(command, expected):
         ("refiner._target_=no.such.Class", "cannot import 'no.such.Class'"),
         ("device=abacus", "device=abacus"),
         ("seed=1,2", "--multirun"),
+        ("systems=all", "add --multirun"),
         ("seed=[", "seed=["),
         ("demo", "write KEY=VALUE"),
     ],

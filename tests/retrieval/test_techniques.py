@@ -6,7 +6,6 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from writers import writing
 
 from helpers import corpus, lines, passage, search
 from imrag.errors import ServerError
@@ -20,6 +19,7 @@ from imrag.retrieval.multi_query import MultiQuery
 from imrag.retrieval.summary import SummaryIndex
 from imrag.retrieval.window import SentenceWindow
 from imrag.types import Hit, Origin
+from writers import writing
 
 RED, BLUE, SKY = PASSAGES = [passage(name, f"{name} {name} {name}.") for name in ("red", "blue", "sky")]
 STORY = replace(passage("tale", *(f"It is {n}." for n in "abcdefg")), origin=Origin(file="tale.txt"))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pytest
-from writers import writing
 
 from helpers import labels, lines, official, passage, tiny_recipe, write
 from imrag.data.encyclopedia import generate
@@ -11,6 +10,7 @@ from imrag.errors import ServerError
 from imrag.rewards.judge import Judge
 from imrag.rewards.triples import Triples
 from imrag.types import Monologue, Question, Round
+from writers import writing
 
 OPERA, CITY = passage("Mirela", "Anton Reiss composed it."), passage("Graz", "It is on the Mur.")
 EDGES = (("Mirela (opera)", "composer", "Anton Reiss"), ("Anton Reiss", "place of birth", "Graz"))
