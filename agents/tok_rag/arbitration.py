@@ -70,13 +70,14 @@ class Reading:
         rise = self._lens.logits(self._states, last) - self._lens.logits(self._states, layer.clamp(max=last - 1))
         return rise.argmax(-1)
 
-    def p_retrieved(self, layer: Tensor, token: Tensor | None, normalise: Normalise) -> Tensor:
+    def p_retrieved(self, layer: Tensor, token: Tensor | None, normalise: Normalise, *, scaled: bool = True) -> Tensor:
         """Returns p_R over the prompt's positions. Without a token for x*, it is made of the attention alone."""
         weights = self._attention[torch.arange(len(layer), device=layer.device), layer - 1]
         if token is not None:
             affinity = torch.einsum("rpd,rd->rp", self._words, self._lens.embeddings[token].float())
             # Scaled as in attention, or the rare words, whose embeddings are long, would take all the weight.
-            weights = weights * _softmax(affinity / self._words.shape[-1] ** 0.5, self._retrieved)
+            scale = self._words.shape[-1] ** 0.5 if scaled else 1.0
+            weights = weights * _softmax(affinity / scale, self._retrieved)
         return _softmax(weights if normalise == "softmax" else (weights + 1e-30).log(), self._retrieved)
 
     def cosines(self, p_retrieved: Tensor) -> tuple[Tensor, Tensor]:

@@ -82,18 +82,20 @@ def _measure(
     def by_tokens(p: Tensor) -> Tensor:
         return (p * (ids == by_rag[:, None])).sum(-1) - (p * (ids == by_llm[:, None])).sum(-1)
 
-    def at(layer: Tensor) -> Tensor:
-        return reading.p_retrieved(layer, reading.rising_token(layer), arbiter.normalise)
+    at = partial(reading.p_retrieved, normalise=arbiter.normalise)
+    late = reading.rising_token(attentive)
 
     margins = {
         "the rule": by_cosines(p_retrieved),
-        "3: l* is the diverging layer": by_cosines(at(diverging)),
-        "3: l* is the most attentive layer": by_cosines(at(attentive)),
+        "3: l* is the diverging layer": by_cosines(at(diverging, reading.rising_token(diverging))),
+        "3: l* is the most attentive layer": by_cosines(at(attentive, late)),
         "4: no WordSim": by_cosines(attention),
-        "4: x* is RAG's token": by_cosines(reading.p_retrieved(layer, by_rag, arbiter.normalise)),
+        "4: x* is RAG's token": by_cosines(at(layer, by_rag)),
+        "4: WordSim is not scaled": by_cosines(at(layer, token, scaled=False)),
         f"5: normalised by {other}": by_cosines(reading.p_retrieved(layer, token, other)),
         "6: the token with more of p_R": by_tokens(p_retrieved),
-        "3 and 6: the same, at the most attentive layer": by_tokens(at(attentive)),
+        "3 and 6: the same, at the most attentive layer": by_tokens(at(attentive, late)),
+        "3, 4 and 6: the same, not scaled": by_tokens(at(attentive, late, scaled=False)),
         "the more confident stream": p_rag - p_llm,
     }
     cos_retrieved, cos_llm = reading.cosines(p_retrieved)

@@ -174,7 +174,7 @@ def test_one_pass_gives_the_margins_that_decoding_would_meet(deep, models, famil
         assert found == (d.position, d.layer, d.chosen == "rag")
         assert margins["the rule"] == pytest.approx(d.cos_retrieved - d.cos_llm, abs=1e-3)
         assert margins["the more confident stream"] == pytest.approx(d.p_rag - d.p_llm, abs=1e-3)
-    assert len({tuple(row["margins"][name] for row in rows) for name in margins if "6" not in name}) == 7
+    assert len({tuple(row["margins"][name] for row in rows) for name in margins if "6" not in name}) == 8
 
 
 def test_a_steps_table_sets_each_rule_against_plain_rag():
