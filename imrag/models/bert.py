@@ -8,7 +8,6 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import BertForSequenceClassification, BertModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from imrag.models.cores import map_over_cores
 from imrag.models.hardware import Hardware
 from imrag.models.int8 import Int8Linear
 
@@ -56,15 +55,11 @@ class Int8Bert(BertModel):
             self._quantised = version, [_Layer(layer) for layer in self.encoder.layer]
         layers, real = self._quantised[1], attention_mask.bool()
         padded, size = self.embeddings(input_ids, token_type_ids), max(1, _TOKENS // input_ids.shape[1])
-
-        def read(run: tuple[Tensor, Tensor]) -> None:
-            states, mask = run
+        for states, mask in zip(padded.split(size), real.split(size), strict=True):
             hidden, lengths = states[mask], mask.sum(1).tolist()
             for layer in layers:
                 hidden = layer(hidden, lengths, self.first_only and layer is layers[-1])
             states[(slice(None), 0) if self.first_only else mask] = hidden
-
-        map_over_cores(read, list(zip(padded.split(size), real.split(size), strict=True)))
         pooled = None if self.pooler is None else self.pooler(padded)
         return BaseModelOutputWithPooling(last_hidden_state=padded, pooler_output=pooled)
 

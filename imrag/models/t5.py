@@ -14,7 +14,6 @@ from torch import Tensor
 from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers.activations import NewGELUActivation
 
-from imrag.models.cores import map_over_cores
 from imrag.models.hardware import in_fp32
 from imrag.models.int8 import Int8Linear
 
@@ -45,8 +44,8 @@ def encode(encoder: Any, prompts: Sequence[Sequence[int]], project: Project | No
     """Returns each prompt's states."""
     longest, project = max(map(len, prompts)), project or _call
     bias = encoder.block[0].layer[0].SelfAttention.compute_bias(longest, longest).contiguous()
-
-    def read(some: Sequence[Sequence[int]]) -> Sequence[Tensor]:
+    states: list[Tensor] = []
+    for some in [prompts] if torch.is_grad_enabled() else _in_runs(prompts):
         lengths = list(map(len, some))
         biases = [bias[..., :length, :length].contiguous() for length in lengths]
         hidden = encoder.embed_tokens(torch.tensor([id_ for prompt in some for id_ in prompt]))
@@ -57,10 +56,8 @@ def encode(encoder: Any, prompts: Sequence[Sequence[int]], project: Project | No
             attended = torch.cat([_attend(*each)[0] for each in zip(*heads, biases, strict=True)])
             hidden = hidden + project((attention.o,), attended)[0]
             hidden = _feed_forward(block.layer[-1], hidden, project)
-        return list(_norm(encoder.final_layer_norm, hidden).split(lengths))
-
-    runs = [prompts] if torch.is_grad_enabled() else list(_in_runs(prompts))
-    return [states for run in map_over_cores(read, runs) for states in run]
+        states += _norm(encoder.final_layer_norm, hidden).split(lengths)
+    return states
 
 
 class Decoder:

@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import threading
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,7 @@ import transformers as hf
 
 from helpers import load
 from imrag.errors import ConfigError, ModelError
-from imrag.models import bert, hardware, int8, t5
-from imrag.models.cores import map_over_cores
+from imrag.models import bert, hardware, int8
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
 from imrag.training.monitor import RATIO_TOLERANCE, collapses
@@ -181,41 +179,3 @@ def test_a_models_own_code_runs_only_on_the_users_word(tiny, tmp_path, monkeypat
         with pytest.raises(ModelError, match="Config"):
             loading(Models(cache=tmp_path, trust_remote_code=True))
         assert (tmp_path / "ran").exists()
-
-
-@pytest.fixture
-def two_cores():
-    torch.set_num_threads(2)
-    yield
-    torch.set_num_threads(1)
-
-
-@pytest.mark.usefixtures("two_cores")
-def test_each_core_takes_a_piece_at_once_in_the_callers_modes():
-    both = threading.Barrier(2, timeout=30)
-
-    def work(piece):
-        both.wait()
-        return piece, torch.get_num_threads(), torch.is_grad_enabled(), torch.is_autocast_enabled("cpu")
-
-    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
-        assert map_over_cores(work, range(4)) == [(piece, 1, False, True) for piece in range(4)]
-    assert map_over_cores(lambda _: torch.get_num_threads(), range(4)) == [2] * 4
-
-
-@needs_int8
-@pytest.mark.usefixtures("narrow_models_too", "two_cores")
-@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
-def test_two_cores_read_what_one_does(tiny, tmp_path, monkeypatch, mode):
-    for module in (t5, bert):
-        monkeypatch.setattr(module, "_TOKENS", 64)
-    models = pools(tmp_path)[1]
-    writer, reranker = models.frozen_language_model(tiny["t5"]), models.cross_encoder(tiny["reranker"], 64)
-
-    @mode()
-    def read():
-        return log_probs(decode(writer, prompts(), max_new_tokens=2, batch_size=12)), reranker.logits(pairs(), 20)
-
-    on_two = read()
-    torch.set_num_threads(1)
-    torch.testing.assert_close(on_two, read(), atol=1e-5, rtol=0)
