@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from imrag.data.profiles import holds
+from imrag.data.hard_negatives import hard_negatives, mixed
 from imrag.data.splits import Splits
 from imrag.index.corpus import Corpus
 from imrag.protocols import Retriever, Search
@@ -34,16 +34,6 @@ class NoisyRetriever:
         ]
 
     def _mixed(self, question: Question, gold: Sequence[Hit], hits: Sequence[Hit]) -> list[Passage]:
-        """They are shuffled, so that a passage's place does not tell whether it is gold."""
-        labels, rng = self._labels[question], random.Random(question.id)
-        # An answer that is yes, no or one of the question's own choices is not given away by being mentioned.
-        answers = (labels.answer, *labels.aliases)
-        telling = [a for a in answers if a.lower() not in ("yes", "no") and not holds(question.text, a)]
-        misses = [
-            hit.passage
-            for hit in hits
-            if labels.key(hit.passage) not in labels.keys and not any(holds(str(hit.passage), a) for a in telling)
-        ]
-        count = round(self._wrong * len(gold))
-        passages = [*(hit.passage for hit in rng.sample(gold, len(gold))[count:]), *misses[:count]]
-        return rng.sample(passages, len(passages))
+        labels = self._labels[question]
+        wrong = hard_negatives(question, labels, hits, (labels.answer, *labels.aliases))
+        return mixed([hit.passage for hit in gold], wrong, self._wrong, random.Random(question.id))

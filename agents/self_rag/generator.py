@@ -58,7 +58,7 @@ class Generator:
 
     @torch.no_grad()
     def _read_isrel_as_a_colon(self) -> None:
-        """After "yes" or "no", which these tokens start from, Flan-T5 no longer answers. After a colon it does."""
+        """Flan-T5 answers well after a colon, and badly after "yes" or "no", which these tokens start from."""
         rows = self.model.module.get_input_embeddings().weight
         if rows is not self.model.module.get_output_embeddings().weight:
             new = [id_ for token in ISREL.tokens if (id_ := self.transcript.ids[token]) in self.model.added_ids]

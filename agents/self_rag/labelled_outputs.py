@@ -4,11 +4,12 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from imrag.data.hard_negatives import offers
 from imrag.data.profiles import holds
 from imrag.protocols import Retriever
 from imrag.types import Passage
 
-from .outlines import Outline, offers
+from .outlines import Outline
 from .paths import search_after
 from .tokens import FULLY, IRRELEVANT, ISUSE, PARTIALLY, RELEVANT, RETRIEVAL, UNSUPPORTED
 from .transcript import Output, Turn

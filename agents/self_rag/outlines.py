@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from imrag.data.hard_negatives import offers
 from imrag.data.profiles import holds, profile_of, text_of
 from imrag.data.splits import labels_of
 from imrag.protocols import Retriever
@@ -46,11 +47,6 @@ def _key_sentence(passage: Passage, labels: Labels, example: Example) -> str:
     names = [profile_of(other).name for other in labels.gold if other != passage]
     best = max(sentences, key=lambda s: (holds(s, labels.answer), any(map(text_of(s).holds, names))), default="")
     return " ".join(best.split()) or passage.heading
-
-
-def offers(question: Question, answer: str) -> bool:
-    """Says whether the answer is one of the question's own choices."""
-    return answer.lower() in ("yes", "no") or holds(question.text, answer)
 
 
 def _output(question: Question, answer: str, hops: tuple[Turn, ...], rng: random.Random) -> tuple[Turn, ...]:

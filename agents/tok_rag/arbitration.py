@@ -8,6 +8,8 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
+from imrag.models.divergence import jensen_shannon
+
 from .probe import LayerOutputs, LogitLens
 
 Rule = Literal["similarity", "confidence", "rag", "llm"]
@@ -100,13 +102,6 @@ def diverging_layer(lens: LogitLens, rag: Tensor, llm: Tensor, threshold: float)
             break
     passed = gaps > threshold
     return torch.where(passed.any(1), passed.int().argmax(1), gaps[:, 1:].argmax(1) + 1)
-
-
-def jensen_shannon(p: Tensor, q: Tensor) -> Tensor:
-    """Returns the divergence in nats, summed over the vocabulary."""
-    entr = torch.special.entr
-    divergence: Tensor = (entr((p + q) / 2) - (entr(p) + entr(q)) / 2).sum(-1)
-    return divergence
 
 
 def _softmax(scores: Tensor, among: Tensor) -> Tensor:

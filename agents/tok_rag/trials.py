@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import PositiveInt
 
-from imrag.data.profiles import holds
+from imrag.data.hard_negatives import hard_negatives, mixed
 from imrag.data.splits import fingerprint
 from imrag.errors import ConfigError, DataError
 from imrag.protocols import Search
@@ -75,12 +75,5 @@ def closed_book(examples: Sequence[Example]) -> list[Trial]:
 def _mixed(trial: Trial, hits: Sequence[Hit], share: float, seed: int) -> Trial:
     """Returns the gold passages, shuffled, with a share of them swapped for the best hits that lack the answer."""
     labels, rng = trial.labels, random.Random(f"{seed} {trial.question.id}")
-    spoils = labels.answer.lower() not in ("yes", "no") and not holds(trial.question.text, labels.answer)
-    wrong = [
-        hit.passage
-        for hit in hits
-        if labels.key(hit.passage) not in labels.keys and not (spoils and holds(str(hit.passage), labels.answer))
-    ]
-    count = round(share * len(labels.gold))
-    passages = [*rng.sample(labels.gold, len(labels.gold))[count:], *wrong[:count]]
-    return replace(trial, share=share, passages=tuple(rng.sample(passages, len(passages))))
+    wrong = hard_negatives(trial.question, labels, hits, [labels.answer])
+    return replace(trial, share=share, passages=tuple(mixed(labels.gold, wrong, share, rng)))

@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from imrag.data.records import as_text
 from imrag.errors import ServerError, first_line
-from imrag.models.prompts import Task, trimming
+from imrag.models.prompts import Task, fit_characters
 from imrag.runtime.addresses import checked_url, excerpt, host_of, is_loopback, secret
 from imrag.runtime.extras import require
 
@@ -74,9 +74,7 @@ class Chat:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _reply(self, task: Task, wanted: dict[str, Any]) -> Reply:
-        render, passages = task
-        trimmed = bool(passages) and len(render(str)) > self.max_prompt_characters
-        prompt = render(trimming(render, passages, len, self.max_prompt_characters) if trimmed else str)
+        prompt, trimmed = fit_characters(task, self.max_prompt_characters)
         with self._server_errors():
             done = self._complete(prompt, wanted)
             choice = done.choices[0]

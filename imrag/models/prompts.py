@@ -67,3 +67,10 @@ def trimming(
     allowances = range(0, max(len(passage.text) for passage in passages) + 1, 16)
     fitting = bisect_right(allowances, budget, key=lambda letters: size(render(partial(shorten, letters=letters))))
     return partial(shorten, letters=allowances[max(0, fitting - 1)])
+
+
+def fit_characters(task: Task, characters: int) -> tuple[str, bool]:
+    """Returns the prompt within a budget of characters, and whether its passages were trimmed."""
+    render, passages = task
+    trimmed = bool(passages) and len(render(str)) > characters
+    return render(trimming(render, passages, len, characters) if trimmed else str), trimmed

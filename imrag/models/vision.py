@@ -16,7 +16,7 @@ from imrag.formats.pictures import opened
 from imrag.index.arrays import Array
 from imrag.models.chat import Chat, Reply
 from imrag.models.pool import Models, loading
-from imrag.models.prompts import Task, trimming
+from imrag.models.prompts import Task, fit_characters
 
 
 class PictureEncoder:
@@ -57,12 +57,6 @@ class Vision(Protocol):
         """Writes greedily, from the pictures and then the task's prompt."""
 
 
-def _prompt(task: Task, characters: int) -> tuple[str, bool]:
-    render, passages = task
-    trimmed = bool(passages) and len(render(str)) > characters
-    return render(trimming(render, passages, len, characters) if trimmed else str), trimmed
-
-
 @dataclass(kw_only=True)
 class LocalVision:
     """With `tiles`, SmolVLM also reads a picture in up to 16 parts, which shows small print and takes far longer."""
@@ -85,7 +79,7 @@ class LocalVision:
 
     @torch.inference_mode()
     def reply(self, task: Task, jpegs: Sequence[bytes]) -> Reply:
-        (module, processor), (prompt, trimmed) = self._loaded, _prompt(task, self.max_prompt_characters)
+        (module, processor), (prompt, trimmed) = self._loaded, fit_characters(task, self.max_prompt_characters)
         # A document's "<image>" must stay text, and not call for a picture.
         for token in (added.content for added in processor.tokenizer.added_tokens_decoder.values() if added.special):
             prompt = prompt.replace(token, f"{token[0]} {token[1:]}")
@@ -102,7 +96,7 @@ class LocalVision:
 
 class ServedVision(Chat):
     def reply(self, task: Task, jpegs: Sequence[bytes]) -> Reply:
-        prompt, trimmed = _prompt(task, self.max_prompt_characters)
+        prompt, trimmed = fit_characters(task, self.max_prompt_characters)
         urls = (f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in jpegs)
         parts = [*({"type": "image_url", "image_url": {"url": url}} for url in urls), {"type": "text", "text": prompt}]
         # In OpenAI's protocol, a message holds a list of parts where it would hold its text.

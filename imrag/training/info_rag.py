@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from imrag.formats.blocks import sentences as split_sentences
+from imrag.models.divergence import jensen_shannon
 from imrag.models.language_model import LanguageModel
 from imrag.models.prompts import Show
 from imrag.models.tokenizer import Tokenizer
@@ -116,10 +117,4 @@ def _divergences(model: LanguageModel, title: str, ids: list[int]) -> list[float
             return model.heads(scale * states[0, -len(ids) :])[0].softmax(-1)
 
         last = read(layers[-1])
-        return torch.stack([_jensen_shannon(last, read(states)) for states in early]).amax(0).tolist()
-
-
-def _jensen_shannon(p: Tensor, q: Tensor) -> Tensor:
-    entr = torch.special.entr
-    divergence: Tensor = (entr((p + q) / 2) - (entr(p) + entr(q)) / 2).sum(-1)
-    return divergence
+        return torch.stack([jensen_shannon(last, read(states)) for states in early]).amax(0).tolist()
