@@ -11,6 +11,12 @@ defaults:
 data:
   validation: 300
 
+answerer:
+  model: google/flan-t5-large
+  template: article
+  order_dates: true
+  batch_size: 32
+
 stages:
   warmup:
     use_refiner: false
@@ -24,11 +30,13 @@ stages:
     shortlists: 1500
     link_dropout: 0.5
   answerer:
+    # Untuned, flan-t5-large reads better than a tuned flan-t5-base, and tuning it wants a GPU.
+    enabled: false
     after: [refiner]
     monologues: 900
+    balance: true
     batch_size: 4
     micro_batch_size: 2
-    learning_rate: 5.0e-4
   # Last, so that it is paid by the Refiner and the Answerer that it is tested with.
   ppo:
     after: [warmup, refiner, answerer]
@@ -36,10 +44,10 @@ stages:
     validate: false
 
 algorithm:
-  steps: 48
+  steps: 16
   questions_per_step: 16
   samples_per_question: 6
   temperature: 0.7
   discount: 0.9
   kl_coef: 0.02
-  learning_rate: 1.5e-4
+  learning_rate: 2.0e-4

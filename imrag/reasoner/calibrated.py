@@ -16,7 +16,9 @@ from imrag.reasoner.citations import is_yes_or_no, needed_sentences, stands_in
 from imrag.runtime.ranges import Fraction
 from imrag.types import Monologue, Passage
 
-FEATURES = ("bias", "confidence", "entailment", "relevance", "coverage", "missing_name", "gave_up", "yes_or_no")
+_REQUIRED = ("bias", "confidence", "entailment", "relevance", "coverage", "missing_name", "gave_up", "yes_or_no")
+FEATURES = (*_REQUIRED, "lowest_score")
+"""Each Refiner's scores have a scale of their own, so the last is weighed only where it was fitted for one."""
 Features = dict[str, float]
 
 _NAME = re.compile(r"(?<=\s)\W?[A-Z0-9]\S*")
@@ -37,8 +39,8 @@ class Calibrated:
         threshold: Fraction,
         decline_below: Fraction,
     ) -> None:
-        if weights.keys() != set(FEATURES):
-            raise ConfigError(f"check.weights must name just these: {', '.join(FEATURES)}")
+        if not set(_REQUIRED) <= weights.keys() <= set(FEATURES):
+            raise ConfigError(f"check.weights must name {', '.join(_REQUIRED)}, and may name lowest_score")
         self._relevance, self._entailment = PairScorer(models, model, 256), entailment
         self._weights, self._passages = weights, passages
         self._threshold, self._decline_below = threshold, decline_below
@@ -46,7 +48,7 @@ class Calibrated:
     def __call__(self, monologues: Sequence[Monologue]) -> list[Verdict]:
         verdicts = []
         for monologue, (features, relevance) in zip(monologues, self.measure(monologues), strict=True):
-            support = float(expit(sum(self._weights[name] * features[name] for name in FEATURES))) if features else 0.0
+            support = float(expit(sum(w * features[name] for name, w in self._weights.items()))) if features else 0.0
             found = support >= self._decline_below
             supported = bool(features) and found and support >= self._threshold and _notes_hold(monologue)
             verdicts.append(Verdict(support=support, supported=supported, found=found, relevance=relevance))
@@ -84,6 +86,7 @@ def _notes_hold(monologue: Monologue) -> bool:
 def _features(monologue: Monologue, entailed: float, relevance: float) -> Features:
     question, log_prob = monologue.question.text, monologue.answer_log_prob
     wanted, known = content_terms(question), terms_in(monologue.evidence)
+    scores = {hit.passage: hit.score for r in monologue.rounds for hit in r.candidates if hit.passage in r.kept}
     return {
         "bias": 1.0,
         "confidence": _TYPICAL_LOG_PROB if log_prob is None else max(log_prob, _LOWEST_LOG_PROB),
@@ -93,4 +96,6 @@ def _features(monologue: Monologue, entailed: float, relevance: float) -> Featur
         "missing_name": float(not known.issuperset(terms(" ".join(_NAME.findall(question))))),
         "gave_up": float(any(round_.rejected for round_ in monologue.rounds[-1:])),
         "yes_or_no": float(is_yes_or_no(monologue.answer)),
+        # A Refiner always keeps something, so a hop that the corpus cannot answer shows only in its score.
+        "lowest_score": min((scores[passage] for passage in monologue.evidence if passage in scores), default=0.0),
     }

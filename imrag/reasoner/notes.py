@@ -3,17 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from pydantic import PositiveInt
 
-from imrag.data.profiles import profile_of, text_of
+from imrag.data.profiles import holds, profile_of, text_of
 from imrag.models.prompts import Show
 from imrag.reasoner.actions import Action
 from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.questioner import Questioner
-from imrag.types import Monologue, Passage
+from imrag.types import Monologue, Passage, Round
 
-_YEAR = re.compile(r"\b\d{3,4}\b")
+_YEAR = re.compile(r"(?<!\d)\d{3,4}(?!\d)")
 
 
 def excerpt(passage: Passage, wanted: str, words: int) -> Passage:
@@ -30,14 +31,25 @@ def excerpt(passage: Passage, wanted: str, words: int) -> Passage:
     return replace(passage, sentences=tuple(passage.sentences[number] for number in sorted(kept)))
 
 
-def with_order(notes: Sequence[str]) -> list[str]:
-    """Where just two notes give a year, says which is the earlier. Small models compare numbers badly."""
-    years = {place: int(year[0]) for place, note in enumerate(notes) if (year := _YEAR.search(note))}
+def _noted(monologue: Monologue) -> list[Round]:
+    """A note on the question itself is only a lead, and would read as its answer."""
+    question = monologue.question.text.strip()
+    return [r for r in monologue.rounds if r.kept and r.note and not r.rejected and r.query != question]
+
+
+def _order_of_dates(rounds: Sequence[Round]) -> str | None:
+    """Where two chains of notes each lead to a year, says which is the earlier. Small models compare numbers badly."""
+    years: dict[str, int] = {}
+    start = ""
+    for before, round_ in zip([None, *rounds], rounds, strict=False):
+        if before is None or not holds(round_.query, before.note):
+            start = round_.kept[0].heading
+        if round_.query.startswith("When ") and (year := _YEAR.search(round_.note)):
+            years[start] = int(year[0])
     if not len(years) == len(set(years.values())) == 2:
-        return list(notes)
+        return None
     first, last = sorted(years, key=years.__getitem__)
-    marks = {first: " (first, earlier, older)", last: " (last, later, younger)"}
-    return [note + marks.get(place, "") for place, note in enumerate(notes)]
+    return f"First, earlier and older: {first}. Last, later and younger: {last}."
 
 
 @dataclass(kw_only=True, eq=False)
@@ -72,19 +84,26 @@ class AnswererWithNotes(Answerer):
 
     passage_words: PositiveInt = 200
     order_dates: bool = False
+    template: Literal["instruction", "article"] = "instruction"
+    """Given the instruction, an untuned flan-t5-large often says "unanswerable", or picks an option such as "(iv)"."""
+
+    def _order(self, monologue: Monologue) -> str | None:
+        return _order_of_dates(_noted(monologue)) if self.order_dates else None
 
     def passages(self, monologue: Monologue) -> list[Passage]:
+        if self._order(monologue):
+            # The notes settle it, and the passages' other dates would only distract.
+            return []
         asked = {passage: f"{r.query} {r.note}" for r in monologue.rounds for passage in r.kept}
         evidence, question = monologue.evidence, monologue.question.text
         return [excerpt(p, f"{question} {asked.get(p, '')}", self.passage_words // len(evidence)) for p in evidence]
 
     def render(self, monologue: Monologue, show: Show) -> str:
-        evidence = [f"Passage: {show(passage)}" for passage in self.passages(monologue)]
-        question = monologue.question.text
-        # A note on the question itself is only a lead, and would read as its answer.
-        noted = [r for r in monologue.rounds if r.note and not r.rejected and r.query != question.strip()]
-        texts = [round_.note for round_ in noted]
-        texts = with_order(texts) if self.order_dates and " or " in question else texts
-        notes = [f"Note: {round_.query} {text}" for round_, text in zip(noted, texts, strict=True)]
-        task = "Answer the question from the passages." if evidence else "Answer the question."
+        shown, question = [show(passage) for passage in self.passages(monologue)], monologue.question.text
+        noted = [*(f"{round_.query} {round_.note}" for round_ in _noted(monologue)), self._order(monologue)]
+        notes = [f"Note: {note}" for note in noted if note]
+        if self.template == "article":
+            return "Article: " + "\n".join([*shown, *notes, f"Now answer this question: {question}"])
+        task = "Answer the question from the passages." if monologue.evidence else "Answer the question."
+        evidence = [f"Passage: {passage}" for passage in shown]
         return "\n".join([task, *evidence, *notes, f"Question: {question}", "Short answer:"])

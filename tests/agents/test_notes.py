@@ -99,25 +99,36 @@ def test_the_questioner_sees_the_last_passage_and_the_answerer_those_that_matter
     asked = questioner.prompt(monologue).text
     assert all(text in asked for text in ("thought: Ada Lorn", "thought: not found", DIRECTOR.text))
     assert FILM.text not in asked
-    read = AnswererWithNotes(models=models, model=tiny["t5"]).prompt(monologue).text
-    assert all(text in read for text in (FILM.text, DIRECTOR.text, "Where was Ada Lorn born? Leeds"))
-    assert "ship" not in read and "not found" not in read
+    for template, opening in [("instruction", "Answer the question"), ("article", "Article: Night Train")]:
+        read = AnswererWithNotes(models=models, model=tiny["t5"], template=template).prompt(monologue).text
+        assert read.startswith(opening)
+        assert all(text in read for text in (FILM.text, DIRECTOR.text, "Where was Ada Lorn born? Leeds", QUESTION.text))
+        assert "ship" not in read and "not found" not in read
 
 
 @pytest.mark.parametrize(
-    ("question", "dates", "marks"),
+    ("asking", "dates", "order"),
     [
-        ("Who was born first, A or B?", ["3 May 1921", "c. 987"], ["last", "first"]),
-        ("Who was born first, A or B?", ["1921", "May 1921"], []),
-        ("When was A's school founded?", ["1921", "1987"], []),
+        ("When was", ["3 May 1921", "c. 987"], ["Day Boat", "Night Train"]),
+        ("When was", ["1916May", "1920"], ["Night Train", "Day Boat"]),
+        ("When was", ["1921", "May 1921"], []),
+        ("When was", ["1921", "not found"], []),
+        ("Where was", ["Route 1921", "Route 987"], []),
     ],
 )
-def test_the_answerer_is_told_which_of_two_years_is_the_earlier(tiny, models, question, dates, marks):
-    rounds = [Round(query="When?", candidates=(), kept=(FILM,), note=note) for note in ("Ada Lorn", *dates)]
-    monologue = Monologue(question=Question(id="q", text=question), rounds=rounds)
-    for order_dates, expected in [(True, marks), (False, [])]:
-        answerer = AnswererWithNotes(models=models, model=tiny["t5"], order_dates=order_dates)
-        assert re.findall(r"\((first|last)", answerer.prompt(monologue).text) == expected
+def test_the_answerer_is_told_which_chain_of_notes_leads_to_the_earlier_year(tiny, models, asking, dates, order):
+    steps = [
+        ("Who made Night Train?", FILM, "Ada Lorn"),
+        (f"{asking} Ada Lorn born?", DIRECTOR, dates[0]),
+        ("Who made Day Boat?", passage("Day Boat", "A film by Bo Rusk."), "Bo Rusk"),
+        (f"{asking} Bo Rusk born?", passage("Bo Rusk", "He makes films."), dates[1]),
+    ]
+    rounds = [Round(query=query, candidates=(), kept=(kept,), note=note) for query, kept, note in steps]
+    monologue = Monologue(question=Question(id="q", text="Which film's maker is older?"), rounds=rounds)
+    for order_dates, expected in [(True, order), (False, [])]:
+        read = AnswererWithNotes(models=models, model=tiny["t5"], order_dates=order_dates).prompt(monologue).text
+        assert re.findall(r"(?:older|younger): ([^.]+)", read) == expected
+        assert ("Passage:" in read) != bool(expected)
 
 
 def test_balanced_examples_give_rare_types_and_rare_answers_a_larger_share():
@@ -207,6 +218,7 @@ def test_the_recipe_trains_its_refiner_and_answerer_before_ppo(tiny, succeeds, f
         "stages.warmup.epochs=1",
         "agent.learned_stopping=false",
         "agent.max_rounds=2",
+        "stages.answerer.enabled=true",
         "stages.answerer.epochs=1",
     ]
     assert "agent=im_rag_notes" in fails("train", *overrides, "agent=im_rag", "out=wrong")

@@ -19,7 +19,7 @@ from imrag.reasoner.substitution import Substitution
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.rounds import retrieve
-from imrag.types import Example, Question
+from imrag.types import Example, Hit, Question, Round
 
 HERON = passage("Heron", "Project Heron counts birds.", " Its leader is Zogen Nibal.", " Its data is on Basalt.")
 STAFF = passage("Staff", "Lunch is at noon.", " Zogen Nibal works in Latar.")
@@ -143,6 +143,16 @@ def test_an_answer_that_rests_on_a_made_up_note_is_not_supported(check_with):
     for one, note in zip(asked, ("Zogen Nibal", "Hemol Vobun", "Latar"), strict=True):
         one.rounds[0] = replace(one.rounds[0], note=note)
     assert [verdict.supported for verdict in check_with({"bias": 9.0})(asked)] == [True, False, False]
+
+
+def test_a_hop_that_the_refiner_doubts_is_declined_unless_its_passage_was_turned_down(check_with):
+    asked = [answered("Who leads Heron?", "Zogen Nibal", HERON, STAFF) for _ in range(3)]
+    for one, score, note in zip(asked, (3.0, -4.0, -4.0), ("", "", "not found"), strict=True):
+        one.rounds = [
+            Round(query="Who?", candidates=(Hit(passage=kept, score=value),), kept=(kept,), note=text)
+            for kept, value, text in [(HERON, 4.0, ""), (STAFF, score, note)]
+        ]
+    assert [verdict.found for verdict in check_with({"lowest_score": 1.0})(asked)] == [True, False, True]
 
 
 def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
