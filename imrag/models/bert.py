@@ -1,5 +1,6 @@
 """Runs a BERT in int8 while it is only read, as cross-encoders and embedders are. Texts are not padded."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import BertForSequenceClassification, BertModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
+from imrag.models.batching import in_halves, in_runs
 from imrag.models.hardware import Hardware
 from imrag.models.int8 import Int8Linear
 
@@ -53,15 +55,20 @@ class Int8Bert(BertModel):
         version = sum(weight._version for weight in self.parameters())
         if self._quantised is None or self._quantised[0] != version:
             self._quantised = version, [_Layer(layer) for layer in self.encoder.layer]
-        layers, real = self._quantised[1], attention_mask.bool()
-        padded, size = self.embeddings(input_ids, token_type_ids), max(1, _TOKENS // input_ids.shape[1])
-        for states, mask in zip(padded.split(size), real.split(size), strict=True):
-            hidden, lengths = states[mask], mask.sum(1).tolist()
-            for layer in layers:
-                hidden = layer(hidden, lengths, self.first_only and layer is layers[-1])
-            states[(slice(None), 0) if self.first_only else mask] = hidden
+        padded, real = self.embeddings(input_ids, token_type_ids), attention_mask.bool()
+        texts = in_halves(partial(self._read, self._quantised[1]), list(padded[real].split(real.sum(1).tolist())))
+        padded[(slice(None), 0) if self.first_only else real] = torch.cat(texts)
         pooled = None if self.pooler is None else self.pooler(padded)
         return BaseModelOutputWithPooling(last_hidden_state=padded, pooler_output=pooled)
+
+    def _read(self, layers: list[_Layer], texts: list[Tensor]) -> list[Tensor]:
+        read: list[Tensor] = []
+        for some in in_runs(texts, _TOKENS):
+            hidden, lengths = torch.cat(list(some)), list(map(len, some))
+            for layer in layers:
+                hidden = layer(hidden, lengths, self.first_only and layer is layers[-1])
+            read += hidden.split(1 if self.first_only else lengths)
+        return read
 
 
 def quantise(model: nn.Module, hardware: Hardware) -> None:

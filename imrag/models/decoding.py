@@ -4,14 +4,14 @@ It does not use `generate`, which applies a checkpoint's top-k, top-p and penalt
 the distribution that it scores.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from imrag.models.batching import map_by_length
+from imrag.models.batching import in_halves, map_by_length
 from imrag.models.language_model import Ids, LanguageModel, distinct_rows
 from imrag.models.stream import open_stream
 from imrag.types import Transition
@@ -21,9 +21,24 @@ def decode(
     model: LanguageModel, prompts: Sequence[Ids], *, max_new_tokens: int, batch_size: int, temperature: float = 0.0
 ) -> list[Transition]:
     """Returns one action for each prompt: greedy at temperature 0, else sampled."""
+    work = partial(_decode, model, max_new_tokens, temperature)
+    # Threads would draw their random numbers in no fixed order, so sampling is not split.
+    if model.is_tuned_t5 and not temperature:
+        work = partial(_decode_in_halves, model, work)
     # One autocast region keeps its bf16 copies of the weights from token to token.
     with model.hardware.autocast(training=temperature > 0) if model.is_tuned_t5 else nullcontext():
-        return map_by_length(partial(_decode, model, max_new_tokens, temperature), prompts, prompts, batch_size)
+        return map_by_length(work, prompts, prompts, batch_size)
+
+
+def _decode_in_halves(
+    model: LanguageModel, work: Callable[[list[Ids]], list[Transition]], prompts: list[Ids]
+) -> list[Transition]:
+    # These two change the model, so the halves must find them done.
+    model.activate()
+    model.int8_projections()
+    distinct, places = distinct_rows(prompts)
+    actions = in_halves(work, distinct)
+    return [actions[place] for place in places]
 
 
 @torch.no_grad()

@@ -6,7 +6,7 @@ action is much shorter than its prompt, so that is less arithmetic, and a prompt
 in place of a key and a value for each layer of each.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers.activations import NewGELUActivation
 
+from imrag.models.batching import in_runs
 from imrag.models.hardware import in_fp32
 from imrag.models.int8 import Int8Linear
 
@@ -45,7 +46,7 @@ def encode(encoder: Any, prompts: Sequence[Sequence[int]], project: Project | No
     longest, project = max(map(len, prompts)), project or _call
     bias = encoder.block[0].layer[0].SelfAttention.compute_bias(longest, longest).contiguous()
     states: list[Tensor] = []
-    for some in [prompts] if torch.is_grad_enabled() else _in_runs(prompts):
+    for some in [prompts] if torch.is_grad_enabled() else in_runs(prompts, _TOKENS):
         lengths = list(map(len, some))
         biases = [bias[..., :length, :length].contiguous() for length in lengths]
         hidden = encoder.embed_tokens(torch.tensor([id_ for prompt in some for id_ in prompt]))
@@ -105,11 +106,6 @@ class Decoder:
             flat = scaled_dot_product_attention(rows.view(1, 1, -1, rows.shape[-1]), states, states, scale=1.0)
             attended.append(flat.reshape(rows.shape))
         return torch.einsum("rthd,hkd->rthk", torch.cat(attended), values).flatten(2)
-
-
-def _in_runs(prompts: Sequence[Sequence[int]]) -> Iterator[Sequence[Sequence[int]]]:
-    size = max(1, _TOKENS // max(map(len, prompts)))
-    return (prompts[start : start + size] for start in range(0, len(prompts), size))
 
 
 def _heads(states: Tensor, attention: Any) -> Tensor:

@@ -3,6 +3,8 @@
 import json
 import random
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ import transformers as hf
 from helpers import load
 from imrag.errors import ConfigError, ModelError
 from imrag.models import bert, hardware, int8
+from imrag.models.batching import in_halves
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
 from imrag.training.monitor import RATIO_TOLERANCE, collapses
@@ -106,6 +109,45 @@ def test_an_int8_cross_encoder_is_near_fp32_at_any_batch_size_and_follows_new_we
         moved = {name: -weight for name, weight in exact.model.state_dict().items()}
         for encoder in (exact, rough):
             encoder.model.load_state_dict(moved)
+
+
+@pytest.fixture
+def two_threads():
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_the_halves_of_a_batch_run_at_once_and_give_the_threads_back():
+    both = threading.Barrier(2, timeout=30)
+
+    def work(items):
+        both.wait()
+        return [(item, torch.get_num_threads(), torch.is_grad_enabled()) for item in items]
+
+    assert in_halves(work, list(range(5))) == [(item, 1, False) for item in range(5)]
+    with pytest.raises(ZeroDivisionError):
+        in_halves(lambda items: [1 / item for item in items], [1, 0])
+    with ThreadPoolExecutor() as later:
+        assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
+
+
+@needs_int8
+@pytest.mark.usefixtures("narrow_models_too", "two_threads")
+def test_a_batch_in_halves_gives_the_results_of_one_thread(tiny, tmp_path):
+    models = pools(tmp_path)[1]
+    writer, other = (models.language_model(tiny["t5"], role, 4) for role in ("writer", "other"))
+    writer.assign({name: weight + 0.2 * torch.randn_like(weight) for name, weight in writer.weights().items()})
+    reranker, embedder = models.cross_encoder(tiny["reranker"], 64), models.sentence_encoder(tiny["encoder"])
+    results = []
+    for threads in (2, 1):
+        torch.set_num_threads(threads)
+        other.activate()
+        written = decode(writer, prompts(7) + prompts(2), max_new_tokens=4, batch_size=5)
+        vectors = embedder.encode([text for text, _ in pairs()], convert_to_tensor=True)
+        results.append([log_probs(written), torch.cat(reranker.logits(pairs(), 7)), vectors])
+    torch.testing.assert_close(*results, atol=1e-3, rtol=0)
 
 
 @needs_int8
