@@ -98,9 +98,9 @@ def check_ppo_learns(environment, folder, settings=SETTINGS):
 
 @pytest.fixture
 def recipes_settings():
-    """Only the learning rate differs, since a tiny model needs a larger one."""
+    """Only the learning rate and the number of steps differ, since a tiny model needs more of both."""
     with composed_for("train", ["experiment=multihop_cpu"]) as composed:
-        return replace(Parts(resolved(composed)).algorithm, learning_rate=SETTINGS.learning_rate)
+        return replace(Parts(resolved(composed)).algorithm, learning_rate=SETTINGS.learning_rate, steps=40)
 
 
 @pytest.mark.parametrize(("family", "precision"), [("t5", "fp32"), ("llama", "auto")])
