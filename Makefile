@@ -11,7 +11,9 @@ setup: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(or $(PYTHON),false) -c '$(FITS)' || { echo "imrag needs Python 3.11, 3.12 or 3.13: install one, or make PYTHON=PATH" >&2; false; }
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# pip would compile on one core. Like pip, this passes over files written for another Python.
+	$(BIN)/python -m compileall -qq -j0 .venv/lib || true
 	touch $@
 
 demo: setup

@@ -7,8 +7,6 @@ import subprocess
 import sys
 import zipfile
 
-import pytest
-
 from helpers import ROOT, load, tiny_recipe
 
 
@@ -18,21 +16,20 @@ def run(*command, **options):
     return result.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_from_an_install(tiny, tmp_path, source):
+def test_the_demo_runs_from_an_install_which_is_the_same_from_a_wheel_and_from_git(tiny, tmp_path):
     copy = tmp_path / "checkout"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__"))
-    pip = [sys.executable, "-m", "pip"]
-    if source == "wheel":
-        run(*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, copy)
-        (requirement,) = tmp_path.glob("imrag-*.whl")
-        assert {name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(requirement).namelist()} == {"imrag"}
-    else:
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-        for step in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
-            run("git", *step, cwd=copy)
-        requirement = f"git+{copy.as_uri()}"
-    run(*pip, "install", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site", requirement)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for step in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
+        run("git", *step, cwd=copy)
+    pip, alone = [sys.executable, "-m", "pip"], ["--no-deps", "--no-build-isolation"]
+    run(*pip, "install", *alone, "--target", tmp_path / "site", f"git+{copy.as_uri()}")
+    run(*pip, "wheel", *alone, "-w", tmp_path, copy)
+    with zipfile.ZipFile(next(tmp_path.glob("imrag-*.whl"))) as wheel:
+        shipped = {name: wheel.read(name) for name in wheel.namelist() if ".dist-info/" not in name}
+    assert {name.split("/")[0] for name in shipped} == {"imrag"}
+    installed = [p for p in (tmp_path / "site/imrag").rglob("*") if p.is_file() and p.suffix != ".pyc"]
+    assert shipped == {path.relative_to(tmp_path / "site").as_posix(): path.read_bytes() for path in installed}
     shutil.rmtree(copy)
     # -S skips the editable install's hook, so nothing can come from the checkout.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *site.getsitepackages()])}
