@@ -18,7 +18,7 @@ from imrag.errors import ConfigError, first_line
 from imrag.runtime.runs import Config
 
 from .components import resolve_paths
-from .overrides import quote_paths, values_of
+from .overrides import add_or_set, quote_paths, values_of
 from .parts import GROUPS, HARDWARE
 from .saved_runs import register
 
@@ -53,7 +53,7 @@ def for_hydra(command: str, overrides: Sequence[str], *, sweep: bool) -> list[st
     OmegaConf.register_new_resolver("imrag.parent", lambda out: str(Path(out or "runs").expanduser()), replace=True)
     chosen = overrides if command == "index" else [_choose_saved_run(o, command, overrides, sweep) for o in overrides]
     keys = (*GROUPS, *HARDWARE, *_OWN_KEYS, "passage_length", "shard_size", "host", "port")
-    return [quote_paths(override, sweep=sweep, keys=keys) for override in chosen]
+    return [quote_paths(add_or_set(override), sweep=sweep, keys=keys) for override in chosen]
 
 
 def _choose_saved_run(override: str, command: str, overrides: Sequence[str], sweep: bool) -> str:

@@ -17,6 +17,8 @@ _PATH_KEY = re.compile(
     r"out|cache|run|index|monologues|corpus\.(path|hub)|data\.(train|eval|hub|aliases)|[\w.]+\.(model|url)|host"
 )
 _LONGEST_NAME = 100
+# Scripts add these to any recipe, but Hydra refuses `+` for a key that the recipe holds already.
+_ADD_OR_SET = {key: f"+{key}" for key in ("+answerer.order_dates", "+stages.answerer.balance")}
 
 
 def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -33,6 +35,11 @@ def separate(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
         else:
             raise ConfigError(f"'{argument}' is not an override; write KEY=VALUE, as in experiment=demo")
     return flags, overrides
+
+
+def add_or_set(override: str) -> str:
+    key, equals, value = override.partition("=")
+    return _ADD_OR_SET.get(key, key) + equals + value
 
 
 def values_of(key: str, value: str, *, sweep: bool) -> list[str]:
@@ -84,7 +91,8 @@ def slug(text: str) -> str:
 
 def folder_name(overrides: Sequence[str]) -> str:
     """The same overrides give the same name, so a command resumes; others give another. It holds no `=`."""
-    pairs = sorted(override.partition("=")[::2] for override in overrides)
+    typed = (text[1:] if text.partition("=")[0] in _ADD_OR_SET.values() else text for text in overrides)
+    pairs = sorted(override.partition("=")[::2] for override in typed)
     pairs = [(key, value.strip("'")) for key, value in pairs if key not in INCIDENTAL_KEYS]
     plain = "+".join(f"{key}-{value}" for key, value in pairs) or "default"
     short = "+".join(f"{slug(key)}-{slug(value.rpartition('/')[2])}" for key, value in pairs) or "default"

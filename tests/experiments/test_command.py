@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, imrag, load, official, tiny_recipe, write
 from imrag.data.encyclopedia import generate
-from imrag.experiments.runner.overrides import folder_name, quote_paths
+from imrag.experiments.runner.overrides import add_or_set, folder_name, quote_paths
 from imrag.experiments.runner.parts import Parts
 
 CHEAP = ["eval", "data=encyclopedia", "data.eval_size=4", "agent=rag", "answerer=none", "reward=none"]
@@ -27,6 +27,14 @@ def test_every_option_composes_and_fits_its_component(succeeds, option):
     parts.validate()
     for name, node in config["stages"].items():
         assert parts.build(name, {key: value for key, value in node.items() if key not in ("enabled", "after")}).run
+
+
+@pytest.mark.parametrize("recipe", ["experiment=multihop_cpu", "answerer=notes"])
+def test_keys_that_scripts_add_work_whether_or_not_the_recipe_holds_them(succeeds, recipe):
+    added = ["+answerer.order_dates=false", "+stages.answerer.balance=false"]
+    config = yaml.safe_load(succeeds("train", recipe, *added, "--cfg", "job").out)
+    assert (config["answerer"]["order_dates"], config["stages"]["answerer"]["balance"]) == (False, False)
+    assert folder_name([recipe, *map(add_or_set, added)]) == folder_name([recipe, *added])
 
 
 @pytest.mark.parametrize(
