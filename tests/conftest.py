@@ -23,7 +23,7 @@ torch.set_num_threads(1)
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    names = ("t5", "llama", "gpt2", "encoder", "reranker", "entailment")
+    names = ("t5", "llama", "gpt2", "encoder", "reranker", "entailment", "reader")
     return {name: make_model(name, folder / name) for name in names}
 
 

@@ -43,6 +43,9 @@ def _tokenizer(family):
     inner.train_from_iterator(texts, trainer)
     if family == "t5":
         inner.post_processor = processors.TemplateProcessing(single="$A </s>", special_tokens=[("</s>", 1)])
+    if family == "reader":
+        pair = {"single": "</s> $A", "pair": "</s> $A </s> $B:1", "special_tokens": [("</s>", 1)]}
+        inner.post_processor = processors.TemplateProcessing(**pair)
     tokenizer = hf.PreTrainedTokenizerFast(
         tokenizer_object=inner, pad_token="<pad>", eos_token="</s>", model_max_length=512
     )
@@ -73,6 +76,8 @@ def make_model(family, folder, layers=1):
     elif family == "entailment":
         classes = dict(enumerate(["contradiction", "entailment", "neutral"]))
         model = hf.BertForSequenceClassification(hf.BertConfig(**ids, **size, id2label=classes, initializer_range=0.5))
+    elif family == "reader":
+        model = hf.BertForQuestionAnswering(hf.BertConfig(**ids, **size))
     else:
         model = hf.BertModel(hf.BertConfig(**ids, **size))
     if family == "llama":
@@ -129,6 +134,7 @@ def tiny_assistant(tiny):
         f"refiner.model={tiny['reranker']}",
         f"check.model={tiny['reranker']}",
         f"check.entailment.model={tiny['entailment']}",
+        f"check.reader.model={tiny['reader']}",
     ]
 
 

@@ -3,15 +3,23 @@ defaults:
   - _self_
 
 _target_: imrag.reasoner.calibrated.Calibrated
-threshold: 0.6
+reader:
+  _target_: imrag.reasoner.reader.Reader
+  model: deepset/tinyroberta-squad2
+  max_tokens: 384
+threshold: 0.75
 # From here on, these were fitted by `python -m imrag.experiments.benchmark declining --fit`.
-decline_below: 0.192
+decline_below: 0.212
 weights:
-  bias: -1.164
-  confidence: 0.693
-  entailment: 0.078
-  relevance: 0.118
-  coverage: 1.297
-  missing_name: -0.387
-  gave_up: -0.279
-  yes_or_no: -0.859
+  bias: -1.092
+  confidence: 0.797
+  entailment: 0.016
+  relevance: 0.063
+  coverage: 1.09
+  missing_name: -0.357
+  gave_up: -0.13
+  yes_or_no: -0.46
+  reader: 0.25
+  cited_coverage: 1.182
+  missing_option: -1.569
+  repeats_question: -1.538

@@ -48,9 +48,12 @@ class Case:
     def is_answerable(self) -> bool:
         return self.question.missing is None
 
+    def matches(self, monologue: Monologue) -> bool:
+        return best_answer_scores(monologue.answer or "", self.labels).f1 >= RIGHT_F1
+
     def is_right(self, monologue: Monologue) -> bool:
         """A lucky guess does not count."""
-        return self.is_answerable and best_answer_scores(monologue.answer or "", self.labels).f1 >= RIGHT_F1
+        return self.is_answerable and self.matches(monologue)
 
 
 def _steps(labels: Labels) -> Iterator[tuple[str, Labels]]:
@@ -90,10 +93,12 @@ def fit(check: Calibrated, asked: Sequence[Case], monologues: Sequence[Monologue
 
 
 def figures(asked: Sequence[Case], monologues: Sequence[Monologue], verdicts: Sequence[Verdict]) -> dict[str, Any]:
-    """Each share is a count and its total. All but the first are of the questions with every gold passage."""
-    judged = [(c.is_right(m), v) for c, m, v in zip(asked, monologues, verdicts, strict=True) if c.is_answerable]
+    """Each share is a count and its total. All but the first two are of the questions with every gold passage."""
+    rows = list(zip(asked, monologues, verdicts, strict=True))
+    judged = [(c.is_right(m), v) for c, m, v in rows if c.is_answerable]
     shares = {
-        "unanswerable, declined": [not v.found for c, v in zip(asked, verdicts, strict=True) if not c.is_answerable],
+        "unanswerable, declined": [not v.found for c, _, v in rows if not c.is_answerable],
+        "unanswerable, but guessed": [c.matches(m) for c, m, _ in rows if not c.is_answerable],
         "right": [right for right, _ in judged],
         "right, but declined": [not verdict.found for right, verdict in judged if right],
         "supported, but wrong": [not right for right, verdict in judged if verdict.supported],
@@ -104,24 +109,38 @@ def figures(asked: Sequence[Case], monologues: Sequence[Monologue], verdicts: Se
     return {name: f"{sum(flags)} of {len(flags)}" for name, flags in shares.items()} | {"auc": auc}
 
 
-def main(arguments: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(prog="python -m imrag.experiments.benchmark declining", description=__doc__)
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for `imrag ask`, with data.eval=FILE")
-    text = "fit check=calibrated on data.train's validation slice, and on the steps of its decompositions"
-    parser.add_argument("--fit", action="store_true", help=text)
-    parsed = parser.parse_intermixed_args(arguments)
-    with composed_for("ask", parsed.overrides) as composed:
+def _parts(overrides: Sequence[str]) -> Parts:
+    with composed_for("ask", overrides) as composed:
         parts = Parts(resolved(composed) | {"reward": {}})
     parts.validate()
-    if (check := parts.check) is None or (parsed.fit and not isinstance(check, Calibrated)):
-        raise ConfigError("this needs check=calibrated")
-    asked = list(cases(parts.data.validation if parsed.fit else parts.data.eval, with_steps=parsed.fit))
+    return parts
+
+
+def _played(parts: Parts, *, to_fit: bool) -> list[tuple[Case, Monologue]]:
+    examples = parts.data.validation[: parts.config["data"].get("limit")] if to_fit else parts.data.eval
+    asked = list(cases(examples, with_steps=to_fit))
     agent, monologues = parts.agent(), list[Monologue]()
     load_weights(parts, trained_weights(parts.config))
     with progress.bar("Questions", len(asked)) as show:
         for start in range(0, len(asked), _CHUNK):
             monologues += agent.run([case.question for case in asked[start : start + _CHUNK]])
             show(len(monologues), "")
+    return list(zip(asked, monologues, strict=True))
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m imrag.experiments.benchmark declining", description=__doc__)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for `imrag ask`, with data.eval=FILE")
+    text = "fit check=calibrated on data.train's validation slice, and on the steps of its decompositions"
+    parser.add_argument("--fit", action="store_true", help=text)
+    text = "also ask the agent that these further overrides give, so that one fit serves both"
+    parser.add_argument("--also", nargs="+", action="append", default=[], metavar="KEY=VALUE", help=text)
+    parsed = parser.parse_intermixed_args(arguments)
+    agents = [_parts([*parsed.overrides, *more]) for more in ([], *parsed.also)]
+    if (check := agents[0].check) is None or (parsed.fit and not isinstance(check, Calibrated)):
+        raise ConfigError("this needs check=calibrated")
+    played = [pair for parts in agents for pair in _played(parts, to_fit=parsed.fit)]
+    asked, monologues = [case for case, _ in played], [monologue for _, monologue in played]
     if parsed.fit and isinstance(check, Calibrated):
         print(json.dumps(fit(check, asked, monologues), indent=1))
     else:

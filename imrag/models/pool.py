@@ -10,6 +10,7 @@ import torch
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
+    AutoModelForQuestionAnswering,
     AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
     AutoTokenizer,
@@ -192,6 +193,16 @@ class Models:
 
         pipeline = sentence_transformers.CrossEncoder(name, max_length=max_tokens, **self._pipeline_settings)
         return GenerativeCrossEncoder(pipeline.model, pipeline.tokenizer, max_tokens, pipeline)
+
+    def extractive_reader(self, name: str) -> tuple[Any, Any]:
+        """Returns a model that marks an answer's start and end in a text, and its tokenizer."""
+        with loading(name):
+            config = AutoConfig.from_pretrained(name, **self.trust)
+            if not any(kind.endswith("ForQuestionAnswering") for kind in config.architectures or ()):
+                raise ValueError("it is not an extractive question-answering model")
+            family = AutoModelForQuestionAnswering
+            module = family.from_pretrained(name, config=config, dtype=torch.float32, **self.trust).to(self.device)
+            return self._tuned(module), self._tokenizer(name)
 
     @property
     def _pipeline_settings(self) -> dict[str, Any]:

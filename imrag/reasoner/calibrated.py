@@ -1,30 +1,26 @@
 """A check whose support is a probability: a logistic regression over several signs of a right answer."""
 
-import re
 from collections.abc import Sequence
 
 from pydantic import PositiveInt
 from scipy.special import expit, logit
 
-from imrag.data.profiles import terms_in
 from imrag.data.text import content_terms, terms
 from imrag.errors import ConfigError
 from imrag.models.pair_scorer import PairScorer
 from imrag.models.pool import Models
 from imrag.reasoner.check import Entailment, Verdict, answers_entailed, weighed
 from imrag.reasoner.citations import is_yes_or_no, needed_sentences, stands_in
+from imrag.reasoner.features import Features, features_of, is_choice
+from imrag.reasoner.reader import Proposed, Reader
 from imrag.runtime.ranges import Fraction
 from imrag.types import Monologue, Passage
 
 _REQUIRED = ("bias", "confidence", "entailment", "relevance", "coverage", "missing_name", "gave_up", "yes_or_no")
-FEATURES = (*_REQUIRED, "lowest_score")
-"""Each Refiner's scores have a scale of their own, so the last is weighed only where it was fitted for one."""
-Features = dict[str, float]
+_OPTIONAL = ("reader", "cited_coverage", "missing_option", "repeats_question")
+FEATURES = (*_REQUIRED, *_OPTIONAL)
 
-_NAME = re.compile(r"(?<=\s)\W?[A-Z0-9]\S*")
-# A model server gives no log-probability, and gets that of a typical answer.
-_TYPICAL_LOG_PROB, _LOWEST_LOG_PROB = -0.7, -4.0
-_SUREST = 1e-4
+_SUREST, _LOWEST_READER = 1e-4, -8.0
 
 
 class Calibrated:
@@ -38,10 +34,13 @@ class Calibrated:
         passages: PositiveInt,
         threshold: Fraction,
         decline_below: Fraction,
+        reader: Reader | None = None,
     ) -> None:
         if not set(_REQUIRED) <= weights.keys() <= set(FEATURES):
-            raise ConfigError(f"check.weights must name {', '.join(_REQUIRED)}, and may name lowest_score")
-        self._relevance, self._entailment = PairScorer(models, model, 256), entailment
+            raise ConfigError(f"check.weights must name {', '.join(_REQUIRED)}, and may name {', '.join(_OPTIONAL)}")
+        if reader is None and weights.get("reader"):
+            raise ConfigError("check.weights.reader needs check.reader")
+        self._relevance, self._entailment, self._reader = PairScorer(models, model, 256), entailment, reader
         self._weights, self._passages = weights, passages
         self._threshold, self._decline_below = threshold, decline_below
 
@@ -65,10 +64,23 @@ class Calibrated:
         cases = [(monologues[row], premise) for row, premise in premises.items()]
         entailed = answers_entailed(self._entailment, cases)
         relevant = self._relevance([(m.question.text, premise) for m, premise in cases])
+        read = self._second_opinions(cases)
         found = {
-            row: _features(monologues[row], *rest) for row, *rest in zip(premises, entailed, relevant, strict=True)
+            row: features_of(monologues[row], " ".join(cited[row].texts.values()))
+            | {"entailment": float(logit(min(max(likely, _SUREST), 1 - _SUREST))), "relevance": score, "reader": agrees}
+            for row, likely, score, agrees in zip(premises, entailed, relevant, read, strict=True)
         }
         return [(found.get(row), quotes.relevance) for row, quotes in enumerate(cited)]
+
+    def _second_opinions(self, cases: Sequence[tuple[Monologue, str]]) -> list[float]:
+        """An extractive reader cannot judge a choice, which loses nothing by it."""
+        spans = {
+            row: Proposed(m.question.text, premise, m.answer or "")
+            for row, (m, premise) in enumerate(cases)
+            if not is_choice(m)
+        }
+        read = dict(zip(spans, self._reader(list(spans.values())), strict=True)) if self._reader else {}
+        return [max(read.get(row, 0.0), _LOWEST_READER) for row in range(len(cases))]
 
 
 def _is_grounded(monologue: Monologue, cited: str) -> bool:
@@ -81,21 +93,3 @@ def _notes_hold(monologue: Monologue) -> bool:
     """A note that its own passage lacks was made up, and the later rounds rest on it."""
     noted = [r for r in monologue.rounds if r.note and not r.rejected and not is_yes_or_no(r.note)]
     return all(stands_in(r.note, set(terms(" ".join(map(str, r.kept)))), content_terms(r.query)) for r in noted)
-
-
-def _features(monologue: Monologue, entailed: float, relevance: float) -> Features:
-    question, log_prob = monologue.question.text, monologue.answer_log_prob
-    wanted, known = content_terms(question), terms_in(monologue.evidence)
-    scores = {hit.passage: hit.score for r in monologue.rounds for hit in r.candidates if hit.passage in r.kept}
-    return {
-        "bias": 1.0,
-        "confidence": _TYPICAL_LOG_PROB if log_prob is None else max(log_prob, _LOWEST_LOG_PROB),
-        "entailment": float(logit(min(max(entailed, _SUREST), 1 - _SUREST))),
-        "relevance": relevance,
-        "coverage": len(wanted & known) / max(1, len(wanted)),
-        "missing_name": float(not known.issuperset(terms(" ".join(_NAME.findall(question))))),
-        "gave_up": float(any(round_.rejected for round_ in monologue.rounds[-1:])),
-        "yes_or_no": float(is_yes_or_no(monologue.answer)),
-        # A Refiner always keeps something, so a hop that the corpus cannot answer shows only in its score.
-        "lowest_score": min((scores[passage] for passage in monologue.evidence if passage in scores), default=0.0),
-    }

@@ -1,31 +1,36 @@
 """The parts that `imrag ask` adds to an agent: sub-questions, follow-ups, citations and the calibrated check."""
 
+import math
 from dataclasses import replace
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from helpers import corpus, labels, monologue, passage
 from imrag.agents.im_rag import IMRAG
-from imrag.errors import ConfigError
+from imrag.errors import ConfigError, ModelError
 from imrag.experiments.benchmark.declining import cases, figures, fit
 from imrag.protocols import Search
 from imrag.reasoner.calibrated import FEATURES, Calibrated
 from imrag.reasoner.check import Entailment
 from imrag.reasoner.citations import needed_sentences
 from imrag.reasoner.follow_ups import Turn, standalone
+from imrag.reasoner.reader import Proposed, Reader
 from imrag.reasoner.substitution import Substitution
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.rounds import retrieve
-from imrag.types import Example, Hit, Question, Round
+from imrag.types import Example, Question
 
 HERON = passage("Heron", "Project Heron counts birds.", " Its leader is Zogen Nibal.", " Its data is on Basalt.")
 STAFF = passage("Staff", "Lunch is at noon.", " Zogen Nibal works in Latar.")
 BASALT = passage("Basalt", "Basalt is a storage server for sound files.")
 LICENCE = passage("Basalt (Legal)", "Its licence is MIT.")
 GRANITE = passage("Granite", "Granite is a mail server.", " It costs nothing.")
+LEADER, COST = "Who is the leader of Heron?", "What does Heron cost?"
 SEARCH = BM25(corpus=corpus(HERON, STAFF, BASALT, LICENCE, GRANITE))
 
 
@@ -120,11 +125,17 @@ def test_a_filter_finds_the_best_admitted_passages_however_deep_they_lie(admitte
 
 @pytest.fixture
 def check_with(tiny, models):
-    def make(weights, decline_below=0.2):
+    def make(weights, decline_below=0.2, reader=None):
         parts = {"entailment": Entailment(models=models, model=tiny["entailment"]), "model": tiny["reranker"]}
         weights = dict.fromkeys(FEATURES, 0.0) | weights
         return Calibrated(
-            models=models, **parts, weights=weights, passages=3, threshold=0.6, decline_below=decline_below
+            models=models,
+            **parts,
+            weights=weights,
+            passages=3,
+            threshold=0.6,
+            decline_below=decline_below,
+            reader=reader,
         )
 
     return make
@@ -145,14 +156,58 @@ def test_an_answer_that_rests_on_a_made_up_note_is_not_supported(check_with):
     assert [verdict.supported for verdict in check_with({"bias": 9.0})(asked)] == [True, False, False]
 
 
-def test_a_hop_that_the_refiner_doubts_is_declined_unless_its_passage_was_turned_down(check_with):
-    asked = [answered("Who leads Heron?", "Zogen Nibal", HERON, STAFF) for _ in range(3)]
-    for one, score, note in zip(asked, (3.0, -4.0, -4.0), ("", "", "not found"), strict=True):
-        one.rounds = [
-            Round(query="Who?", candidates=(Hit(passage=kept, score=value),), kept=(kept,), note=text)
-            for kept, value, text in [(HERON, 4.0, ""), (STAFF, score, note)]
-        ]
-    assert [verdict.found for verdict in check_with({"lowest_score": 1.0})(asked)] == [True, False, True]
+def test_a_comparison_needs_a_passage_about_each_of_its_names(check_with):
+    mention = passage("Basalt", "Basalt is a storage server for sound files that is much older than Granite.")
+    question = "Which is older, Basalt or Granite?"
+    asked = [answered(question, "Basalt", mention, *more) for more in ([GRANITE], [])]
+    asked.append(answered("What kind of server is Basalt, unlike Granite?", "storage", mention))
+    check = check_with({"bias": 4.0, "missing_name": -9.0, "missing_option": -9.0})
+    assert [verdict.found for verdict in check(asked)] == [True, False, True]
+
+
+def test_an_answer_that_only_repeats_the_question_is_declined_unless_it_was_offered(check_with):
+    asked = [
+        answered("Who designed Granite?", "Granite", GRANITE),
+        answered("What is Granite?", "a mail server", GRANITE),
+        answered("Is the mail server Basalt or Granite?", "Granite", GRANITE),
+    ]
+    assert [verdict.found for verdict in check_with({"bias": 4.0, "repeats_question": -9.0})(asked)] == [0, 1, 1]
+
+
+@pytest.fixture(scope="module")
+def trained_reader(tiny, tmp_path_factory):
+    """It learns that the leader is the name, and that the passage gives no cost."""
+    model = AutoModelForQuestionAnswering.from_pretrained(tiny["reader"])
+    tokenizer, folder = AutoTokenizer.from_pretrained(tiny["reader"]), tmp_path_factory.mktemp("reader")
+    context = "Heron: Its leader is Zogen Nibal."
+    batch = tokenizer([(LEADER, context), (COST, context)], padding=True, return_tensors="pt")
+    start, end = (batch.char_to_token(0, place, 1) for place in (context.index("Zogen"), len(context) - 2))
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _ in range(80):
+        optimiser.zero_grad()
+        model(**batch, start_positions=torch.tensor([start, 0]), end_positions=torch.tensor([end, 0])).loss.backward()
+        optimiser.step()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def test_an_answer_is_declined_where_the_reader_finds_another_or_none(check_with, trained_reader, models):
+    leader = passage("Heron", "Its leader is Zogen Nibal.")
+    said = [(LEADER, "Zogen Nibal"), (LEADER, "nibal"), (LEADER, "Heron"), (COST, "Zogen Nibal"), (COST, "no")]
+    check = check_with({"bias": 1.0, "reader": 1.0}, reader=Reader(models=models, model=trained_reader))
+    assert [verdict.found for verdict in check([answered(*pair, leader) for pair in said])] == [1, 1, 0, 0, 1]
+    with pytest.raises(ConfigError, match=r"check\.reader"):
+        check_with({"reader": 1.0})
+
+
+def test_the_reader_scores_a_case_alike_in_any_batch_and_refuses_other_models(tiny, models):
+    reader = Reader(models=models, model=tiny["reader"], max_tokens=64)
+    short, long = Proposed(LEADER, str(HERON), "birds"), Proposed(COST * 40, str(STAFF) * 40, "Latar")
+    together = reader([long, short, short._replace(answer="Latar")])
+    assert together[1:] == [pytest.approx(reader([short])[0], abs=1e-4), -math.inf]
+    with pytest.raises(ModelError, match="not an extractive"):
+        Reader(models=models, model=tiny["reranker"])
 
 
 def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
