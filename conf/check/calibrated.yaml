@@ -9,7 +9,7 @@ reader:
   max_tokens: 384
 threshold: 0.75
 # From here on, these were fitted by `python -m imrag.experiments.benchmark declining --fit`.
-decline_below: 0.212
+decline_below: 0.173
 weights:
   bias: -1.092
   confidence: 0.797

@@ -225,3 +225,6 @@ def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
     after = figures(asked, monologues, check_with(**fit(check_with({}), asked, monologues))(monologues))
     assert after["unanswerable, declined"] == "20 of 20"
     assert int(after["right, but declined"].split()[0]) <= 2
+    sure = [replace(monologues[0], answer_log_prob=0.0)] * 400
+    with_steps = fit(check_with({}), [*asked, *[replace(asked[0], is_step=True)] * 400], [*monologues, *sure])
+    assert int(figures(asked, monologues, check_with(**with_steps)(monologues))["right, but declined"].split()[0]) <= 2
