@@ -138,7 +138,7 @@ def main(arguments: Sequence[str]) -> None:
     text = "also ask the agent that these further overrides give, so that one fit serves both"
     parser.add_argument("--also", nargs="+", action="append", default=[], metavar="KEY=VALUE", help=text)
     parsed = parser.parse_intermixed_args(arguments)
-    agents = [_parts([*parsed.overrides, *more]) for more in ([], *parsed.also)]
+    agents = [_parts(parsed.overrides), *(_parts(parsed.overrides + more) for more in parsed.also)]
     if (check := agents[0].check) is None or (parsed.fit and not isinstance(check, Calibrated)):
         raise ConfigError("this needs check=calibrated")
     played = [pair for parts in agents for pair in _played(parts, to_fit=parsed.fit)]

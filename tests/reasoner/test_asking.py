@@ -1,5 +1,6 @@
 """The parts that `imrag ask` adds to an agent: sub-questions, follow-ups, citations and the calibrated check."""
 
+import json
 import math
 from dataclasses import replace
 
@@ -9,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
-from helpers import corpus, labels, monologue, passage
+from helpers import corpus, labels, monologue, passage, tiny_assistant
 from imrag.agents.im_rag import IMRAG
 from imrag.errors import ConfigError, ModelError
-from imrag.experiments.benchmark.declining import cases, figures, fit
+from imrag.experiments.benchmark.declining import cases, figures, fit, main
 from imrag.protocols import Search
 from imrag.reasoner.calibrated import FEATURES, Calibrated
 from imrag.reasoner.check import Entailment
@@ -228,3 +229,11 @@ def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
     sure = [replace(monologues[0], answer_log_prob=0.0)] * 400
     with_steps = fit(check_with({}), [*asked, *[replace(asked[0], is_step=True)] * 400], [*monologues, *sure])
     assert int(figures(asked, monologues, check_with(**with_steps)(monologues))["right, but declined"].split()[0]) <= 2
+
+
+def test_the_benchmark_asks_each_agent_each_question_with_and_without_a_gold_passage(tiny, capsys):
+    data = ["data=encyclopedia", "data.train_size=10", "data.eval_size=6", "data.limit=2"]
+    main([*data, *tiny_assistant(tiny), "--also", "agent=rag", "data.limit=3"])
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["right"].endswith(" of 5")
+    assert printed["unanswerable, declined"].endswith(" of 5")
