@@ -84,7 +84,7 @@ def _explain(error: BaseException) -> str:
     if match := re.match(r"Could not override '([^']+)'\.$", message):
         known = getattr(error.__cause__, "parent_node", None) or {}
         head, _, last = match[1].rpartition(".")
-        close = difflib.get_close_matches(last, [str(key) for key in known], n=1)
+        close = difflib.get_close_matches(last, [str(key) for key in known if key != last], n=1)
         return f"unknown key {match[1]}" + (f"; did you mean {head}{'.' * bool(head)}{close[0]}?" if close else "")
     return " ".join(line.strip() for line in str(error).splitlines()[:2] if "hydra.cc" not in line)
 

@@ -40,7 +40,7 @@ def test_the_untrained_agent_follows_a_name_into_a_second_file(tiny, notes, succ
 
 
 def test_the_rounds_the_answer_its_verdict_and_its_sources_are_shown_in_order(tiny, notes, succeeds):
-    check = [key for key in tiny_assistant(tiny) if key.startswith("check.")]
+    check = [key for key in tiny_assistant(tiny) if key.startswith(("check.model", "check.entailment"))]
     with answering(lambda *_: (200, {"choices": [{"message": {"content": "Latar"}}]})) as url:
         served = ["answerer=openai", f"answerer.url={url}/v1", "answerer.model=any", "refiner=none"]
         shown = succeeds("ask", QUESTION, "index=index", *served, "check=provenance", "check.threshold=1", *check).out
@@ -177,3 +177,9 @@ def test_training_goes_on_from_a_run_on_a_spreadsheet_of_pairs(trained, succeeds
     shutil.rmtree(tmp_path / "run")
     succeeds("eval", "run=mine", "checkpoint=untrained", "out=again")
     assert load(tmp_path / "again/predictions.json") == load(tmp_path / "mine/stages/before_training/predictions.json")
+
+
+def test_a_key_of_a_part_that_the_check_lacks_is_not_offered_as_its_own_correction(fails):
+    shown = fails("ask", QUESTION, "check=provenance", "check.reader.model=any")
+    assert "unknown key check.reader.model" in shown
+    assert "did you mean check.reader.model" not in shown
