@@ -80,12 +80,13 @@ def fit(check: Calibrated, asked: Sequence[Case], monologues: Sequence[Monologue
     rows = [(case, case.is_right(monologue), features) for case, monologue, (features, _) in measured]
     grounded = [(case, is_right, [features[n] for n in FEATURES]) for case, is_right, features in rows if features]
     right, inputs = np.array([row[1] for row in grounded]), np.array([row[2] for row in grounded])
-    if len(set(right)) < 2 or all(case.is_step for case, is_right, _ in grounded if is_right):
+    # Steps are easy, and would hide how many whole questions are lost.
+    counted = [is_right and not case.is_step for case, is_right, _ in grounded]
+    if right.all() or not any(counted):
         raise DataError("the fit needs both right and wrong answers; raise data.validation")
     shares = [1.0 if case.is_answerable else _UNANSWERABLE_WEIGHT for case, *_ in grounded]
     model = LogisticRegression(C=3, max_iter=1000).fit(inputs[:, 1:], right, sample_weight=shares)
-    # Steps are easy, and would hide how many whole questions are lost.
-    supports = list(model.predict_proba(inputs[:, 1:])[right & ~np.array([case.is_step for case, *_ in grounded]), 1])
+    supports = list(model.predict_proba(inputs[counted, 1:])[:, 1])
     supports += [0.0 for case, is_right, features in rows if is_right and not features and not case.is_step]
     weights = np.round([*model.intercept_, *model.coef_[0]], 3).tolist()
     return {

@@ -184,10 +184,7 @@ class Models:
         return encoder
 
     def _cross_encoder(self, name: str, max_tokens: int) -> CrossEncoder:
-        config = AutoConfig.from_pretrained(name, **self.trust)
-        if any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ()):
-            family = AutoModelForSequenceClassification
-            module = family.from_pretrained(name, config=config, dtype=torch.float32, **self.trust).to(self.device)
+        if (module := self._with_head(name, AutoModelForSequenceClassification)) is not None:
             return CrossEncoder(module, self._tokenizer(name), max_tokens)
         import sentence_transformers
 
@@ -197,12 +194,16 @@ class Models:
     def extractive_reader(self, name: str) -> tuple[Any, Any]:
         """Returns a model that marks an answer's start and end in a text, and its tokenizer."""
         with loading(name):
-            config = AutoConfig.from_pretrained(name, **self.trust)
-            if not any(kind.endswith("ForQuestionAnswering") for kind in config.architectures or ()):
+            if (module := self._with_head(name, AutoModelForQuestionAnswering)) is None:
                 raise ValueError("it is not an extractive question-answering model")
-            family = AutoModelForQuestionAnswering
-            module = family.from_pretrained(name, config=config, dtype=torch.float32, **self.trust).to(self.device)
             return self._tuned(module), self._tokenizer(name)
+
+    def _with_head(self, name: str, family: Any) -> Any:
+        """Returns None for a model that was saved without this family's head, which would load with a random one."""
+        config, head = AutoConfig.from_pretrained(name, **self.trust), family.__name__.removeprefix("AutoModel")
+        if not any(kind.endswith(head) for kind in config.architectures or ()):
+            return None
+        return family.from_pretrained(name, config=config, dtype=torch.float32, **self.trust).to(self.device)
 
     @property
     def _pipeline_settings(self) -> dict[str, Any]:

@@ -56,17 +56,18 @@ class Calibrated:
     def measure(self, monologues: Sequence[Monologue]) -> list[tuple[Features | None, dict[Passage, float]]]:
         """Also returns each cited passage's relevance. An answer that stands in no cited sentence has no features."""
         cited = weighed(self._relevance, monologues, needed_sentences)
+        texts = [" ".join(quotes.texts.values()) for quotes in cited]
         premises = {
             row: quotes.premise(self._passages)
             for row, quotes in enumerate(cited)
-            if _is_grounded(monologues[row], " ".join(quotes.texts.values()))
+            if _is_grounded(monologues[row], texts[row])
         }
         cases = [(monologues[row], premise) for row, premise in premises.items()]
         entailed = answers_entailed(self._entailment, cases)
         relevant = self._relevance([(m.question.text, premise) for m, premise in cases])
         read = self._second_opinions(cases)
         found = {
-            row: features_of(monologues[row], " ".join(cited[row].texts.values()))
+            row: features_of(monologues[row], texts[row])
             | {"entailment": float(logit(min(max(likely, _SUREST), 1 - _SUREST))), "relevance": score, "reader": agrees}
             for row, likely, score, agrees in zip(premises, entailed, relevant, read, strict=True)
         }
