@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from imrag.errors import ConfigError
 from imrag.protocols import Refiner, Retriever
@@ -32,6 +32,7 @@ class SelfRAG:
     continue_threshold: Fraction = 0.8
     top_k: PositiveInt = 5
     candidates: PositiveInt = 10
+    runners_up: NonNegativeInt = 0
     beam: PositiveInt = 2
     max_segments: PositiveInt = 3
     relevance_weight: NonNegativeFloat = 1.0
@@ -71,7 +72,10 @@ class SelfRAG:
         searches = [search_after(p.monologue.question, p.turns) for p in paths]
         wanted = [search for search, decision in zip(searches, decisions, strict=True) if decision == RETRIEVAL]
         rounds = iter(search_round(self.retriever, self.refiner, wanted, candidates=self.candidates, keep=self.top_k))
-        found = [next(rounds) if decision == RETRIEVAL else None for decision in decisions]
+        found = [
+            self._with_runners_up(next(rounds), path) if decision == RETRIEVAL else None
+            for path, decision in zip(paths, decisions, strict=True)
+        ]
         options = [
             [Turn(decision=decision, passage=passage) for passage in round_.kept]
             if round_
@@ -87,6 +91,10 @@ class SelfRAG:
         # With no passage found, or none that passes, the segment is written unaided and cites nothing.
         unaided = self._write(paths, [[] if family else [Turn(decision=NO_RETRIEVAL)] for family in families])
         return [family or fallback for family, fallback in zip(families, unaided, strict=True)]
+
+    def _with_runners_up(self, round_: Round, path: Path) -> Round:
+        """The first search often finds both sides of a comparison, and a sentence about one then buries the other."""
+        return replace(round_, kept=tuple(dict.fromkeys((*round_.kept, *path.runners_up[: self.runners_up]))))
 
     def _write(self, paths: Sequence[Path], options: Sequence[Sequence[Turn]]) -> list[list[Path]]:
         pairs = list(zip(paths, options, strict=True))
@@ -127,13 +135,14 @@ class SelfRAG:
 
 def _record_search(path: Path, round_: Round, family: list[Path]) -> None:
     """Give each child the round, keeping its own passage, and its siblings' segments as rivals."""
-    ranked = sorted((child.segments[-1] for child in family), key=lambda segment: -segment.score)
-    best = tuple(passage for passage in round_.kept if passage.id == ranked[0].passage_id)
-    path.monologue.abandoned.append(replace(round_, kept=best))
+    segments = [child.segments[-1] for child in family]
+    ranked = sorted(range(len(family)), key=lambda place: -segments[place].score)
+    path.monologue.abandoned.append(replace(round_, kept=tuple(round_.kept[place] for place in ranked[:1])))
     for place, (child, passage) in enumerate(zip(family, round_.kept, strict=True)):
-        own = child.segments[-1]
+        others = [other for other in ranked if other != place]
         family[place] = replace(
             child,
             rounds=(*path.rounds, replace(round_, kept=(passage,))),
-            segments=(*path.segments, replace(own, rivals=tuple(other for other in ranked if other is not own))),
+            segments=(*path.segments, replace(segments[place], rivals=tuple(segments[other] for other in others))),
+            runners_up=tuple(round_.kept[other] for other in others),
         )

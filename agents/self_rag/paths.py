@@ -50,6 +50,8 @@ class Path:
     turns: tuple[Turn, ...] = ()
     segments: tuple[Segment, ...] = ()
     rounds: tuple[Round, ...] = ()
+    runners_up: tuple[Passage, ...] = ()
+    """The other passages that its last search tried, with the best-scoring first."""
     stop: StopReason | None = None
 
     @property

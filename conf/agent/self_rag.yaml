@@ -8,6 +8,7 @@ agent:
   continue_threshold: 0.8
   top_k: 5
   candidates: 10
+  runners_up: 0
   beam: 2
   max_segments: 3
   relevance_weight: 1.0

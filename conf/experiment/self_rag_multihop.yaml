@@ -9,7 +9,9 @@ data:
   limit: 200
 
 agent:
-  top_k: 10
+  top_k: 7
+  runners_up: 1
+  beam: 1
   relevance_weight: 2.0
 
 answerer:
@@ -22,10 +24,10 @@ stages:
     enabled: false
   annotation:
     _target_: imrag.agents.self_rag.stages.AnnotateFromLabels
-    questions: null
+    # About an hour on one core; null takes all.
+    questions: 320
     passages: 10
     negatives: 2
   generator:
     from_critic: false
-    batch_size: 16
-    save_every: 200
+    learning_rate: 3.0e-4

@@ -10,6 +10,7 @@ _ADDED: dict[str, Any] = {
     "precision": "auto",
     "data.columns": dict.fromkeys(("id", "question", "answer", "gold")),
     "data.types": None,
+    "agent.runners_up": 0,
     "answerer.prompt": "released",
     "refiner.prompt": "rank_vicuna",
     **{f"{role}.extra_body": {} for role in ("questioner", "answerer", "refiner")},

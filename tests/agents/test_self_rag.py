@@ -109,6 +109,25 @@ def test_it_searches_again_with_the_previous_segment_and_grades_the_end_alone(ta
     assert (capped.answer, capped.stop) == ("opera", StopReason.MAX_ROUNDS)
 
 
+def test_a_later_search_also_tries_the_runners_up_of_the_last(tiny, models, tmp_path):
+    generator = Generator(models=models, model=tiny["t5"], max_new_tokens=8)
+    # The first segment's words lead the second search to two other passages.
+    first = read(RELEVANT, "film by opera town")
+    wrong = [read(other, "blue", t.IRRELEVANT, t.UNSUPPORTED) for other in (FIRST, SECOND)]
+    outputs = [
+        output("apple", first, read(SUPPORTING, "red")),
+        output("apple", read(SUPPORTING, "sky", relevance=t.IRRELEVANT)),
+        *(output("apple", first, turn) for turn in wrong),
+    ]
+    teach(generator, outputs, tmp_path, 400)
+    agent = replace(
+        agent_for(generator, top_k=2, beam=1), retriever=BM25(corpus=corpus(RELEVANT, SUPPORTING, FIRST, SECOND))
+    )
+    without, with_one = (replace(agent, runners_up=n).run([Question(id="q", text="apple")])[0] for n in (0, 1))
+    assert without.answer == "blue"
+    assert (with_one.answer, with_one.evidence) == ("red", [RELEVANT, SUPPORTING])
+
+
 def test_it_can_go_on_with_the_same_passage(taught):
     monologue = ask(taught, "harp")
     last = monologue.segments[-1]
