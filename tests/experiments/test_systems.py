@@ -86,9 +86,10 @@ def test_a_bad_file_of_systems_is_named(fails, tmp_path, text, message):
     assert message in fails(*CHEAP, "systems=rows.yaml", "only=a")
 
 
-def test_the_comparison_has_every_agent():
-    _, systems = expand(["systems=all"])
-    agents = {path.stem for path in (ROOT / "conf/agent").glob("*.yaml")}
+@pytest.mark.parametrize(("name", "left_out"), [("all", set()), ("small", {"im_rag_notes"})])
+def test_the_comparison_has_every_agent(name, left_out):
+    _, systems = expand([f"systems={name}"])
+    agents = {path.stem for path in (ROOT / "conf/agent").glob("*.yaml")} - left_out
     assert agents <= {name.split()[0] for name in systems}
 
 
