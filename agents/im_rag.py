@@ -86,7 +86,7 @@ class IMRAG(Searcher):
             for monologue, action in zip(live, actions, strict=True):
                 monologue.closing = action.transition
         for monologue in monologues:
-            if monologue.rounds and all(round_.rejected for round_ in monologue.rounds):
+            if monologue.rounds and all(round_.rejected for round_ in monologue.rounds) and not monologue.evidence:
                 # A guess from the likeliest passages beats one from none.
                 monologue.chosen = tuple(passage for round_ in monologue.rounds[:2] for passage in round_.kept)
         return _capped(monologues)
@@ -94,8 +94,9 @@ class IMRAG(Searcher):
 
 def _take_notes(monologues: Sequence[Monologue], actions: Sequence[Action]) -> None:
     for monologue, action in zip(monologues, actions, strict=True):
+        monologue.comparison = action.comparison
         if action.note and monologue.rounds:
-            monologue.rounds[-1] = replace(monologue.rounds[-1], note=action.note)
+            monologue.rounds[-1] = replace(monologue.rounds[-1], note=action.note, followed=action.followed)
 
 
 def _capped(monologues: list[Monologue]) -> list[Monologue]:

@@ -104,6 +104,8 @@ class Labels:
     """MuSiQue's decomposition of the question."""
     triples: tuple[tuple[str, str, str], ...] = ()
     """2WikiMultihopQA's evidence, each as a subject, a relation and an object."""
+    derivations: tuple[tuple[str, str, str, str], ...] = ()
+    """R4C's steps towards a HotpotQA answer, each as a passage's title and a triple in a person's words."""
 
     @property
     def titles(self) -> tuple[str, ...]:
@@ -133,9 +135,22 @@ class Example:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What a reader found in a passage, for one query."""
+
+    answer: str
+    probability: float = 1.0
+    relevance: float = 0.0
+    """The log-odds that the passage answers the query."""
+    support: tuple[float, ...] = ()
+    """The chance that each sentence is needed."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Hit:
     passage: Passage
     score: float
+    reading: Reading | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +180,15 @@ class Round:
     valid: bool = True
     note: str = ""
     """In a monologue with notes, the Questioner writes this after it has read what was kept."""
+    followed: int | None = None
+    """Where set, the note is from the kept passage at this place, and the others are runners-up."""
+
+    @property
+    def trail(self) -> tuple[Passage, ...]:
+        """The passages that the search goes on from."""
+        if self.rejected:
+            return ()
+        return self.kept if self.followed is None else self.kept[self.followed : self.followed + 1]
 
     @property
     def rejected(self) -> bool:
@@ -209,6 +233,8 @@ class Monologue:
     """None while the search goes on."""
     closing: Transition | None = None
     """The action that ended the search, if the Questioner ended it."""
+    comparison: str | None = None
+    """The comparison of its notes that the Questioner asked for as it ended."""
     abandoned: list[Round] = field(default_factory=list)
     """Rounds of the chains that a beam gave up."""
     chosen: tuple[Passage, ...] | None = None
@@ -231,10 +257,16 @@ class Monologue:
         return any(round_.note for round_ in self.rounds)
 
     @property
+    def trail(self) -> list[Passage]:
+        return list(dict.fromkeys(passage for round_ in self.rounds for passage in round_.trail))
+
+    @property
     def evidence(self) -> list[Passage]:
+        """The trail, and then the runners-up."""
         if self.chosen is not None:
             return list(self.chosen)
-        return list(dict.fromkeys(passage for round_ in self.rounds if not round_.rejected for passage in round_.kept))
+        runners_up = [passage for round_ in self.rounds if round_.followed is not None for passage in round_.kept]
+        return list(dict.fromkeys([*self.trail, *runners_up]))
 
 
 @dataclass(frozen=True, kw_only=True)

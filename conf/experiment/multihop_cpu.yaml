@@ -1,52 +1,58 @@
 # @package _global_
-# A monologue with notes, for one agent on several data sets: 'data.train=[hotpotqa.json,2wiki.json,musique.jsonl]'.
+# One agent for HotpotQA, 2WikiMultihopQA and MuSiQue, trained on a laptop.
 defaults:
-  - override /data: hotpotqa_small
-  - override /questioner: notes
-  - override /answerer: notes
-  - override /refiner: sub_question
+  - override /data: multihop
+  - override /questioner: planner
+  - override /answerer: cascade
+  - override /refiner: reading
   - override /agent: im_rag_notes
   - override /reward: notes
 
-data:
-  validation: 300
-
-answerer:
-  model: google/flan-t5-large
-  template: article
-  order_dates: true
-  batch_size: 32
+agent:
+  candidates: 20
+  keep: 3
 
 stages:
   warmup:
-    use_refiner: false
-    wrong_share: 0.25
+    questions: {hotpotqa: 420, 2wiki: 850, musique: 1350}
+    wrong_share: 0.2
+    one_hop_share: 0.12
     batch_size: 16
-    learning_rate: 7.0e-4
-  refiner:
+    learning_rate: 2.0e-3
+  reader:
+    _target_: imrag.experiments.stages.reader.TrainReader
     after: [warmup]
-    monologues: 1500
-    rounds: 4
-    shortlists: 1500
-    link_dropout: 0.5
+    enabled: true
+    questions: {hotpotqa: 550, 2wiki: 600, musique: 500}
+    wrong_share: 0.35
+    epochs: 1.0
+    learning_rate: 5.0e-4
+    batch_size: 16
+    micro_batch_size: null
+    save_every: 50
+  refiner:
+    after: [warmup, reader]
+    questions: {hotpotqa: 1800, 2wiki: 600, musique: 500}
+    shortlists: 1400
+    link_dropout: 0.2
+    learning_rate: 5.0e-4
   answerer:
-    # Untuned, flan-t5-large reads better than a tuned flan-t5-base, and tuning it wants a GPU.
+    # Tuning flan-t5-large wants a GPU.
     enabled: false
     after: [refiner]
     monologues: 900
     balance: true
     batch_size: 4
     micro_batch_size: 2
-  # Last, so that it is paid by the Refiner and the Answerer that it is tested with.
+  # Last, so that it is paid by the Refiner and the reader that it is tested with.
   ppo:
-    after: [warmup, refiner, answerer]
-    # Each validation would cost as much as five steps.
+    after: [warmup, reader, refiner, answerer]
     validate: false
 
 algorithm:
-  steps: 16
-  questions_per_step: 16
-  samples_per_question: 6
+  steps: 100
+  questions_per_step: 4
+  samples_per_question: 4
   temperature: 0.7
   discount: 0.9
   kl_coef: 0.02

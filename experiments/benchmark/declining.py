@@ -15,10 +15,10 @@ from imrag.errors import ConfigError, DataError
 from imrag.evaluation.intervals import auc_with_interval
 from imrag.evaluation.metrics import RIGHT_F1
 from imrag.evaluation.official import best_answer_scores
+from imrag.reasoner.actions import filled
 from imrag.reasoner.calibrated import FEATURES, Calibrated
 from imrag.reasoner.check import Verdict
 from imrag.runtime import progress
-from imrag.training.hops import filled
 from imrag.types import Example, Labels, Monologue, Passage, Question
 
 from ..runner.compose import composed_for, resolved

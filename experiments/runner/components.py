@@ -90,7 +90,7 @@ def resolve_paths(config: Config) -> None:
     """Make local paths absolute, so that a saved config finds its files from any working directory."""
     if isinstance(data := config.get("data"), dict) and len(files := _training_files(data)) > 1:
         data["train"] = [str(path.resolve()) if (path := Path(file).expanduser()).is_file() else file for file in files]
-    paths = [(config.get("data"), key) for key in ("train", "eval", "aliases")]
+    paths = [(config.get("data"), key) for key in ("train", "eval", "aliases", "derivations")]
     paths += [(config.get("corpus"), "path"), (config, "index")]
     paths += [(node, "model") for _, node in components_in("", config) if not is_served(node)]
     for node, key in paths:

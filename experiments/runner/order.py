@@ -8,7 +8,7 @@ from imrag.runtime.runs import Config
 from .components import checked
 
 # Our configs name these in `after`, and a user may still delete one with ~stages.NAME.
-_OWN = ("before_training", "warmup", "after_warmup", "ppo", "refiner", "critic", "critic_test", "annotation")
+_OWN = ("before_training", "warmup", "after_warmup", "ppo", "refiner", "reader", "critic", "critic_test", "annotation")
 
 
 def in_order(stages: Config) -> list[str]:

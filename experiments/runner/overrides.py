@@ -14,7 +14,7 @@ FLAGS_WITH_A_VALUE = frozenset(
     ["--cfg", "-c", "--package", "-p", "--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"]
 )
 _PATH_KEY = re.compile(
-    r"out|cache|run|index|monologues|corpus\.(path|hub)|data\.(train|eval|hub|aliases)|[\w.]+\.(model|url)|host"
+    r"out|cache|run|index|monologues|corpus\.(path|hub)|data\.(train|eval|hub|aliases|derivations)|[\w.]+\.(model|url)|host"
 )
 _LONGEST_NAME = 100
 # Scripts add these to any recipe, but Hydra refuses `+` for a key that the recipe holds already.

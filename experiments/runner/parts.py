@@ -146,6 +146,8 @@ class Parts:
 
     def trained_part(self, role: str) -> object:
         """Returns the component that holds a role's weights. A chain's first step is the one that is trained."""
+        if role == "reader" and role not in self.products:
+            return cast(Any, self.trained_part("refiner")).reader
         part = self.products[role] if role in self.products else getattr(self, role)
         while isinstance(part, Chain) and part.steps:
             part = part.steps[0]
@@ -159,6 +161,11 @@ class Parts:
         nodes = [node for _, node in self.reward_terms().values()] if group == "reward" else [self.config[group]]
         names = (name for node in nodes for name in parameters_of(group, node) if name in SHARED and name not in node)
         return list(dict.fromkeys(names))
+
+    def roles(self) -> dict[str, Config]:
+        """Returns the node of each part that the agent is built on. The Refiner's reader has weights of its own."""
+        nodes = {group: self.config[group] for group in self.takes("agent")}
+        return nodes | ({"reader": nodes["refiner"]["reader"]} if "reader" in nodes.get("refiner", ()) else {})
 
     def agent(self, *, refined: bool = True, answering: bool = True) -> Agent:
         given = ({} if refined else {"refiner": PassThrough()}) | ({} if answering else {"answerer": None})

@@ -142,7 +142,12 @@ def _plan(parts: Parts, start: list[SavedWeights], *, with_code: bool) -> list[S
             inputs["code"] = code
         models = {key: identity(name) for key, name in local_models(inputs).items()}
         # A stage depends on the weights of the roles that it uses, and on no others.
-        upstream = {role: step for role, step in latest.items() if inputs.get(role) or role == stage.trains}
+        used = {
+            *filter(inputs.get, latest),
+            stage.trains,
+            "reader" if "reader" in (inputs.get("refiner") or ()) else "",
+        }
+        upstream = {role: step for role, step in latest.items() if role in used}
         key = digest([__version__, {r: step.key for r, step in upstream.items()}, settings, inputs, models, parts.seed])
         family = digest([{r: step.family for r, step in upstream.items()}, settings | {"seed": None}, inputs, models])
         steps.append(Step(name=name, stage=stage, key=key, family=family))

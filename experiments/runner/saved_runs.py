@@ -80,10 +80,10 @@ def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Saved
             path, key = run.stage(name) / f"{role}.safetensors", summary["key"]
             latest[role] = SavedWeights(role=role, path=path, key=key, family=summary.get("family", key))
     chosen = []
-    for role in Parts(config).takes("agent"):
+    for role, node in Parts(config).roles().items():
         if role not in latest:
             continue
-        now, then = _holder(config[role]), _holder(saved[role])
+        now, then = _holder(node), _holder(saved["refiner"].get(role, {}) if role == "reader" else saved[role])
         if "model" not in now or is_served(now) or (role == "refiner" and now["_target_"] != then["_target_"]):
             continue
         if _same_model(now["model"], then.get("model")) and now.get("lora_rank") == then.get("lora_rank"):

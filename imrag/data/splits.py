@@ -1,7 +1,7 @@
 """Decides which questions train, which choose checkpoints and which are reported, and gets their labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import TypeVar
@@ -78,15 +78,19 @@ def _interleaved(groups: Iterable[Sequence[Item]]) -> list[Item]:
     return [item for turn in zip_longest(*groups) for item in turn if item is not None]
 
 
-def balanced(examples: Sequence[Example]) -> list[Example]:
-    """Orders them so that the first N hold each kind of question in proportion to the square root of its count.
+def _answer_kind(example: Example, labels: Labels) -> Hashable:
+    """Within a type, "yes", "no" and other answers are three kinds, or a model learns to give the commoner word."""
+    word = labels.answer.lower()
+    return labels.benchmark, example.type, word in ("yes", "no") and word
 
-    Within a type, "yes", "no" and other answers are three kinds, or a model learns to give the commoner word.
-    """
-    kinds: dict[tuple[object, ...], list[Example]] = {}
+
+def balanced(
+    examples: Sequence[Example], kind_of: Callable[[Example, Labels], Hashable] = _answer_kind
+) -> list[Example]:
+    """Orders them so that the first N hold each kind of question in proportion to the square root of its count."""
+    kinds: dict[Hashable, list[Example]] = {}
     for example, labels in zip(examples, labels_of(examples), strict=True):
-        word = labels.answer.lower()
-        kinds.setdefault((labels.benchmark, example.type, word in ("yes", "no") and word), []).append(example)
+        kinds.setdefault(kind_of(example, labels), []).append(example)
     placed = [((n + 0.5) / len(kind) ** 0.5, example) for kind in kinds.values() for n, example in enumerate(kind)]
     return [example for _, example in sorted(placed, key=lambda pair: pair[0])]
 
@@ -133,7 +137,8 @@ def fingerprint(examples: Sequence[Example]) -> str:
 
 def _identity(labels: Labels) -> list[object]:
     # Facts without numbers do not tell one passage of a document from another.
-    return [labels.answer, labels.supporting_facts, *labels.aliases, *(() if labels.numbered else labels.keys)]
+    keys = () if labels.numbered else labels.keys
+    return [labels.answer, labels.supporting_facts, *labels.aliases, *keys, *labels.derivations]
 
 
 def passage_em(evidence: Sequence[str], gold: Sequence[str]) -> bool:

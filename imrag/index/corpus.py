@@ -68,13 +68,13 @@ class Corpus:
     def titles(self) -> Callable[[Question], Titles]:
         return self.per_question(Titles, lambda index: index.titles)
 
-    def linked(self, search: Search, limit: int) -> list[Passage]:
+    def linked(self, search: Search, limit: int, asked: str | None = None) -> list[Passage]:
         """Finds the titles that the question or the evidence names. Those with most of the question's terms lead."""
-        titles = self.titles(search.question)
-        texts = [search.question.text, *(passage.text for passage in search.evidence)]
+        titles, asked = self.titles(search.question), asked or search.question.text
+        texts = [asked, *(passage.text for passage in search.evidence)]
         mentioned = dict.fromkeys(passage for text in texts for passage in titles.named_in(text))
         named = [passage for passage in mentioned if passage not in search.evidence and search.question.admits(passage)]
-        wanted = set(terms(search.question.text))
+        wanted = set(terms(asked))
         return sorted(named, key=lambda passage: -len(wanted.intersection(terms(str(passage)))))[:limit]
 
     def gold(self, question: Question, labels: Labels) -> dict[str, Passage]:

@@ -10,6 +10,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from imrag.data import beir
 from imrag.data.columns import Columns
+from imrag.data.derivations import with_derivations
 from imrag.data.profiles import holds
 from imrag.data.questions import parse, read_aliases, read_questions
 from imrag.data.records import read_hub
@@ -37,6 +38,7 @@ def load(
     train_limit: PositiveInt | None = None,
     validation: NonNegativeInt = 200,
     aliases: str | None = None,
+    derivations: str | None = None,
     eval_share: Fraction = 0.0,
     columns: Columns | None = None,
     types: list[str] | None = None,
@@ -65,6 +67,8 @@ def load(
         if index is not None and any(example.labels and example.labels.quoted for example in found):
             examples[source] = located(found, Index(index).passages, source)
     training = [examples[source] for source in trains]
+    if derivations is not None:
+        training = [with_derivations(found, Path(derivations).expanduser()) for found in training]
     scored = eval_share if eval is None else examples[eval]
     splits = split_several(training, scored, limit=limit, train_limit=train_limit, validation=validation)
     return of_types(splits, types) if types else splits

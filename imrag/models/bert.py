@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import BertForSequenceClassification, BertModel
+from transformers import BertForSequenceClassification, BertModel, RobertaModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from imrag.models.batching import in_halves, in_runs
 from imrag.models.hardware import Hardware
 from imrag.models.int8 import Int8Linear
+from imrag.models.lora import merged_weight
 
 # This many tokens go through the layers together, so that their activations stay in the cache.
 _TOKENS = 1024
@@ -40,7 +41,10 @@ class _Layer:
         return [text.unflatten(-1, (self._heads, -1)).transpose(0, 1)[None] for text in states.split(lengths)]
 
 
-class Int8Bert(BertModel):
+class _Int8Encoder(nn.Module):
+    embeddings: Any
+    encoder: Any
+    pooler: Any
     first_only = False
     """A classifier reads the first token alone, so its last layer is not computed for the others."""
     _quantised: tuple[int, list[_Layer]] | None = None
@@ -71,6 +75,18 @@ class Int8Bert(BertModel):
         return read
 
 
+class Int8Bert(_Int8Encoder, BertModel): ...
+
+
+class Int8Roberta(_Int8Encoder, RobertaModel): ...
+
+
+def quantise_roberta(model: Any, hardware: Hardware) -> None:
+    """It is asked for by name, since the answer check was calibrated on RoBERTa's scores in fp32."""
+    if type(model.base_model) is RobertaModel and hardware.quantises(model.config.hidden_size):
+        model.base_model.__class__ = Int8Roberta
+
+
 def quantise(model: nn.Module, hardware: Hardware) -> None:
     """Swaps the class in place, where that is faster. Weights and their names stay as they are."""
     classifiers = [module.bert for module in model.modules() if type(module) is BertForSequenceClassification]
@@ -81,8 +97,8 @@ def quantise(model: nn.Module, hardware: Hardware) -> None:
 
 
 def is_quantised(model: nn.Module) -> bool:
-    return any(isinstance(module, Int8Bert) for module in model.modules())
+    return any(isinstance(module, _Int8Encoder) for module in model.modules())
 
 
 def _int8(*layers: Any) -> Int8Linear:
-    return Int8Linear([layer.weight for layer in layers], torch.cat([layer.bias for layer in layers]))
+    return Int8Linear(list(map(merged_weight, layers)), torch.cat([layer.bias for layer in layers]))

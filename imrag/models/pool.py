@@ -17,11 +17,12 @@ from transformers import (
 )
 
 from imrag.errors import ModelError, first_line
-from imrag.models.bert import quantise
+from imrag.models.bert import quantise, quantise_roberta
 from imrag.models.cpu_kernels import speed_up
 from imrag.models.cross_encoder import CrossEncoder, GenerativeCrossEncoder
 from imrag.models.hardware import DType, Hardware, Precision, choose_device, choose_dtype
 from imrag.models.language_model import LanguageModel
+from imrag.models.lora import lora_config
 from imrag.models.tokenizer import Tokenizer
 from imrag.models.vocabulary import extend, token_layers
 from imrag.runtime.hub import notice_offline
@@ -40,12 +41,6 @@ def loading(name: str) -> Iterator[None]:
         if "trust_remote_code" in str(error):
             reason = "it comes with code of its own, which runs only if you add trust_remote_code=true"
         raise ModelError(f"cannot load model '{name}': {reason}") from error
-
-
-def _lora(rank: int, targets: Any, rows: dict[str, list[int]] | None = None) -> Any:
-    from peft import LoraConfig
-
-    return LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, trainable_token_indices=rows)
 
 
 class Models:
@@ -105,7 +100,7 @@ class Models:
         from peft import get_peft_model
 
         rows, bias = dict.fromkeys(token_layers(base), ids) if ids else None, base.get_output_embeddings().bias
-        module = get_peft_model(base, _lora(rank, "all-linear", rows), adapter_name=_EXTENDED)
+        module = get_peft_model(base, lora_config(rank, "all-linear", rows), adapter_name=_EXTENDED)
         if ids:
             # TRL's loss reads the head's bias, which PEFT's wrapper does not pass on.
             vars(module.get_output_embeddings())["bias"] = bias
@@ -131,10 +126,10 @@ class Models:
         from imrag.models.folding import merge_adapters
 
         if shared := self._bases.get(name):
-            shared.add_adapter(role, _lora(rank, next(iter(shared.peft_config.values())).target_modules))
+            shared.add_adapter(role, lora_config(rank, next(iter(shared.peft_config.values())).target_modules))
         else:
             base = self._load(name, self.hardware.dtype)
-            shared = self._bases[name] = get_peft_model(base, _lora(rank, "all-linear"), adapter_name=role)
+            shared = self._bases[name] = get_peft_model(base, lora_config(rank, "all-linear"), adapter_name=role)
             merge_adapters(shared)
         self._initialise(shared, role)
         return shared
@@ -191,11 +186,13 @@ class Models:
         pipeline = sentence_transformers.CrossEncoder(name, max_length=max_tokens, **self._pipeline_settings)
         return GenerativeCrossEncoder(pipeline.model, pipeline.tokenizer, max_tokens, pipeline)
 
-    def extractive_reader(self, name: str) -> tuple[Any, Any]:
+    def extractive_reader(self, name: str, *, quantised: bool = False) -> tuple[Any, Any]:
         """Returns a model that marks an answer's start and end in a text, and its tokenizer."""
         with loading(name):
             if (module := self._with_head(name, AutoModelForQuestionAnswering)) is None:
                 raise ValueError("it is not an extractive question-answering model")
+            if quantised:
+                quantise_roberta(module, self.hardware)
             return self._tuned(module), self._tokenizer(name)
 
     def _with_head(self, name: str, family: Any) -> Any:

@@ -17,6 +17,7 @@ from transformers.activations import NewGELUActivation
 from imrag.models.batching import in_runs
 from imrag.models.hardware import in_fp32
 from imrag.models.int8 import Int8Linear
+from imrag.models.lora import merged_weight
 
 Project = Callable[[tuple[Any, ...], Tensor], Sequence[Tensor]]
 """Applies each of some linear layers to one input."""
@@ -35,7 +36,7 @@ def int8_projections() -> Project:
 
     def project(layers: tuple[Any, ...], inputs: Tensor) -> Sequence[Tensor]:
         if layers not in quantised:
-            quantised[layers] = Int8Linear([_merged_weight(layer) for layer in layers])
+            quantised[layers] = Int8Linear([merged_weight(layer) for layer in layers])
         return quantised[layers].forward(inputs).chunk(len(layers), dim=-1)
 
     return project
@@ -68,7 +69,7 @@ class Decoder:
         self._stack, self._states, self._owners = module.decoder, states, owners
         self._scale = module.config.d_model**-0.5 if module.config.scale_decoder_outputs else 1.0
         crossing = [block.layer[1].EncDecAttention for block in self._stack.block]
-        self._moved = [[_merged_weight(layer).unflatten(0, (a.n_heads, -1)) for layer in (a.k, a.v)] for a in crossing]
+        self._moved = [[merged_weight(layer).unflatten(0, (a.n_heads, -1)) for layer in (a.k, a.v)] for a in crossing]
         self._cache: list[tuple[Tensor, Tensor]] = []
 
     def keep(self, rows: Tensor) -> None:
@@ -130,11 +131,3 @@ def _feed_forward(layer: Any, hidden: Tensor, project: Project) -> Tensor:
     first, *gate = project(inputs, _norm(layer.layer_norm, hidden))
     inner = gelu(first, approximate="tanh") if isinstance(dense.act, NewGELUActivation) else dense.act(first)
     return hidden + project((dense.wo,), inner * gate[0] if gate else inner)[0]
-
-
-@in_fp32
-def _merged_weight(layer: Any) -> Tensor:
-    weight: Tensor = layer.weight
-    for adapter in getattr(layer, "active_adapters", ()):
-        weight = weight + layer.get_delta_weight(adapter)
-    return weight

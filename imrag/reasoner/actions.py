@@ -1,6 +1,7 @@
 """The Questioner's actions as text. Only what the model generated is ever parsed."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from imrag.types import Transition
@@ -19,12 +20,19 @@ class Action:
     thought: str = ""
     note: str = ""
     """It is on the passage that the last round kept."""
+    followed: int | None = None
+    comparison: str | None = None
     valid: bool = True
     transition: Transition | None = None
 
 
 def search_for(query: str) -> str:
     return f"search: {query}"
+
+
+def filled(sub_question: str, answers: Sequence[str]) -> str:
+    """Puts the first answer in place of `#1`, and so on."""
+    return re.sub(r"#(\d)", lambda mark: dict(enumerate(answers, 1)).get(int(mark[1]), mark[0]), sub_question)
 
 
 def parse(text: str, transition: Transition | None = None) -> Action:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from imrag.models.batching import map_by_length
 from imrag.models.cross_encoder import Pair
+from imrag.models.lora import adapt_encoder
 from imrag.models.weights import Trainable
 
 _HIDDEN = 32
@@ -17,9 +18,11 @@ _BATCH = 16
 class Ranker(nn.Module, Trainable):
     """Untrained, the cue network gives 0, and the pretrained cross-encoder decides alone."""
 
-    def __init__(self, encoder: Any, tokenizer: Any, max_tokens: int, cues: int) -> None:
+    def __init__(self, encoder: Any, tokenizer: Any, max_tokens: int, cues: int, lora_rank: int | None = None) -> None:
         super().__init__()
         self.encoder, self.tokenizer, self._max_tokens, self._cues = encoder, tokenizer, max_tokens, cues
+        if lora_rank is not None:
+            adapt_encoder(encoder, lora_rank)
         # A few thousand examples would move only the rows of their own words, at half the cost of the optimiser.
         encoder.get_input_embeddings().requires_grad_(False)
         # As in the Reasoner's training: a CPU is a third faster without dropout, and one epoch does not need it.
@@ -45,8 +48,7 @@ class Ranker(nn.Module, Trainable):
         return self.mix.device
 
     def weights(self) -> dict[str, nn.Parameter]:
-        frozen = self.encoder.get_input_embeddings().weight
-        return {name: weight for name, weight in self.named_parameters() if weight is not frozen}
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
     def prior(self, cues: Sequence[Sequence[float]]) -> Tensor:
         """Returns the log-odds from the cues alone."""

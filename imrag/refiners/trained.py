@@ -1,8 +1,9 @@
 """The Refiner that a recipe trains. It sees the question and the evidence so far, not just the last query."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
+from typing import ClassVar
 
 import torch
 from pydantic import NonNegativeInt, PositiveInt
@@ -29,41 +30,54 @@ class Candidates:
     cues: list[list[float]]
 
 
-class TrainedRefiner:
+@dataclass(kw_only=True, eq=False)
+class RankerSettings:
+    models: Models
+    corpus: Corpus
+    model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    lora_rank: PositiveInt | None = None
+    max_tokens: PositiveInt = 160
+    shortlist: NonNegativeInt = 4
+    links: NonNegativeInt = 10
+    reads_query: bool = False
+
+    def __post_init__(self) -> None: ...
+
+
+class TrainedRefiner(RankerSettings):
     """Cues pick a shortlist, and the cross-encoder reads only that. A score is the log-odds of being gold."""
 
-    def __init__(
-        self,
-        *,
-        models: Models,
-        corpus: Corpus,
-        model: str = "cross-encoder/ms-marco-MiniLM-L6-v2",
-        max_tokens: PositiveInt = 160,
-        shortlist: NonNegativeInt = 4,
-        links: NonNegativeInt = 10,
-        reads_query: bool = False,
-    ) -> None:
-        reader = models.cross_encoder(model, max_tokens)
-        self.model = Ranker(reader.model, reader.tokenizer, max_tokens, PLAIN + LINK + QUERY * reads_query)
-        self.shortlist, self.links, self.reads_query = shortlist, links, reads_query
-        self._corpus = corpus
-        self._cache, self._base = models.cache / "scores", [identity(model), max_tokens, *models.hardware.cache_key]
+    UNTRAINED_KEYS: ClassVar[tuple[str, ...]] = ()
+    """These settings play no part in training the Ranker."""
+    model: Ranker  # type: ignore[assignment]
+    """The config gives a name, and the loaded model takes its place."""
+
+    def __post_init__(self) -> None:
+        name, models, count = str(self.model), self.models, PLAIN + LINK + QUERY * self.reads_query
+        encoder = models.cross_encoder(name, self.max_tokens)
+        self.model = Ranker(encoder.model, encoder.tokenizer, self.max_tokens, count, self.lora_rank)
+        self._cache, self._base = models.cache / "scores", [identity(name), self.max_tokens, *models.hardware.cache_key]
 
     def field(self, search: Search, hits: Sequence[Hit], *, links: bool = True) -> Candidates:
         found = [hit.passage for hit in hits]
         named = None
         if links and self.links:
-            asked = replace(search.question, text=question_and_query(search)) if self.reads_query else search.question
-            linked = self._corpus.linked(replace(search, question=asked), self.links)
+            linked = self.corpus.linked(search, self.links, question_and_query(search) if self.reads_query else None)
             named = [passage for passage in linked if passage not in (*found, *search.rejected)]
         return Candidates(passages=found + (named or []), cues=cues(search, hits, named, with_query=self.reads_query))
+
+    def asked(self, search: Search) -> list[str]:
+        return list(dict.fromkeys([search.query, search.question.text.strip()]))
+
+    def shortlisted(self, hits: Sequence[Hit]) -> Sequence[Hit]:
+        return hits[: self.shortlist]
 
     def pair(self, search: Search, candidate: Passage) -> Pair:
         """The cross-encoder reads the question with a gist of the evidence, and the candidate."""
         asked, evidence = [search.question.text], search.evidence
         if self.reads_query:
             # The sub-question carries what the earlier passages gave.
-            asked, evidence = list(dict.fromkeys([search.query, search.question.text.strip()])), evidence[-1:]
+            asked, evidence = self.asked(search), evidence[-1:]
         return " ".join([*asked, *(_gist(passage, candidate) for passage in evidence)]), str(candidate)
 
     @torch.no_grad()
@@ -78,12 +92,12 @@ class TrainedRefiner:
         pairs = [
             self.pair(s, hit.passage)
             for s, hits in zip(searches, ranked, strict=True)
-            for hit in hits[: self.shortlist]
+            for hit in self.shortlisted(hits)
         ]
         name = digest([self._base, self.model.sampled_digest()])
         logits = iter(cached(self._cache / f"{name}.sqlite", pairs, self.model.score))
         return [
-            self._rescore(search, hits, list(islice(logits, len(hits[: self.shortlist]))))
+            self._rescore(search, hits, list(islice(logits, len(self.shortlisted(hits)))))
             for search, hits in zip(searches, ranked, strict=True)
         ]
 

@@ -75,7 +75,7 @@ class Searcher:
 
     def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
         searches = [
-            next_search(m.question, query, m.evidence, _turned_down(m))
+            next_search(m.question, query, m.trail, _turned_down(m))
             for m, query in zip(monologues, queries, strict=True)
         ]
         rounds = search_round(self.retriever, self.refiner, searches, candidates=self.candidates, keep=self.keep)
@@ -85,4 +85,5 @@ class Searcher:
 
 def _turned_down(monologue: Monologue) -> list[Passage]:
     """A passage that did not answer one sub-question may answer the next, so it is kept out only until then."""
-    return [passage for r in takewhile(lambda r: r.rejected, reversed(monologue.rounds)) for passage in r.kept]
+    rounds = takewhile(lambda r: r.rejected, reversed(monologue.rounds))
+    return [passage for r in rounds for passage in (r.kept if r.followed is None else r.kept[:1])]

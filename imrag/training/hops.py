@@ -1,11 +1,12 @@
 """Turns a question's labels into hops: a sub-question in plain English, the passage that answers it, and the answer."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from imrag.data.profiles import holds, name_of, profile_of, short_name_of, text_of
 from imrag.data.text import terms
+from imrag.reasoner.actions import filled
+from imrag.reasoner.comparisons import dates_in
+from imrag.training.spans import as_shown, places_of
 from imrag.types import Labels, Passage
 
 
@@ -59,25 +60,22 @@ _RELATIONS = {
     "publication date": "When was {} released?",
     "shares border with": "What borders {}?",
 }
-_PEOPLE = re.compile(
-    r"author|cast member|child|composer|creator|director|(fa|mo)ther|performer|producer|sibling|spouse|.*writer"
+_PEOPLE = (
+    "author",
+    "cast member",
+    "child",
+    "composer",
+    "creator",
+    "director",
+    "father",
+    "mother",
+    "performer",
+    "producer",
+    "sibling",
+    "spouse",
+    "writer",
 )
-_WHEN, _WHERE = r"\b(when|(what|which) (year|date))\b", r"\b(where|(what|which) (city|town|state|county|country))\b"
-_EVENTS = "born|founded|released|established|formed|built|opened|published"
-# A question that matches both patterns asks this of its second passage.
-_ASKED = (
-    (_WHEN, rf"\b({_EVENTS})\b", "When was {name} {word}?"),
-    (_WHERE, rf"\b({_EVENTS}|located|based|headquartered)\b", "Where was {name} {word}?"),
-    (
-        r"\bwhat\b",
-        r"\b(population|nationality|capital|occupation|profession|nickname)\b",
-        "What is the {word} of {name}?",
-    ),
-    (r"^who\b", r"^who ([a-z]+ed|wrote)\b", "Who {word} {name}?"),
-    (r"", r"^what (?:is|was) the ((?!name)[a-z]+(?: [a-z]+)?) of\b", "What is the {word} of {name}?"),
-)
-_PERSON, _OPENING = re.compile(r"\b(born|He|She|His|Her)\b|\d{4} ?[–-] ?\w+ \w+,? \d{4}"), 300
-_DESCRIPTION = re.compile(r"\b(?:is|was|are|were) ((?:[^\s,.;(]+ ?){1,8})")
+_LIFE = ("date of birth", "date of death")
 
 
 def hops_of(question: str, labels: Labels, first: Passage | None) -> list[Hop]:
@@ -87,7 +85,7 @@ def hops_of(question: str, labels: Labels, first: Passage | None) -> list[Hop]:
         return [Hop(_in_english(step.question), by_id[str(step.passage_id)], step.answer) for step in labels.steps]
     if len(labels.triples) == len(labels.gold):
         return _along_triples(question, labels)
-    return _along_titles(question, labels, first)
+    return _lifetimes(question, labels) or _dated(question, labels) or _along_titles(question, labels, first)
 
 
 def asked_for(query: str, question: str, labels: Labels) -> list[Passage]:
@@ -101,13 +99,8 @@ def asked_for(query: str, question: str, labels: Labels) -> list[Passage]:
     return [hop.passage for hop, share in zip(hops, likeness, strict=True) if share == max(likeness)]
 
 
-def filled(sub_question: str, answers: Sequence[str]) -> str:
-    """Puts the first answer in place of `#1`, and so on."""
-    return re.sub(r"#(\d)", lambda mark: dict(enumerate(answers, 1)).get(int(mark[1]), mark[0]), sub_question)
-
-
 def _about(subject: str, relation: str) -> str:
-    asking = "Who" if _PEOPLE.fullmatch(relation) else "What"
+    asking = "Who" if relation.endswith(_PEOPLE) else "What"
     return (
         _RELATIONS[relation].format(subject) if relation in _RELATIONS else f"{asking} is the {relation} of {subject}?"
     )
@@ -142,48 +135,81 @@ def _along_triples(question: str, labels: Labels) -> list[Hop]:
             following = max(waiting, key=lambda triple: text_of(triple[0]).share_of(text_of(start[2]).terms))
             waiting.remove(following)
             hops.append(Hop(_about(f"#{len(hops)}", following[1]), passages[following], following[2]))
+    if len(starts) == 1 and not waiting and holds(str(hops[-1].passage), labels.answer):
+        hops[-1] = replace(hops[-1], answer=labels.answer)
     return [] if waiting else hops
 
 
-def _along_titles(question: str, labels: Labels, first: Passage | None) -> list[Hop]:
-    """The question finds the first passage, and each later one is asked for by its name."""
-    gold = sorted(labels.gold, key=lambda p: (p != first, not holds(question, short_name_of(p))))
-    hops: list[Hop] = []
-    asked = question.strip()
-    for passage, following in zip(gold, [*gold[1:], None], strict=True):
-        if following is None:
-            told = labels.answer.lower() not in ("yes", "no") and holds(str(passage), labels.answer)
-            return [*hops, Hop(asked, passage, labels.answer if told else _description(passage))]
-        name = short_name_of(following)
-        if holds(question, name):
-            hops.append(Hop(asked, passage, _description(passage)))
-            asked = _who_or_what(name, following)
-        elif text_of(passage.text).share_of(text_of(name).terms) > 0.5:
-            hops.append(Hop(asked, passage, name))
-            answered = holds(name, labels.answer) or not holds(following.text, labels.answer)
-            asked = (None if answered else _as_asked(question, f"#{len(hops)}")) or _who_or_what(
-                f"#{len(hops)}", following
-            )
-        else:
-            hops.append(Hop(asked, passage, short_name_of(passage)))
-            asked = f"Given #{len(hops)}, {question[:1].lower()}{question[1:].strip()}"
+def _in_order_asked(question: str, labels: Labels) -> list[Passage]:
+    """Returns the gold passages if the question names them all, and else none."""
+    places = {passage: text_of(question).phrase.find(profile_of(passage).name.phrase) for passage in labels.gold}
+    return sorted(places, key=places.__getitem__) if min(places.values(), default=-1) >= 0 else []
+
+
+def _lifetimes(question: str, labels: Labels) -> list[Hop]:
+    """One passage gives both of a person's dates, so they are one hop."""
+    if not labels.triples or any(relation not in _LIFE for _, relation, _ in labels.triples):
+        return []
+    hops = []
+    for passage in _in_order_asked(question, labels):
+        text = passage.text
+        places = [place for *_, date in labels.triples for place in places_of(as_shown(date, text) or "", text)[:1]]
+        if len(places) < 2:
+            return []
+        (start, _), (_, end) = sorted(places)[:2]
+        hops.append(Hop(f"When did {name_of(passage)} live?", passage, text[start:end]))
     return hops
 
 
-def _as_asked(question: str, name: str) -> str | None:
-    for asking, about, template in _ASKED:
-        if re.search(asking, question, re.IGNORECASE) and (word := re.search(about, question, re.IGNORECASE)):
-            return template.format(name=name, word=word[1])
+def _dated(question: str, labels: Labels) -> list[Hop]:
+    """Returns the hops of a choice between two things, where the derivations give a date for each."""
+    hops = []
+    for passage in _in_order_asked(question, labels):
+        for title, _, relation, value in labels.derivations:
+            verb = next(filter(terms, relation.split()), None)
+            if title == passage.title and verb and relation.startswith(("was ", "were ")) and _is_a_date(value):
+                hops.append(Hop(f"When was {short_name_of(passage)} {verb}?", passage, value.strip(" .")))
+                break
+    chooses = any(holds(labels.answer, short_name_of(p)) or holds(p.heading, labels.answer) for p in labels.gold)
+    return hops if chooses and len(hops) == len(labels.gold) else []
+
+
+def _is_a_date(text: str) -> bool:
+    return len(text.split()) <= 3 and bool(dates_in(text))
+
+
+def _along_titles(question: str, labels: Labels, first: Passage | None) -> list[Hop]:
+    """The question finds the first passage. Each later search adds the last note, or asks what the derivations do."""
+    whole = question.strip()
+
+    def leads(passage: Passage, other: Passage) -> bool:
+        name = short_name_of(other)
+        return other != passage and not holds(question, name) and as_shown(name, passage.text) is not None
+
+    gold = sorted(labels.gold, key=lambda p: (p != first, not holds(question, short_name_of(p))))
+    hops: list[Hop] = []
+    for passage, following in zip(gold, [*gold[1:], None], strict=True):
+        if following is not None and leads(passage, following):
+            answer = short_name_of(following)
+        elif labels.answer.lower() not in ("yes", "no") and holds(str(passage), labels.answer):
+            answer = labels.answer
+        else:
+            answer = short_name_of(passage)
+        if not hops or _in_order_asked(question, labels):
+            asked = whole
+        else:
+            derived = following is None and leads(hops[-1].passage, passage) and _derived(question, labels, passage)
+            asking = "when" if _is_a_date(answer) else "what"
+            asked = f"#{len(hops)} {derived} {asking}?" if derived else f"#{len(hops)}: {whole}"
+        hops.append(Hop(asked, passage, answer))
+    return hops
+
+
+def _derived(question: str, labels: Labels, passage: Passage) -> str | None:
+    """Returns how a derivation relates the passage to the answer, if the question's own words suffice for it."""
+    asked, name = text_of(question).terms, short_name_of(passage)
+    for title, subject, relation, value in labels.derivations:
+        about = title == passage.title and holds(subject, name) and holds(value, labels.answer)
+        if about and terms(relation) and asked.issuperset(terms(relation)):
+            return " ".join(relation.split())
     return None
-
-
-def _who_or_what(name: str, passage: Passage) -> str:
-    return f"{'Who' if _PERSON.search(passage.text[:_OPENING]) else 'What'} is {name}?"
-
-
-def _description(passage: Passage) -> str:
-    found = _DESCRIPTION.search("".join(passage.sentences[:1]))
-    kept = found[1].split() if found else []
-    while kept and not terms(kept[-1]):
-        kept.pop()
-    return " ".join(kept) or short_name_of(passage)

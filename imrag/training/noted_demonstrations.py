@@ -7,33 +7,15 @@ from dataclasses import replace
 
 from imrag.data.profiles import holds
 from imrag.data.splits import labels_of
-from imrag.data.text import terms, words
+from imrag.data.text import words
 from imrag.protocols import SearchingAgent
-from imrag.reasoner.actions import ANSWER_NOW, search_for
+from imrag.reasoner.actions import ANSWER_NOW, filled, search_for
 from imrag.reasoner.notes import QuestionerWithNotes
-from imrag.training.hops import filled, hops_of
+from imrag.training.hops import hops_of
+from imrag.training.spans import STEM, as_shown
 from imrag.types import NOT_FOUND, Example, Labels, Monologue, Passage, Question, Round
 
 _NAME = re.compile(r"(?<!^)\b[A-Z]\w+")
-_WORD = re.compile(r"\w[\w'’–-]*")
-# This many first letters make "India" and "Indian" one word.
-_STEM = 4
-
-
-def as_shown(answer: str, text: str) -> str | None:
-    """Returns the answer in the text's own words. A word from elsewhere would teach the model to invent answers."""
-    if holds(text, answer):
-        return answer
-    wanted, tokens = {word[:_STEM] for word in words(answer)}, list(_WORD.finditer(text))
-    runs: list[list[re.Match[str]]] = [[]]
-    for token in tokens:
-        if {word[:_STEM] for word in words(token[0])} & wanted:
-            runs[-1].append(token)
-        elif runs[-1]:
-            runs.append([])
-    spans = [text[run[0].start() : run[-1].end()] for run in runs if run]
-    best = max(spans, key=lambda span: len(set(terms(span))), default="")
-    return best if terms(best) and 2 * len(terms(best)) >= len(terms(answer)) else None
 
 
 def demonstrate(
@@ -83,8 +65,8 @@ def actions(
     note: str | None = ""
     for number, hop in enumerate(hops):
         query = filled(hop.question, notes)
-        visible = {word[:_STEM] for word in words(questioner.prompt(monologue).text)}
-        if note is None or any(word[:_STEM] not in visible for word in words(" ".join(_NAME.findall(query)))):
+        visible = {word[:STEM] for word in words(questioner.prompt(monologue).text)}
+        if note is None or any(word[:STEM] not in visible for word in words(" ".join(_NAME.findall(query)))):
             return
         if rng.random() < wrong_share and len(monologue.rounds) + len(hops) - number < agent.max_rounds:
             # One that holds the answer all the same is not wrong.

@@ -1,0 +1,40 @@
+"""Low-rank adapters (Hu et al., 2021)."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from imrag.models.hardware import in_fp32
+
+
+def lora_config(rank: int, targets: Any, rows: dict[str, list[int]] | None = None) -> Any:
+    from peft import LoraConfig
+
+    return LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, trainable_token_indices=rows)
+
+
+def adapt_encoder(module: Any, rank: int, frozen_share: float = 0.0) -> None:
+    """Freezes an encoder and adds adapters in place. The backward pass stops above the lowest `frozen_share` of it."""
+    from peft import inject_adapter_in_model
+
+    stacks = {name: inner for name, inner in module.named_modules() if isinstance(inner, nn.ModuleList)}
+    name = max(stacks, key=lambda name: len(stacks[name]))
+    layers = list(stacks[name].named_children())[int(frozen_share * len(stacks[name])) :]
+    targets = [
+        path
+        for number, layer in layers
+        for path, inner in layer.named_modules(prefix=f"{name}.{number}")
+        if isinstance(inner, nn.Linear)
+    ]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        inject_adapter_in_model(lora_config(rank, targets), module)
+
+
+@in_fp32
+def merged_weight(layer: Any) -> Tensor:
+    weight: Tensor = layer.weight
+    for adapter in getattr(layer, "active_adapters", ()):
+        weight = weight + layer.get_delta_weight(adapter)
+    return weight

@@ -1,0 +1,140 @@
+"""An Answerer that trusts the notes where they are sure, and otherwise has a larger model read the best sentences."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
+
+from pydantic import NonNegativeFloat, PositiveInt
+
+from imrag.models.identity import identity
+from imrag.models.prompts import Show
+from imrag.reasoner.answerer import Answerer
+from imrag.reasoner.chains import chains_of, compared
+from imrag.retrieval.sentences import sentences_of
+from imrag.runtime.files import digest
+from imrag.runtime.memo import cached
+from imrag.types import Hit, Monologue, Passage
+
+_CITED = 0.4
+
+
+def _sigmoid(score: float) -> float:
+    return 0.5 + 0.5 * math.tanh(score / 2)
+
+
+def draft(monologue: Monologue) -> tuple[str, float]:
+    """Returns the answer that the notes give, and the chance that its weakest step is right."""
+    chains, question = chains_of(monologue), monologue.question.text.strip()
+    if not chains:
+        return "", 0.0
+    rounds = [round_ for chain in chains for round_ in chain]
+    hits = [round_.candidates[round_.followed or 0] for round_ in rounds]
+    found = min(_sigmoid(hit.score) if hit.reading else 0.0 for hit in hits)
+    if result := compared(monologue):
+        return result, found
+    # A note on the whole question is a lead, which may or may not be its answer.
+    if monologue.comparison or len(chains) > 1 or (len(rounds) > 1 and question in rounds[-1].query):
+        return rounds[-1].note, 0.0
+    return rounds[-1].note, found * (hits[-1].reading.probability if hits[-1].reading else 0.0)
+
+
+class Drafts:
+    """Answers from the notes alone. It costs nothing, so PPO can be paid by it."""
+
+    def answer(self, monologues: Sequence[Monologue]) -> None:
+        for monologue in monologues:
+            monologue.answer = draft(monologue)[0]
+
+
+@dataclass(kw_only=True, eq=False)
+class CascadeAnswerer(Answerer):
+    """A draft stands if its chance is at least `trust`. Otherwise the model reads `passage_words` words."""
+
+    passage_words: PositiveInt = 180
+    trust: NonNegativeFloat = 0.3
+    compares: bool = True
+
+    def passages(self, monologue: Monologue) -> list[Passage]:
+        """Returns the sentences that the reader finds likeliest to be needed, within their passages."""
+        chances = _chances(monologue)
+        ranked = sorted(chances, key=lambda place: -chances[place])
+        sizes = accumulate(len(sentences_of(passage)[number].split()) for passage, number in ranked)
+        chosen = {
+            *ranked[:1],
+            *(place for place, size in zip(ranked, sizes, strict=True) if size <= self.passage_words),
+        }
+        return [
+            replace(p, sentences=tuple(s for n, s in enumerate(sentences_of(p)) if (p, n) in chosen), source=p.whole)
+            for p in dict.fromkeys(place[0] for place in chances if place in chosen)
+        ]
+
+    def render(self, monologue: Monologue, show: Show) -> str:
+        question = monologue.question.text.strip()
+        notes = [
+            f"Note: {r.query} {r.note}" for chain in chains_of(monologue) for r in chain if question not in r.query
+        ]
+        lines = [*map(show, self.passages(monologue)), *notes, f"Now answer this question: {question}"]
+        return "Article: " + "\n".join(lines)
+
+    def answer(self, monologues: Sequence[Monologue]) -> None:
+        unsure = []
+        for monologue in monologues:
+            monologue.answer, chance = draft(monologue if self.compares else replace(monologue, comparison=None))
+            if monologue.answer and chance >= self.trust:
+                monologue.answer_log_prob, monologue.chosen = math.log(max(chance, 1e-9)), tuple(monologue.trail)
+            else:
+                unsure.append(monologue)
+        self._read(unsure)
+        for monologue in monologues:
+            monologue.citations = _citations(monologue)
+
+    def _read(self, monologues: Sequence[Monologue]) -> None:
+        """Answers are kept on disk, since seeds and ablations mostly reach the same evidence."""
+        prompts = [self.prompt(monologue) for monologue in monologues]
+        owners = {prompt.ids: monologue for prompt, monologue in zip(prompts, monologues, strict=True)}
+
+        def write(missing: list[tuple[int, ...]]) -> list[Any]:
+            written = self.write([replace(owners[ids], usage=replace(owners[ids].usage)) for ids in missing])
+            return [[text, sum(action.log_probs), action.action_ids] for text, action in written]
+
+        model, hardware = self.model, self.models.hardware
+        name = digest([identity(model.name), model.sampled_digest(), self.max_new_tokens, hardware.describe()])
+        results = cached(self.models.cache / "scores" / f"{name}.sqlite", [prompt.ids for prompt in prompts], write)
+        for monologue, prompt, (text, log_prob, ids) in zip(monologues, prompts, results, strict=True):
+            monologue.answer, monologue.answer_log_prob = text, log_prob
+            monologue.answer_cut = ids[-1] not in model.end_ids
+            monologue.usage.count(len(prompt.ids), len(ids), trimmed=prompt.trimmed)
+            monologue.chosen = tuple(passage.whole for passage in self.passages(monologue))
+
+
+def _chances(monologue: Monologue) -> dict[tuple[Passage, int], float]:
+    """Returns the chance that each sentence of the evidence is needed, in the evidence's order."""
+    chances = {(p, n): 0.0 for p in monologue.evidence for n in range(len(sentences_of(p)))}
+    for round_ in (*monologue.rounds, *monologue.abandoned):
+        for hit in (hit for hit in round_.candidates if (hit.passage, 0) in chances):
+            # Some passage of each round is needed, however low they all score.
+            standing = max(_sigmoid(hit.score), math.exp(min(0.0, hit.score - round_.candidates[0].score)))
+            for number, support in enumerate(_support(hit)):
+                chances[hit.passage, number] = max(chances[hit.passage, number], standing * support)
+    return chances
+
+
+def _support(hit: Hit) -> Sequence[float]:
+    """Of a passage that no reader has read, the first sentences are the likeliest."""
+    return hit.reading.support if hit.reading else [0.3 / n for n in range(1, len(sentences_of(hit.passage)) + 1)]
+
+
+def _citations(monologue: Monologue) -> list[tuple[str, int]] | None:
+    """Returns None, which leaves them to a rule, where a title and a number would not name one sentence."""
+    cited, chances = monologue.trail, _chances(monologue)
+    titles = {passage.title for passage in monologue.evidence}
+    if len(titles) < len(monologue.evidence) or any(p.source or p.origin for p in cited):
+        return None
+    facts = []
+    for passage in cited:
+        own = {number: chance for (owner, number), chance in chances.items() if owner == passage}
+        numbers = [number for number, chance in own.items() if chance >= min(_CITED, max(own.values()))]
+        facts += [(passage.title, min(number, len(passage.sentences) - 1)) for number in numbers]
+    return list(dict.fromkeys(facts))
