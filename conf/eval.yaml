@@ -15,6 +15,7 @@ defaults:
   - experiment: null
   # run=DIR selects the saved config here.
   - saved: null
+  - benchmark: null
   - ablation: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -39,6 +40,7 @@ hydra:
       Evaluates a trained run, or an agent as it is. With run=DIR, overrides change the run's saved config;
       checkpoint=STAGE takes the weights as they were after that stage.
 
+        imrag eval run=pretrained benchmark=2wiki
         imrag eval run=runs/cpu data.limit=500
         imrag eval run=runs/cpu checkpoint=warmup answerer=none
         imrag eval agent=rag agent.top_k=2 data=hotpotqa_small

@@ -90,7 +90,7 @@ hydra:
     header: |
       imrag train [KEY=VALUE ...]
 
-      Runs a recipe's stages: warm-up, PPO, Refiner, Answerer, evaluation. The same command again resumes.
+      Runs a recipe's stages, by default those of experiment=multihop_cpu. The same command again resumes.
       Skip a stage with stages.NAME.enabled=false.
 
         imrag train experiment=demo

@@ -13,7 +13,8 @@ from imrag.types import Labels, Monologue, Passage, Payout
 class ProgressTracker:
     """Under `floor` a round earns nothing and uses up no gold passage, so that a later true hit is still paid.
 
-    The action whose note turns a passage down pays back what that passage earned.
+    Where the Questioner chooses among the kept passages, the best of them is paid for. The action that passes over
+    that passage, or turns it down, pays back what it earned.
     """
 
     needs_gold_text = True
@@ -37,23 +38,25 @@ class ProgressTracker:
         seen: set[Passage] = set()
         paid, owed = [], 0.0
         for round_ in monologue.rounds:
-            reward = 0.0
-            if unmatched and round_.kept and round_.kept[0] not in seen:
-                closest, cosine = self._closest(round_.kept[0], unmatched)
+            reward, best = 0.0, None
+            passed_on = round_.kept[:1] if round_.followed is None else round_.kept
+            if unmatched and (new := [passage for passage in passed_on if passage not in seen]):
+                best, closest, cosine = self._closest(sorted(new, key=lambda p: p not in round_.trail), unmatched)
                 if cosine >= self._floor:
                     reward = cosine
-                    if not round_.rejected:
+                    if best in round_.trail:
                         unmatched.remove(closest)
-            seen.update(() if round_.rejected else round_.kept)
+            seen.update(round_.trail)
             paid.append(reward - owed)
-            owed = reward * round_.rejected
+            owed = reward * (best not in round_.trail)
         return Payout(rounds=tuple(paid), final=0.0 - owed)
 
-    def _closest(self, passage: Passage, gold: list[Passage]) -> tuple[Passage, float]:
-        if passage in gold:
-            return passage, 1.0
-        cosines = {other: float(self._embedding(passage) @ self._embedding(other)) for other in gold}
-        return max(cosines.items(), key=lambda item: item[1])
+    def _closest(self, passages: list[Passage], gold: list[Passage]) -> tuple[Passage, Passage, float]:
+        """Returns the first of the passages that come nearest to a gold one, that gold one, and their cosine."""
+        if same := next((passage for passage in passages if passage in gold), None):
+            return same, same, 1.0
+        pairs = ((p, other, float(self._embedding(p) @ self._embedding(other))) for p in passages for other in gold)
+        return max(pairs, key=lambda pair: pair[2])
 
     def _embed(self, passage: Passage) -> Any:
         # Singly, so that a reward does not depend on what shared its batch, and a resumed run repeats exactly.

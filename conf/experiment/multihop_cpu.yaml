@@ -48,6 +48,8 @@ stages:
   ppo:
     after: [warmup, reader, refiner, answerer]
     validate: false
+    drafts: true
+    screen: {hotpotqa: 60, 2wiki: 120, musique: 140}
 
 algorithm:
   steps: 100

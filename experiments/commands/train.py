@@ -6,15 +6,20 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from imrag.errors import ConfigError
-from imrag.runtime.runs import Run
+from imrag.runtime.runs import INCIDENTAL_KEYS, Run
 
 from ..runner.launch import job_config, launch
+from ..runner.overrides import separate
 from ..runner.recipe import run_recipe
 from ..runner.saved_runs import trained_weights
 
+_DEFAULT_RECIPE = "experiment=multihop_cpu"
+
 
 def main(arguments: Sequence[str]) -> None:
-    launch("train", _train, arguments)
+    keys = (override.lstrip("+").partition("=")[0] for override in separate(arguments)[1])
+    chooses_nothing = all(key in (*INCIDENTAL_KEYS, "seed") or key.startswith("data.") for key in keys)
+    launch("train", _train, [*[_DEFAULT_RECIPE] * chooses_nothing, *arguments])
 
 
 def _train(composed: DictConfig) -> Run:

@@ -9,10 +9,13 @@ from pydantic import NonNegativeInt, PositiveFloat
 
 from imrag.data.splits import Splits, fingerprint, labels_of, training_examples
 from imrag.errors import ConfigError, DataError
+from imrag.reasoner.cascade import Drafts
+from imrag.reasoner.planner import Planner
 from imrag.reasoner.questioner import Questioner
 from imrag.runtime import progress
+from imrag.training.mixing import mixed
 from imrag.training.monitor import Progress
-from imrag.training.reinforcement import reinforce
+from imrag.training.reinforcement import disputed, reinforce
 from imrag.training.rollouts import Environment, RewardMix
 from imrag.training.trl_grpo import TRLGRPO, reinforce_with_trl
 
@@ -29,6 +32,8 @@ class Reinforce:
     stop_at_progress: PositiveFloat | None = None
     pay_at_end: bool = False
     validate: bool = True
+    drafts: bool = False
+    screen: dict[str, NonNegativeInt] | None = None
     seed: NonNegativeInt | None = None
     """It replaces the run's seed, so that a sweep over it shares the stages before."""
 
@@ -49,20 +54,25 @@ class Reinforce:
             raise ConfigError("algorithm=trl_grpo needs a decoder-only Questioner, such as questioner=smollm2_lora")
         if environment.rewards.needs("notes") and not getattr(parts.questioner, "takes_notes", False):
             raise ConfigError("the reward reads notes; add questioner=notes agent=im_rag_notes")
+        if self.drafts and not isinstance(parts.questioner, Planner):
+            raise ConfigError("stages.ppo.drafts needs questioner=planner; set it to false")
         _check_questions(parts.data, environment.rewards)
+        if self.screen is not None:
+            mixed(parts.data.train, self.screen)
         return search_inputs(parts, refined=self.use_refiner) | {
             "algorithm": parts.config["algorithm"],
             "reward": parts.reward_terms(),
-            "answerer": environment.answerer and parts.config["answerer"],
+            "answerer": None if self.drafts else environment.answerer and parts.config["answerer"],
             **{group: parts.config[group] for group in parts.takes("reward")},
             "validation": fingerprint(parts.data.validation),
         }
 
     def _environment(self, parts: Parts) -> Environment:
+        answerer = (Drafts() if self.drafts else parts.answerer) if parts.rewards.needs("answers") else None
         return Environment(
             agent=searching_agent(parts, refined=self.use_refiner),
             rewards=parts.rewards,
-            answerer=parts.answerer if parts.rewards.needs("answers") else None,
+            answerer=answerer,
             stop_at_progress=self.stop_at_progress,
             pay_at_end=self.pay_at_end,
             questioner=cast(Questioner, parts.questioner),
@@ -70,17 +80,22 @@ class Reinforce:
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         train: Callable[..., Progress] = reinforce_with_trl if isinstance(parts.algorithm, TRLGRPO) else reinforce
+        environment, examples = self._environment(parts), parts.data.train
+        if self.screen is not None:
+            # The other stages take their questions from the start, so these are new where any are left.
+            candidates = mixed(examples[::-1], self.screen)
+            examples = disputed(environment, candidates, parts.algorithm, parts.seed, work / "screening")
         state = train(
             cast(Questioner, parts.questioner).model,
-            self._environment(parts),
+            environment,
             parts.algorithm,
-            train=parts.data.train,
+            train=examples,
             validation=parts.data.validation if self.validate else (),
             seed=parts.seed if self.seed is None else self.seed,
             work=work,
             out=out,
         )
-        return {"steps": state.step, "best_step": state.best_step}
+        return {"questions": len(examples), "steps": state.step, "best_step": state.best_step}
 
 
 def _check_questions(data: Splits, rewards: RewardMix) -> None:

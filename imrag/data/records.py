@@ -70,8 +70,13 @@ def _text_rows(names: Collection[str], name: str, lines: Iterator[str]) -> Itera
 
 
 def read_hub(
-    name: str, config: str | None, split: str, instead: str = "set data.train and data.eval to their paths"
+    name: str,
+    config: str | None,
+    split: str,
+    instead: str = "set data.train and data.eval to their paths",
+    sample: int | None = None,
 ) -> Iterator[Record]:
+    """Of a split with more than `sample` rows, it takes that many, and always the same ones."""
     import datasets
 
     notice_offline()
@@ -82,4 +87,6 @@ def read_hub(
             f"cannot load split '{split}' of {name} from the Hugging Face Hub: {first_line(error).rstrip('.')}. "
             f"To use local files, {instead}"
         ) from error
+    if sample is not None and len(rows) > sample:
+        rows = rows.shuffle(seed=0).select(range(sample))
     yield from ((f"{name} {split}, row {number}", row) for number, row in enumerate(rows, 1))

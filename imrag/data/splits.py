@@ -1,9 +1,10 @@
 """Decides which questions train, which choose checkpoints and which are reported, and gets their labels."""
 
+import random
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import TypeVar
 
 from imrag.errors import DataError
@@ -11,6 +12,8 @@ from imrag.runtime.files import digest
 from imrag.types import Example, Labels
 
 Item = TypeVar("Item")
+
+_SORTED_BY_CHANCE = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +59,7 @@ def split_several(
 
     `eval` is the evaluation questions, or the share of each file to hold out as such.
     """
-    files = _with_distinct_ids(files)
+    files = list(map(_unsorted, _with_distinct_ids(files)))
     if not isinstance(eval, Sequence):
         halves = [hold_out(file, eval) for file in files]
         files, eval = [kept for kept, _ in halves], _interleaved(held for _, held in halves)
@@ -69,9 +72,17 @@ def split_several(
     return Splits(
         train=_interleaved(part.train for part in parts),
         validation=_interleaved(part.validation for part in parts),
-        eval=eval[:limit],
+        eval=eval if limit is None or limit >= len(eval) else _unsorted(eval)[:limit],
         everything=[*(example for part in parts for example in part.everything), *eval],
     )
+
+
+def _unsorted(examples: Sequence[Example]) -> Sequence[Example]:
+    """Shuffles a file that is sorted by type, as MuSiQue's are, so that either of its ends is a fair sample."""
+    runs = [kind for kind, _ in groupby(example.type for example in examples)]
+    if len(examples) < _SORTED_BY_CHANCE or not 1 < len(runs) <= 2 * len(set(runs)):
+        return examples
+    return random.Random(0).sample(examples, len(examples))
 
 
 def _interleaved(groups: Iterable[Sequence[Item]]) -> list[Item]:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, validate_call
 
 from imrag.evaluation.records import Record
-from imrag.types import Passage, Round, Transition, Usage
+from imrag.types import Hit, Passage, Round, Transition, Usage
 
 Line = dict[str, Any]
 
@@ -28,6 +28,7 @@ def to_line(record: Record) -> Line:
         "evidence_ids": [passage.id for passage in monologue.evidence],
         "answer": monologue.answer,
         "stop": monologue.stop,
+        **_without_none(comparison=monologue.comparison),
         "tokens": asdict(monologue.usage),
         **{key: list(map(_as_object, entries)) for key in _DETAILS if (entries := getattr(monologue, key))},
         "sp": record.facts,
@@ -43,11 +44,16 @@ def _write_round(round_: Round, rewards: dict[str, float] | None = None) -> Line
         "query": round_.query,
         "generated": round_.generated,
         "valid": round_.valid,
-        "candidates": [{"id": h.passage.id, "title": h.passage.title, "score": h.score} for h in round_.candidates],
+        "candidates": list(map(_write_hit, round_.candidates)),
         "kept": [{"id": p.id, "title": p.title, "sentences": p.sentences} for p in round_.kept],
-        **({"note": round_.note} if round_.note else {}),
+        **_without_none(note=round_.note or None, followed=round_.followed),
         **({"rewards": rewards, "reward": sum(rewards.values())} if rewards else {}),
     }
+
+
+def _write_hit(hit: Hit) -> Line:
+    read = _without_none(reading=hit.reading and asdict(hit.reading))
+    return {"id": hit.passage.id, "title": hit.passage.title, "score": hit.score, **read}
 
 
 def _as_object(detail: Any) -> Line:
@@ -93,6 +99,7 @@ def from_line(saved: Line, *, with_passages: bool = True) -> Record:
         "chosen": [saved_passage(id_, title, sentences.get(id_, ())) for id_, title in evidence],
         "answer": line["answer"],
         "stop": line["stop"],
+        "comparison": line.get("comparison"),
         "usage": {field.name: line["tokens"][field.name] for field in fields(Usage)},
         # These stay JSON objects, since their classes belong to the methods.
         **{key: line.get(key, []) for key in _DETAILS},

@@ -15,6 +15,7 @@ from imrag.index.folder import SHARD_SIZE, Index, check_source
 from imrag.index.titles import Titles
 from imrag.protocols import Search
 from imrag.runtime.files import digest
+from imrag.runtime.hub_files import local_file
 from imrag.types import Labels, Passage, Question
 
 Built = TypeVar("Built")
@@ -131,6 +132,11 @@ def distractor(*, data: Splits, index: Path | None = None) -> Corpus:
         raise ConfigError("corpus=distractor searches each question's own paragraphs, not an index; add index=null")
     scopes = {example.question: _distinct(example.paragraphs) for example in data.everything}
     return Corpus(name="distractor", passages=_all_passages(data), scopes=scopes)
+
+
+def from_file(*, cache: Path, path: str, index: Path | None = None) -> Corpus:
+    """A file of passages, here or on the Hub, unless `index` is searched in its place."""
+    return from_index("index", Index(index)) if index else from_index("file", index_of(local_file(path), cache))
 
 
 def fullwiki(*, cache: Path, index: Path | None = None, path: str | None = None, hub: str = "BeIR/hotpotqa") -> Corpus:

@@ -18,6 +18,8 @@ from imrag.data.splits import Splits, of_types, split_several
 from imrag.data.text import words
 from imrag.errors import ConfigError, DataError
 from imrag.index.folder import Index
+from imrag.runtime.hub import SCHEME
+from imrag.runtime.hub_files import hub_address, local_file
 from imrag.runtime.ranges import Fraction
 from imrag.types import Example, Passage
 
@@ -36,6 +38,7 @@ def load(
     hub_config: str | None = "distractor",
     limit: PositiveInt | None = None,
     train_limit: PositiveInt | None = None,
+    sample: PositiveInt | None = None,
     validation: NonNegativeInt = 200,
     aliases: str | None = None,
     derivations: str | None = None,
@@ -44,7 +47,10 @@ def load(
     types: list[str] | None = None,
     index: Path | None = None,
 ) -> Splits:
-    """`train` and `eval` are each a file or a Hub split, such as `train[:2250]`. `train` may be a list of them."""
+    """`train` and `eval` are each a file or a Hub split, such as `train[:2250]`. `train` may be a list of them.
+
+    `hf://OWNER/NAME:SPLIT` names another data set's split, and `hf://OWNER/NAME:FILE.json` one of its files.
+    """
     trains = sources_of(train)
     if eval is None and not (trains and eval_share):
         raise ConfigError(f"data.{'train' if eval_share else 'eval'} must be set to a file of questions")
@@ -54,15 +60,17 @@ def load(
             hub is None or Path(source).is_file() or bool(beir.folder_of(Path(source))) or not _SPLIT.fullmatch(source)
         )
 
+    def read(source: str) -> list[Example]:
+        strict, (name, part) = len(sources) == 1, hub_address(source)
+        if (name is None and is_file(source)) or (name is not None and not _SPLIT.fullmatch(part)):
+            return read_questions(local_file(source), names, columns, strict=strict)
+        rows = read_hub(name or str(hub), None if name else hub_config, part, sample=sample if source != eval else None)
+        return parse(rows, source, names, columns, strict=strict)
+
     # Files first: a mistyped path should not wait for a download.
-    sources = sorted({source for source in (*trains, eval) if source is not None}, key=lambda s: (not is_file(s), s))
+    sources = sorted({*trains, eval or trains[0]}, key=lambda s: (s.startswith(SCHEME) or not is_file(s), s))
     names = read_aliases(None if aliases is None else Path(aliases).expanduser())
-    examples = {
-        source: read_questions(Path(source).expanduser(), names, columns, strict=len(sources) == 1)
-        if is_file(source)
-        else parse(read_hub(str(hub), hub_config, source), source, names, columns, strict=len(sources) == 1)
-        for source in sources
-    }
+    examples = {source: read(source) for source in sources}
     for source, found in examples.items():
         if index is not None and any(example.labels and example.labels.quoted for example in found):
             examples[source] = located(found, Index(index).passages, source)

@@ -10,6 +10,8 @@ from imrag.errors import RunError, first_line
 from imrag.runtime import progress
 
 SCHEME = "hf://"
+PRETRAINED = "pretrained"
+"""It names the run that comes with the package, unless a run of the user's has that name."""
 _OURS = ("run/", "questioner/", "answerer/", "refiner/", "monologues.parquet")
 _SECONDS = 10
 
@@ -38,6 +40,8 @@ def notice_offline() -> None:
 @cache
 def run_folder(path: str) -> Path:
     """Returns the folder that `run=` names. A run on the Hub is downloaded, without the exported roles."""
+    if path == PRETRAINED and not (Path(path) / "run.json").exists():
+        return Path(__file__).parents[1] / PRETRAINED
     if not path.startswith(SCHEME):
         return Path(path).expanduser()
     from huggingface_hub import snapshot_download

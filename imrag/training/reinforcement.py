@@ -11,11 +11,16 @@ from accelerate import Accelerator
 
 from imrag.models.language_model import LanguageModel
 from imrag.runtime import interrupts, ranks
+from imrag.runtime.chunks import in_chunks
 from imrag.training import checkpoints
-from imrag.training.learner import Algorithm
+from imrag.training.learner import Algorithm, Settings
 from imrag.training.monitor import Monitor, Progress
 from imrag.training.rollouts import Environment
 from imrag.types import Example
+
+_SCREENED_TOGETHER = 32
+# More than the cost of one round, so that samples which differ only in length do not count.
+_DISPUTED = 0.2
 
 
 def questions_for_step(examples: Sequence[Example], step: int, size: int, seed: int) -> list[Example]:
@@ -34,6 +39,22 @@ def seed_step(seed: int, step: int) -> random.Random:
     rng = random.Random(f"{seed} step {step}")
     torch.manual_seed(rng.getrandbits(63) + ranks.rank())
     return rng
+
+
+def disputed(
+    environment: Environment, examples: Sequence[Example], settings: Settings, seed: int, folder: Path
+) -> Sequence[Example]:
+    """Returns the questions whose samples earn differently, since only those can teach. If none does, all of them."""
+    samples = max(2, settings.samples_per_question)
+
+    def spreads(chunk: Sequence[Example]) -> list[float]:
+        torch.manual_seed(random.Random(f"{seed} {chunk[0].question.id}").getrandbits(63))
+        played = environment.play([example for example in chunk for _ in range(samples)], settings.temperature)
+        earned = torch.tensor([sum(episode.rewards) for episode in played]).view(-1, samples)
+        return list((earned.amax(1) - earned.amin(1)).tolist())
+
+    found = in_chunks(examples, spreads, size=_SCREENED_TOGETHER, folder=folder, label="Screening")
+    return [example for example, spread in zip(examples, found, strict=True) if spread >= _DISPUTED] or examples
 
 
 def reinforce(

@@ -1,0 +1,2 @@
+_target_: imrag.index.corpus.from_file
+path: ???
