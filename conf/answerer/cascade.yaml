@@ -6,4 +6,4 @@ max_new_tokens: 24
 batch_size: 32
 passage_words: 180
 trust: 0.3
-compares: true
+order_dates: true

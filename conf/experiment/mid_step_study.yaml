@@ -1,5 +1,5 @@
 # @package _global_
-# Compares rewards on the generated encyclopedia's three- and four-hop questions, with multihop_cpu's costs and discount.
+# Compares rewards on the generated encyclopedia's three- and four-hop questions, with reward=notes and a discount of 0.9.
 defaults:
   - multihop_demo
   - _self_

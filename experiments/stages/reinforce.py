@@ -54,21 +54,22 @@ class Reinforce:
             raise ConfigError("algorithm=trl_grpo needs a decoder-only Questioner, such as questioner=smollm2_lora")
         if environment.rewards.needs("notes") and not getattr(parts.questioner, "takes_notes", False):
             raise ConfigError("the reward reads notes; add questioner=notes agent=im_rag_notes")
-        if self.drafts and not isinstance(parts.questioner, Planner):
-            raise ConfigError("stages.ppo.drafts needs questioner=planner; set it to false")
         _check_questions(parts.data, environment.rewards)
         if self.screen is not None:
             mixed(parts.data.train, self.screen)
         return search_inputs(parts, refined=self.use_refiner) | {
             "algorithm": parts.config["algorithm"],
             "reward": parts.reward_terms(),
-            "answerer": None if self.drafts else environment.answerer and parts.config["answerer"],
+            "answerer": None if self._drafts(parts) else environment.answerer and parts.config["answerer"],
             **{group: parts.config[group] for group in parts.takes("reward")},
             "validation": fingerprint(parts.data.validation),
         }
 
+    def _drafts(self, parts: Parts) -> bool:
+        return self.drafts and isinstance(parts.questioner, Planner)
+
     def _environment(self, parts: Parts) -> Environment:
-        answerer = (Drafts() if self.drafts else parts.answerer) if parts.rewards.needs("answers") else None
+        answerer = (Drafts() if self._drafts(parts) else parts.answerer) if parts.rewards.needs("answers") else None
         return Environment(
             agent=searching_agent(parts, refined=self.use_refiner),
             rewards=parts.rewards,

@@ -54,7 +54,7 @@ class CascadeAnswerer(Answerer):
 
     passage_words: PositiveInt = 180
     trust: NonNegativeFloat = 0.3
-    compares: bool = True
+    order_dates: bool = True
 
     def passages(self, monologue: Monologue) -> list[Passage]:
         """Returns the sentences that the reader finds likeliest to be needed, within their passages."""
@@ -81,7 +81,8 @@ class CascadeAnswerer(Answerer):
     def answer(self, monologues: Sequence[Monologue]) -> None:
         unsure = []
         for monologue in monologues:
-            monologue.answer, chance = draft(monologue if self.compares else replace(monologue, comparison=None))
+            compares = self.order_dates or monologue.comparison == "same"
+            monologue.answer, chance = draft(monologue if compares else replace(monologue, comparison=None))
             if monologue.answer and chance >= self.trust:
                 monologue.answer_log_prob, monologue.chosen = math.log(max(chance, 1e-9)), tuple(monologue.trail)
             else:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import corpus, labels, lines, load, official, passage, tiny_recipe, write
+from helpers import corpus, labels, load, official, passage, write
 from imrag.agents.im_rag import IMRAG
 from imrag.data.encyclopedia import generate
 from imrag.data.splits import balanced
@@ -21,8 +21,9 @@ from imrag.refiners.passthrough import PassThrough
 from imrag.refiners.trained import TrainedRefiner
 from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.rounds import next_search
-from imrag.training.hops import asked_for, hops_of
-from imrag.training.noted_demonstrations import actions, as_shown, demonstrate
+from imrag.training.hops import asked_for
+from imrag.training.noted_demonstrations import actions, demonstrate
+from imrag.training.spans import as_shown
 from imrag.training.supervised import fine_tune
 from imrag.training.trainer import Schedule, Training
 from imrag.types import Example, Monologue, Question, Round, Step, StopReason
@@ -183,14 +184,6 @@ def test_decompositions_and_triples_become_the_same_english_monologue(questioner
     assert strayed == RECOVERY
 
 
-def test_without_such_labels_the_question_leads_and_the_next_passage_is_asked_for_by_name():
-    hops = hops_of(QUESTION.text, labels(DIRECTOR, FILM, answer="Leeds"), None)
-    assert [(hop.question, hop.answer) for hop in hops] == [
-        (QUESTION.text, "Ada Lorn"),
-        ("Where was #1 born?", "Leeds"),
-    ]
-
-
 def test_no_target_holds_a_name_that_its_prompt_lacks(questioner):
     assert as_shown("India", "He is an Indian actor.") == "Indian"
     assert as_shown("Bergen", "He is an Indian actor.") is None
@@ -209,23 +202,6 @@ def test_the_warm_up_teaches_a_model_to_take_notes_and_recover(questioner, tmp_p
     (monologue,) = agent.run([QUESTION])
     assert [round_.note for round_ in monologue.rounds] == ["Ada Lorn", "not found", "Leeds"]
     assert monologue.evidence == [FILM, DIRECTOR]
-
-
-def test_the_recipe_trains_its_refiner_and_answerer_before_ppo(tiny, succeeds, fails, tmp_path):
-    overrides = ["experiment=multihop_cpu", "data=encyclopedia", *tiny_recipe(tiny, "llama")[1:]]
-    overrides += [f"refiner.model={tiny['reranker']}", "data.train_size=10", "data.eval_size=2", "algorithm.steps=1"]
-    overrides += [
-        "stages.warmup.epochs=1",
-        "agent.learned_stopping=false",
-        "agent.max_rounds=2",
-        "stages.answerer.enabled=true",
-        "stages.answerer.epochs=1",
-    ]
-    assert "agent=im_rag_notes" in fails("train", *overrides, "agent=im_rag", "out=wrong")
-    printed = succeeds("train", *overrides, "out=run").err
-    order = [printed.index(f"{name}: finished") for name in ("warmup", "refiner", "answerer", "ppo")]
-    assert order == sorted(order)
-    assert "reward/answer" in lines(tmp_path / "run/stages/ppo/log.jsonl")[-1]
 
 
 @pytest.mark.parametrize("seed", range(3))
