@@ -94,6 +94,8 @@ class Labels:
     aliases: tuple[str, ...] = ()
     """Other answers that count as right."""
     benchmark: Benchmark = Benchmark.HOTPOTQA
+    own: bool = False
+    """A user's own question is no benchmark's, so its answer is scored without the official rules' blind spots."""
     by_content: bool = False
     """Where one title heads several passages, as in MuSiQue, the title alone does not make a passage gold."""
     numbered: bool = True
@@ -116,7 +118,10 @@ class Labels:
     @property
     def keys(self) -> tuple[str, ...]:
         """One for each gold passage."""
-        return tuple(passage.id for passage in self.gold) if self.by_content else self.titles
+        if not self.by_content:
+            return self.titles
+        held = {passage.title for passage in self.gold}
+        return (*(passage.id for passage in self.gold), *(title for title in self.titles if title not in held))
 
 
 @dataclass(frozen=True, kw_only=True)
