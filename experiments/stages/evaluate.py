@@ -114,7 +114,7 @@ class Evaluate:
             "split": self.split,
             "agent": with_first_paths(parts.config["agent"]["_target_"]),
             "ceiling": any(getattr(part, "ceiling", False) for part in (agent, retriever)),
-            "scoring": sorted({example.labels.benchmark for example in examples if example.labels is not None}),
+            "scoring": sorted({"own" if e.labels.own else e.labels.benchmark for e in examples if e.labels}),
             "models": models,
             "seed": parts.seed,
             **({"precision": parts.models.hardware.describe()} if versions and parts.config.get("precision") else {}),

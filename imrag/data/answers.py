@@ -12,6 +12,10 @@ Warn = Callable[[str], None]
 
 _OPTION = re.compile(r"(?:(?:option|choice|answer)_?)?([a-j])|(?:option|choice|answer)_?(\d)")
 _OPTION_KEYS = ("correct", "correct_option", "correct_choice", "answer_key", "answerkey")
+_ALIASES = re.compile(
+    r"(?:(?:answer|gold)_?)?(?:alias(?:es)?|synonyms)(?:_?\d+)?"
+    r"|(?:alt|alternat(?:e|ive)|accept(?:ed|able))_?answers?(?:_?\d+)?"
+)
 _RAGAS_GOLD = ("ground_truth", "ground_truths", "reference")
 _RAGAS_ONLY = frozenset(["user_input", "response", "contexts", "retrieved_contexts", "reference_contexts"])
 
@@ -30,6 +34,21 @@ def answers_of(row: Row, warn: Warn, *, chosen: bool = False) -> list[str]:
     if answers[0] not in by_label.values():
         warn(f"'{columns[0]}' is neither an option's label nor its text, and is taken as the answer as it stands")
     return answers
+
+
+def aliases_of(row: Row, warn: Warn) -> list[str]:
+    """Returns the other names for the answer, from the columns that hold them."""
+    aliases = []
+    for key in filter(_ALIASES.fullmatch, row):
+        aliases += (found := texts(row, key))
+        if found != [row[key]] or not key.endswith("s"):
+            continue
+        # A table's cell has no lists.
+        if re.search(r"[;|\n]", found[0]):
+            aliases += filter(None, map(str.strip, re.split(r"[;|\n]", found[0])))
+        elif ", " in found[0]:
+            warn(f"a comma may be part of a name, so it does not separate '{key}'; put ; or | between them")
+    return aliases
 
 
 def _options(row: Row) -> dict[str, Any]:
@@ -74,10 +93,11 @@ def _answer_columns(row: Row, options: dict[str, Any], warn: Warn) -> list[str]:
 def texts(row: Row, key: str) -> list[str]:
     """Returns the texts in a cell that holds one answer or several."""
     value = unpacked(row.get(key), numbers=key.endswith("s"))
-    if isinstance(value, dict) and isinstance(row[key], str) and "text" not in value:
+    if isinstance(value, dict) and isinstance(row[key], str) and not ("text" in value or "aliases" in value):
         value = row[key]
     # SQuAD's layout on the Hub keeps them under 'text'.
-    value = value["text"] if isinstance(value, dict) and "text" in value else value
+    if isinstance(value, dict) and "text" in value:
+        return texts({key: value["text"]}, key) + texts(value, "aliases")
     return [text for item in (value if isinstance(value, list) else [value]) for text in _spellings(item, key)]
 
 
@@ -90,7 +110,10 @@ def _spellings(item: Any, key: str) -> list[str]:
         # 3.0 may be a version, or a whole number that has been through a data frame.
         return [as_text(item, key), str(item)]
     if isinstance(item, dict) and "text" in item:
-        return texts({key: item["text"]}, key)
+        return texts({key: item}, key)
+    if isinstance(item, dict) and item.keys() & {"value", "aliases"}:
+        # TriviaQA's layout.
+        return [text for part in ("value", "aliases") for text in texts(item, part)]
     if isinstance(item, dict) and "spans" in item:
         # IRCoT gives an answer as DROP does: as spans, a number or a date.
         date = item["date"] if isinstance(item.get("date"), dict) else {}

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from imrag.data.answers import texts
 from imrag.data.cells import unpacked
 from imrag.data.columns import GOLD, Row, canonical_row, listing
 from imrag.data.records import as_text, is_missing
+from imrag.data.toolkits import with_usual_keys
 from imrag.types import Benchmark, Example, Labels, Passage, Question, Step
 
 Aliases = Mapping[str, Sequence[str]]
@@ -26,17 +28,33 @@ _STRUCTURES = frozenset(
     ]
 )
 _DATA_SETS = {"2wikimultihopqa": Benchmark.TWO_WIKI, "musique": Benchmark.MUSIQUE}
+_BENCHMARK_NAME = re.compile(r"hotpot|2wiki|musique", re.IGNORECASE)
+_BENCHMARK_ID = re.compile(r"5a[0-9a-f]{22}|[0-9a-f]{12}11eb[0-9a-f]{16}|\dhop\d?__[\d_]+")
 
 
-class Judged(dict[str, Passage | None]):
-    """Maps the id of each passage that BEIR judges relevant to that passage, or to None if the corpus lacks it."""
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    passages: dict[str, Passage | None]
+    """Those that BEIR judges relevant, by id. One that the corpus lacks is None."""
+    titles_tell: bool
+    """Whether each has a title that no other passage of the corpus has."""
+    itself: Passage | None = None
+    """In sets of duplicate questions and of counterarguments, the corpus holds the query too."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _InCorpus(Question):
+    itself: Passage
+
+    def admits(self, passage: Passage) -> bool:
+        return passage.whole != self.itself
 
 
 def question_row(given: Any, chosen: Mapping[str, str] | None = None) -> Row:
     """Returns the row with canonical keys and unpacked cells, which the other functions here expect."""
     if not isinstance(given, dict):
         raise ValueError(f"expected an object with 'question', found {type(given).__name__}")
-    row = canonical_row(given, chosen)
+    row = with_usual_keys(canonical_row(given, chosen))
     if "question" not in row:
         if "text" not in row:
             raise ValueError(f"'question' is missing among {listing(given)}; name it in data.columns.question")
@@ -54,6 +72,8 @@ def to_example(row: Row, answers: list[str], aliases: Aliases) -> Example:
     question = Question(id=as_text(row.get("id"), "id"), text=as_text(row.get("question"), "question").strip())
     if not question.text:
         raise ValueError("'question' is empty")
+    if isinstance(judged := row.get("judged"), Judged) and judged.itself:
+        question = _InCorpus(id=question.id, text=question.text, itself=judged.itself)
     paragraphs = paragraphs_of(row)
     hops = _HOPS.match(question.id)
     return Example(
@@ -96,9 +116,21 @@ def _benchmark(row: Row) -> Benchmark:
     return Benchmark.HOTPOTQA
 
 
+def data_source(row: Row) -> str | None:
+    """A mixture of data sets names the one that each row came from."""
+    return next((row[key] for key in ("data_source", "dataset") if isinstance(row.get(key), str)), None)
+
+
+def _is_own(row: Row) -> bool:
+    """A benchmark's question is told by its layout, or else by its id or its named source."""
+    if _benchmark(row) is not Benchmark.HOTPOTQA or row.get("supporting_facts") or _flagged(row) is not None:
+        return False
+    return not (_BENCHMARK_ID.fullmatch(str(row.get("id"))) or _BENCHMARK_NAME.search(data_source(row) or ""))
+
+
 def paragraphs_of(row: Row) -> list[Passage]:
     if quotes := _quotes(row):
-        return quotes
+        return quotes + [_quote(item, "negative_ctxs") for item in _listed(row, "negative_contexts", dict)]
     if (listed := _flagged(row)) is not None:
         if _is_musique(row) and any(sentence_number(p.get("idx", n), "'idx'") != n for n, p in enumerate(listed)):
             raise ValueError("'paragraphs' must be in the order of their 'idx', counted from 0")
@@ -126,13 +158,13 @@ def _quotes(row: Row) -> list[Passage]:
         given = [("context", {"title": row.get("title"), "text": row["context"]})]
     elif not given and not row.get("supporting_facts") and not _listed(row, "context", list) and _flagged(row) is None:
         given = [("context", row["context"])] if isinstance(row.get("context"), list) else []
-    quotes = []
-    for key, value in given:
-        for item in value if isinstance(value, list) else [value]:
-            title, text = (item.get("title"), item.get("text")) if isinstance(item, dict) else ("", item)
-            if not is_missing(item):
-                quotes.append(Passage(title=as_text(title or "", "title"), sentences=(as_text(text, key),)))
-    return list(dict.fromkeys(quotes))
+    items = ((key, item) for key, value in given for item in (value if isinstance(value, list) else [value]))
+    return list(dict.fromkeys(_quote(item, key) for key, item in items if not is_missing(item)))
+
+
+def _quote(item: Any, key: str) -> Passage:
+    title, text = (item.get("title"), item.get("text")) if isinstance(item, dict) else ("", item)
+    return Passage(title=as_text(title or "", "title"), sentences=(as_text(text, key),))
 
 
 def _paragraph(item: Row) -> Passage:
@@ -143,14 +175,17 @@ def _paragraph(item: Row) -> Passage:
 def _labels(row: Row, paragraphs: list[Passage], answers: list[str], aliases: Aliases) -> Labels | None:
     flagged = _flagged(row)
     by_content = flagged is not None
-    judged, quotes = row["judged"] if isinstance(row.get("judged"), Judged) else {}, _quotes(row)
+    judged, quotes = row["judged"].passages if isinstance(row.get("judged"), Judged) else {}, _quotes(row)
+    titles = texts(row, "provenance_titles")
     if judged or quotes:
         # A judged passage that the corpus lacks still counts as gold, under a title that nothing has.
         facts = [(p.title if p else f"<passage {id_}>", 0) for id_, p in judged.items()] or [
             (p.title, 0) for p in quotes
         ]
         gold = quotes or [passage for passage in judged.values() if passage]
-        by_content = bool(quotes) or not all(passage.title for passage in gold)
+        by_content = bool(quotes) or not row["judged"].titles_tell
+    elif titles:
+        facts, gold = [(title, 0) for title in dict.fromkeys(titles)], []
     elif flagged is not None:
         indices = [n for n, item in enumerate(flagged) if _flag(item, "is_supporting")]
         facts, gold = [(paragraphs[n].title, n) for n in indices], [paragraphs[n] for n in indices]
@@ -165,17 +200,17 @@ def _labels(row: Row, paragraphs: list[Passage], answers: list[str], aliases: Al
         gold = [by_title[title] for title in dict(facts) if title in by_title]
     if not answers and not facts:
         return None
-    numbered = not (judged or quotes) and (flagged is None or _is_musique(row))
+    numbered = not (judged or quotes or titles) and (flagged is None or _is_musique(row))
     if numbered and not answers and row.get("answer") != "":
         raise ValueError(f"'answer' is missing among {listing(row)}; name it in data.columns.answer")
-    others = [*texts(row, "answer_aliases"), *aliases.get(str(row.get("answer_id")), ())]
-    answer, *others = dict.fromkeys([*(answers or [""]), *others])
+    answer, *others = dict.fromkeys([*(answers or [""]), *aliases.get(str(row.get("answer_id")), ())])
     return Labels(
         answer=answer,
         aliases=tuple(others),
         supporting_facts=tuple(facts),
         gold=tuple(dict.fromkeys(gold)),
         benchmark=_benchmark(row),
+        own=_is_own(row),
         by_content=by_content,
         numbered=numbered,
         quoted=bool(quotes),

@@ -107,7 +107,17 @@ def _rows(file: Path) -> Iterator[Record]:
             found = canonical_row(row) if isinstance(row, dict) else {}
         except ValueError as error:
             raise DataError(f"{location}: {error}") from error
-        yield location, {"text": found["paragraph_text"]} | found if "paragraph_text" in found else found
+        yield location, found if "text" in found or "contents" in found else _with_text(found)
+
+
+def _with_text(row: Row) -> Row:
+    """Without a title, a 'body' or 'content' may be any program's data."""
+    keys = ("paragraph_text", "page_content", *(("sentences", "body", "content") if "title" in row else ()))
+    return next(({"text": row[key]} | row for key in keys if key in row and _is_text(row[key])), row)
+
+
+def _is_text(value: Any) -> bool:
+    return all(isinstance(part, str | None) for part in (value if isinstance(value, list) else [value]))
 
 
 def _id_of(row: Row) -> str | None:

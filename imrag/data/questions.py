@@ -1,17 +1,25 @@
 """Reads questions from files or the Hub: HotpotQA's, those of the data sets that followed it, and a user's own."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from imrag.data import beir
-from imrag.data.answers import answers_of
+from imrag.data.answers import aliases_of, answers_of
 from imrag.data.columns import Columns, listing, named, slug
-from imrag.data.layouts import Aliases, Judged, is_unanswerable, question_row, to_example
+from imrag.data.ids import Entry, distinct
+from imrag.data.layouts import Aliases, Judged, data_source, is_unanswerable, question_row, to_example
 from imrag.data.records import as_text, errors_at, is_missing, read_file
 from imrag.errors import DataError
 from imrag.formats.files import Record
 from imrag.runtime import progress
 from imrag.types import Example
+
+_LIKE_GOLD = re.compile(
+    r"(gold(en)?|ground_truth|reference|relevant|positive|supporting|expected|source)_"
+    r"(doc|passage|paragraph|context|ctx|chunk|id|title).*|(doc(ument)?|passage|context|chunk)_ids?"
+    r"|pos|positives?|evidence(_.*)?|provenance|qrels"
+)
 
 
 def read_questions(
@@ -37,26 +45,27 @@ def parse(
     needs_labels: bool = False,
 ) -> list[Example]:
     """With `strict`, the file must have every column in `columns`. One of several files may lack them."""
-    examples: list[Example] = []
-    locations: dict[str, str] = {}
+    entries: list[Entry] = []
+    twins: dict[str, int] = {}
     chosen, names, warnings = named(columns), dict[str, None](), dict[str, None]()
     unanswerable, numbered, judged = 0, False, False
-    for location, given in rows:
+    for number, (location, given) in enumerate(rows):
         with errors_at(location):
             row = question_row(given, chosen)
             names |= dict.fromkeys(given)
             if is_unanswerable(row):
                 unanswerable += 1
+                twins[str(row.get("id"))] = number
                 continue
             # A file without ids gets its rows' numbers. In one with ids, a missing id is a mistake.
-            numbered = is_missing(row.get("id")) and (numbered or not examples)
+            numbered = is_missing(row.get("id")) and (numbered or not entries)
             judged = isinstance(row.get("judged"), Judged)
             answers = answers_of(row, warnings.setdefault, chosen=chosen.get("answer") in set(map(slug, given)))
-            example = to_example(row | {"id": len(examples) + 1} if numbered else row, answers, aliases)
-        if example.question.id in locations:
-            raise DataError(f"{location}: id '{example.question.id}' is also at {locations[example.question.id]}")
-        locations[example.question.id] = location
-        examples.append(example)
+            answers += aliases_of(row, warnings.setdefault) if answers else []
+            example = to_example(row | {"id": len(entries) + 1} if numbered else row, answers, aliases)
+        entries.append(Entry(example=example, location=location, row=number, data_source=data_source(row)))
+    by_id = distinct(entries, twins)
+    examples, locations = [entry.example for entry in by_id.values()], {id_: e.location for id_, e in by_id.items()}
     if unanswerable:
         progress.warn(f"{source}: left out {unanswerable} unanswerable question(s), which have no answer to score")
     if not examples:
@@ -67,6 +76,10 @@ def parse(
             if strict:
                 raise DataError(f"{source}: {message}")
             warnings[message] = None
+    unread = [name for name in names if _LIKE_GOLD.fullmatch(slug(name))]
+    if unread and not any(example.labels and example.labels.keys for example in examples):
+        message = "so passages are not scored. Give their texts, in a column that data.columns.gold names"
+        warnings[f"no gold passages were read from {listing(unread)}, {message}"] = None
     for message in warnings:
         progress.warn(f"{source}: {message}")
     # Most of BEIR's data sets judge passages and give no answer.

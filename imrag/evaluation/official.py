@@ -1,17 +1,16 @@
 """Scores by HotpotQA's official rules (Yang et al., 2018), or by 2WikiMultihopQA's and MuSiQue's variants."""
 
-import re
-import string
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
-from imrag.types import Benchmark, Labels
+from imrag.evaluation.words import is_unspaced, official_words, own_words
+from imrag.runtime import progress
+from imrag.types import Benchmark, Example, Labels
 
 Fact = tuple[str, int]
 
-_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 _ALL_OR_NOTHING = (["yes"], ["no"], ["noanswer"])
 
 
@@ -34,12 +33,12 @@ def _overlap(exact: bool, shared: int, predicted: int, gold: int) -> Scores:
     return _scores(exact, shared / predicted, shared / gold) if shared else Scores(em=float(exact))
 
 
-def _tokens(answer: str) -> list[str]:
-    return _ARTICLE.sub(" ", answer.lower().translate(_PUNCTUATION)).split()
-
-
-def answer_scores(prediction: str, gold: str, benchmark: Benchmark = Benchmark.HOTPOTQA) -> Scores:
-    ours, theirs = _tokens(prediction), _tokens(gold)
+def answer_scores(
+    prediction: str, gold: str, benchmark: Benchmark = Benchmark.HOTPOTQA, *, own: bool = False
+) -> Scores:
+    ours, theirs = map(own_words if own else official_words, (prediction, gold))
+    if own and not ours:
+        return Scores()
     if benchmark is Benchmark.MUSIQUE:
         # SQuAD's rules: yes and no are words like any other, and two empty answers agree.
         if not ours and not theirs:
@@ -51,8 +50,25 @@ def answer_scores(prediction: str, gold: str, benchmark: Benchmark = Benchmark.H
 
 def best_answer_scores(prediction: str, labels: Labels) -> Scores:
     """Each figure is its best over the answer and its aliases."""
-    each = [answer_scores(prediction, gold, labels.benchmark) for gold in (labels.answer, *labels.aliases)]
+    golds = (labels.answer, *labels.aliases)
+    each = [answer_scores(prediction, gold, labels.benchmark, own=labels.own) for gold in golds]
     return Scores(*map(max, zip(*each, strict=True)))
+
+
+def misjudges(prediction: str | None, labels: Labels) -> bool:
+    """Says whether a benchmark's rules take a wrong answer for right, or cannot split the gold one into words."""
+    if prediction is None or labels.own or not labels.answer:
+        return False
+    exact, truly = (best_answer_scores(prediction, replace(labels, own=own)) for own in (False, True))
+    return exact.em > truly.em or (is_unspaced(labels.answer) and exact.f1 < truly.f1)
+
+
+def warn_of_misjudged(answers: Mapping[str, str], examples: Iterable[Example]) -> None:
+    if ids := [e.question.id for e in examples if e.labels and misjudges(answers.get(e.question.id), e.labels)]:
+        progress.warn(
+            f"the benchmark's official rules misjudge {len(ids)} answer(s), the first for {ids[0]}: they drop signs, "
+            "points and articles, which can reduce an answer to nothing, and split words only at spaces"
+        )
 
 
 def fact_scores(prediction: Iterable[Fact], gold: Iterable[Fact]) -> Scores:

@@ -1,13 +1,15 @@
 """Writes and reads predictions in the layouts of the official scorers."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from imrag.data.ids import Twin
 from imrag.data.layouts import sentence_number
 from imrag.data.records import as_text, errors_at
 from imrag.errors import DataError
-from imrag.evaluation.official import Fact
+from imrag.evaluation.official import Fact, warn_of_misjudged
 from imrag.evaluation.records import Record
 from imrag.formats.files import read_json, read_rows
 from imrag.formats.json_rows import json_rows
@@ -30,16 +32,27 @@ def write_predictions(folder: Path, records: Sequence[Record], examples: Sequenc
         document["evidence"] = {id_: [] for id_ in by_id}
     write_json(folder / "predictions.json", document)
     if any(example.cites_paragraphs for example in examples):
-        rows = (
-            {
-                "id": id_,
-                "predicted_answer": record.monologue.answer or "",
-                "predicted_support_idxs": [number for _, number in record.facts or ()],
-                "predicted_answerable": True,
-            }
-            for id_, record in by_id.items()
-        )
-        write_jsonl(folder / "predictions.jsonl", rows)
+        write_jsonl(folder / "predictions.jsonl", _musique_lines(by_id, examples))
+    warn_of_misjudged(document["answer"], examples)
+
+
+def _musique_lines(records: Mapping[str, Record], examples: Sequence[Example]) -> list[dict[str, Any]]:
+    """The scorer wants a line for each row of the gold file, in its order."""
+    placed, row = [], 0
+    for example in examples:
+        record, twin = records[example.question.id], example if isinstance(example, Twin) else None
+        line = {
+            "id": twin.shared_id if twin else example.question.id,
+            "predicted_answer": record.monologue.answer or "",
+            "predicted_support_idxs": [number for _, number in record.facts or ()],
+            "predicted_answerable": True,
+        }
+        row = twin.row if twin else row
+        placed.append((row, line))
+        if twin and twin.unanswerable_row is not None:
+            # Only the labels tell the twins apart, so a prediction of "unanswerable" would be copied from them.
+            placed.append((twin.unanswerable_row, line))
+    return [line for _, line in sorted(placed, key=lambda pair: pair[0])]
 
 
 def read_predictions(path: Path, examples: Mapping[str, Example]) -> Predictions:
@@ -74,12 +87,16 @@ def read_predictions(path: Path, examples: Mapping[str, Example]) -> Predictions
 
 
 def _read_musique(path: Path, examples: Mapping[str, Example]) -> Predictions:
-    answers, facts = {}, {}
+    lines: dict[str, list[tuple[str, Any]]] = defaultdict(list)
     for location, row in read_rows(path, json_rows):
         with errors_at(location):
             if not isinstance(row, dict) or "predicted_answer" not in row:
                 raise ValueError("expected an object with 'id' and 'predicted_answer'")
-            id_ = as_text(row.get("id"), "id")
+            lines[as_text(row.get("id"), "id")].append((location, row))
+    answers, facts = {}, {}
+    for id_, repeated in lines.items():
+        location, row = _own_line(id_, repeated, examples.get(id_))
+        with errors_at(location):
             if row["predicted_answer"] is not None:
                 answers[id_] = as_text(row["predicted_answer"], "predicted_answer")
             if (cited := row.get("predicted_support_idxs")) is None:
@@ -90,3 +107,11 @@ def _read_musique(path: Path, examples: Mapping[str, Example]) -> Predictions:
             numbers = [sentence_number(number, "'predicted_support_idxs'") for number in cited]
             facts[id_] = [(titles.get(number, ""), number) for number in numbers]
     return answers, facts
+
+
+def _own_line(id_: str, lines: list[tuple[str, Any]], example: Example | None) -> tuple[str, Any]:
+    if len(lines) == 2 and isinstance(example, Twin) and example.unanswerable_row is not None:
+        return lines[example.unanswerable_row < example.row]
+    if len(lines) > 1 and example is not None:
+        raise DataError(f"{lines[-1][0]}: id '{id_}' is also predicted at {lines[0][0]}")
+    return lines[0]

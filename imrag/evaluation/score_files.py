@@ -6,7 +6,7 @@ from statistics import fmean
 from imrag.data.columns import Columns
 from imrag.data.questions import read_aliases, read_questions
 from imrag.errors import DataError
-from imrag.evaluation.official import KEYS, question_scores
+from imrag.evaluation.official import KEYS, question_scores, warn_of_misjudged
 from imrag.evaluation.predictions import read_predictions
 
 
@@ -20,6 +20,7 @@ def score_files(
         if example.labels is None:
             raise DataError(f"{gold}: question {id_} has no answer, so the file cannot be scored on")
         rows.append(question_scores(answers.get(id_), facts.get(id_), example.labels))
+    warn_of_misjudged(answers, examples.values())
     figures = {key: [row[key] for row in rows if key in row] for key in KEYS}
     return {
         **{key: fmean(each) if each else None for key, each in figures.items()},

@@ -46,3 +46,24 @@ def test_musique_lines_from_elsewhere_are_scored_or_refused_by_line(succeeds, fa
     for broken in (row | {"predicted_support_idxs": 1}, row | {"predicted_answer": []}, {"id": "b"}):
         path.write_text(f"{json.dumps(row)}\n{json.dumps(broken)}\n")
         assert "theirs.jsonl, line 2" in fails("score", path, gold)
+
+
+def test_musique_full_gets_a_line_for_each_row_and_each_line_is_scored_on_its_own_row(succeeds, fails, tmp_path):
+    other = MUSIQUE | {"id": "2hop__3_4", "question": "What is granite?"}
+    rows = [other | {"answerable": False}, MUSIQUE, other, MUSIQUE | {"answerable": False}]
+    gold = write(tmp_path / "full.json", rows)
+    succeeds(*RAG, f"data.eval={gold}")
+    written = lines(tmp_path / "run/predictions.jsonl")
+    assert [(line["id"], line["predicted_answerable"]) for line in written] == [(row["id"], True) for row in rows]
+
+    theirs = [{"id": row["id"], "predicted_answer": "cold" * row.get("answerable", True)} for row in rows]
+    assert json.loads(succeeds("score", write(tmp_path / "p.json", theirs), gold).out)["em"] == 1
+    assert "id '2hop__3_4' is also predicted" in fails("score", "p.json", write(gold, [MUSIQUE, other]))
+
+
+def test_both_twins_of_an_unlabelled_musique_full_are_asked(succeeds, tmp_path):
+    paragraphs = [{"title": title, "paragraph_text": text} for title, text in TEXTS.items()]
+    rows = [{"id": "2hop__1_2", "question": QUESTION, "paragraphs": own} for own in (paragraphs, paragraphs[1::-1])]
+    succeeds(*RAG, f"data.eval={write(tmp_path / 'test.json', rows)}", "corpus=distractor")
+    written = [(line["id"], set(line["predicted_support_idxs"])) for line in lines(tmp_path / "run/predictions.jsonl")]
+    assert written == [("2hop__1_2", {1, 2}), ("2hop__1_2", {0})]

@@ -34,6 +34,34 @@ def test_answers_score_by_the_official_rules(prediction, gold, em, f1):
     assert answer_scores(prediction, gold)[:2] == pytest.approx((em, f1))
 
 
+@pytest.mark.parametrize(
+    ("prediction", "gold", "em", "f1"),
+    [
+        *((one, other, 0, 0) for one, other in [("25", "2.5"), ("7", "−7"), ("5", ".5"), ("1020", "10-20")]),
+        *((one, other, 0, 0) for one, other in [("", "A"), ("the", "a"), ("B", "B+"), ("C", "C#"), ("", "?")]),
+        *((one, other, 1, 1) for one, other in [("a", "A"), ("9400", "9,400"), ("-7.", "−7"), ("10–20", "10-20")]),
+        *((one, other, 1, 1) for one, other in [("“The Fox”", "fox"), ("２０", "20"), ("北京。", "北京"), ("%", "%")]),
+        ("102", "10²", 0, 0),
+        ("vitamin", "vitamin A", 0, 2 / 3),
+        ("北京", "北京大学", 0, 2 / 3),
+        ("no way", "no", 0, 0),
+    ],
+)
+def test_own_answers_keep_what_changes_their_meaning(prediction, gold, em, f1):
+    assert answer_scores(prediction, gold, own=True)[:2] == pytest.approx((em, f1))
+
+
+@pytest.mark.parametrize(
+    ("row", "em"),
+    [({}, 0), ({"supporting_facts": [["A", 0]]}, 1), ({"dataset": "hotpotqa"}, 1), ({"id": "5a" + "0" * 22}, 1)],
+)
+def test_only_a_benchmarks_question_has_the_official_blind_spots(tmp_path, succeeds, row, em):
+    row = {"id": "a", "question": "?", "answer": "2.5"} | row
+    predictions = write(tmp_path / "p.json", {"answer": {row["id"]: "25"}})
+    printed = succeeds("score", predictions, write(tmp_path / "gold.json", [row]))
+    assert json.loads(printed.out)["em"] == em == ("official rules misjudge 1 answer" in printed.err)
+
+
 @given(st.text("ab yesno.", max_size=12), st.text("ab yesno.", max_size=12))
 def test_f1_is_symmetric_and_bounded(one, other):
     assert 0 <= answer_scores(one, other).f1 == pytest.approx(answer_scores(other, one).f1)
