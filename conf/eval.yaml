@@ -24,6 +24,7 @@ run: null
 checkpoint: null
 trust_run: false
 tracker: null
+share_text: false
 
 stages:
   eval:

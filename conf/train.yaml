@@ -24,6 +24,7 @@ run: null
 checkpoint: null
 trust_run: false
 tracker: null
+share_text: false
 
 # Each runs directly after the last of the stages that it names, and `eval` at the end.
 stages:

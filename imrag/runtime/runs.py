@@ -27,6 +27,7 @@ INCIDENTAL_KEYS = (
     "trust_run",
     "trust_remote_code",
     "tracker",
+    "share_text",
 )
 
 Config = dict[str, Any]
