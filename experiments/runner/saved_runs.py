@@ -94,10 +94,12 @@ def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Saved
 
 
 def _same_model(now: str, then: object) -> bool:
-    """On another machine, a model is in another folder."""
-    if now == then or not isinstance(then, str) or Path(then).is_dir():
+    """On another machine, a model is in another folder. A pushed run names a local one as `./NAME`."""
+    if now == then or not isinstance(then, str):
         return now == then
-    return Path(then).is_absolute() or Path(now).name == Path(then).name
+    if Path(then).is_dir():
+        return Path(now).resolve() == Path(then).resolve()
+    return Path(then).is_absolute() or then.startswith("./") or Path(now).name == Path(then).name
 
 
 def load_weights(parts: Parts, weights: Sequence[SavedWeights]) -> None:

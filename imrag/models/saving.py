@@ -8,11 +8,12 @@ from transformers import GenerationConfig
 from imrag.models.language_model import LanguageModel
 
 
-def save_pretrained(model: LanguageModel, folder: Path) -> bool:
+def save_pretrained(model: LanguageModel, folder: Path, *, merge: bool = False) -> bool:
     """Returns whether the folder holds only an adapter."""
     module, adapter = model.module, model.adapter
-    if adapter is not None and model.added_ids:
-        # The adapter would not fit its base, which lacks the new tokens.
+    # With new tokens, the adapter would not fit its base.
+    if adapter is not None and (merge or model.added_ids):
+        model.activate()
         module, adapter = copy.deepcopy(module).merge_and_unload(), None
     if adapter is None:
         module.save_pretrained(folder)
