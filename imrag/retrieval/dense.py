@@ -4,10 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import faiss
-import numpy as np
 from pydantic import PositiveInt
 
 from imrag.errors import ConfigError
@@ -18,15 +16,13 @@ from imrag.index.manifest import Settings
 from imrag.models.bert import is_quantised
 from imrag.models.pool import Models
 from imrag.protocols import Search
+from imrag.retrieval.faiss_index import CODE_BOOK, POINTS_PER_LIST, faiss_index
 from imrag.retrieval.hits import best_hits, fresh_hits
-from imrag.retrieval.vectors import Encoder, embed_in_shards, shards_in
+from imrag.retrieval.vectors import Encoder, embed_in_shards, shard_files
 from imrag.runtime.files import atomic
 from imrag.types import Hit, Passage
 
 Finder = Callable[[Array, Search, int], list[Hit]]
-
-_CODE_BOOK = 256
-_POINTS_PER_LIST = 39
 
 
 @dataclass(kw_only=True)
@@ -67,6 +63,7 @@ class Dense:
     def _on_disk(self, index: Index) -> Finder:
         settings = self._settings(index)
         layout = self._layout(len(index.passages), settings["dimension"])
+        faiss = faiss_index()
 
         def embed(data: Path, work: Path) -> Settings:
             return embed_in_shards(self._encoder, index.passages, data, index.earlier_part("vectors", settings))
@@ -75,21 +72,13 @@ class Dense:
             # A part of their own, so that another structure needs no second embedding.
             vectors = index.part("vectors", settings, embed)
             with atomic(data / "index.faiss") as temporary:
-                built = self._fill(layout, vectors, len(index.passages), settings["dimension"])
-                faiss.write_index(built, str(temporary))
+                faiss.build(layout, shard_files(vectors), len(index.passages), settings["dimension"], temporary)
             return {"model": self._encoder.name}
 
         path = index.part("dense", settings | {"structure": layout}, build) / "index.faiss"
-        found = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC)
-        if self.structure != "flat":
-            name = "efSearch" if self.structure == "hnsw" else "nprobe"
-            faiss.ParameterSpace().set_index_parameter(found, name, self.effort)
-
-        def find(query: Array, search: Search, k: int) -> list[Hit]:
-            scores, rows = found.search(query[None], min(k + len(search.evidence), found.ntotal))
-            return fresh_hits(index.passages, zip(rows[0].tolist(), scores[0].tolist(), strict=True), search, k)
-
-        return find
+        effort = {"flat": {}, "hnsw": {"efSearch": self.effort}, "ivfpq": {"nprobe": self.effort}}
+        faiss.open(path, effort[self.structure])
+        return lambda query, s, k: fresh_hits(index.passages, faiss.search(query, k + len(s.evidence)), s, k)
 
     def _settings(self, index: Index) -> Settings:
         """Vectors of either precision serve, so none is embedded again, unless fp32 is wanted and can be added."""
@@ -103,25 +92,8 @@ class Dense:
         """Returns a string for FAISS's index factory."""
         if self.structure != "ivfpq":
             return "Flat" if self.structure == "flat" else f"HNSW{self.neighbours}"
-        if size < _CODE_BOOK:
-            raise ConfigError(f"structure=ivfpq needs {_CODE_BOOK} passages to learn from, not {size}; use flat")
+        if size < CODE_BOOK:
+            raise ConfigError(f"structure=ivfpq needs {CODE_BOOK} passages to learn from, not {size}; use flat")
         if dimension % self.code_bytes:
             raise ConfigError(f"code_bytes={self.code_bytes} must divide the encoder's {dimension} dimensions")
-        return f"IVF{min(4 * math.isqrt(size), size // _POINTS_PER_LIST)},PQ{self.code_bytes}np"
-
-    def _fill(self, layout: str, vectors: Path, size: int, dimension: int) -> Any:
-        built: Any = faiss.index_factory(dimension, layout, faiss.METRIC_INNER_PRODUCT)
-        if not built.is_trained:
-            # FAISS would warn once for each byte of the code that a small corpus is small.
-            built.pq.cp.min_points_per_centroid = 1
-            stride = max(1, size // (2 * _POINTS_PER_LIST * max(built.nlist, _CODE_BOOK)))
-            built.train(np.concatenate([shard[::stride].copy() for shard in shards_in(vectors)]))
-        threads = faiss.omp_get_max_threads()
-        # With several threads, HNSW's graph would depend on which comes first.
-        faiss.omp_set_num_threads(1 if self.structure == "hnsw" else threads)
-        try:
-            for shard in shards_in(vectors):
-                built.add(shard)
-        finally:
-            faiss.omp_set_num_threads(threads)
-        return built
+        return f"IVF{min(4 * math.isqrt(size), size // POINTS_PER_LIST)},PQ{self.code_bytes}np"

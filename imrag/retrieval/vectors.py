@@ -64,7 +64,7 @@ def embed_in_shards(
     """A passage that an `earlier` index has a vector for is not embedded again."""
     known: dict[str, Array] = {}
     if earlier is not None:
-        rows = (row for path in _shards(earlier[1]) for row in arrays.load(path))
+        rows = (row for path in shard_files(earlier[1]) for row in arrays.load(path))
         known = dict(zip((passage.id for passage in earlier[0].passages), rows, strict=True))
 
     def embed(shard: Sequence[Passage]) -> Array:
@@ -82,9 +82,9 @@ def embed_in_shards(
     return {"model": encoder.name}
 
 
-def _shards(data: Path) -> list[Path]:
+def shard_files(data: Path) -> list[Path]:
     return sorted(data.glob("[0-9]*.npy"))
 
 
 def shards_in(data: Path) -> Iterator[Array]:
-    return map(np.load, _shards(data))
+    return map(np.load, shard_files(data))

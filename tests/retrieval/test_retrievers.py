@@ -1,3 +1,6 @@
+import os
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +13,7 @@ from imrag.index.corpus import distractor, pooled
 from imrag.protocols import Search
 from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.dense import Dense
+from imrag.retrieval.faiss_index import faiss_index
 from imrag.retrieval.hits import best_hits
 from imrag.retrieval.hybrid import Hybrid
 from imrag.retrieval.rank_bm25 import RankBM25
@@ -63,6 +67,19 @@ def test_each_structure_finds_the_exact_best(tiny, models, tmp_path, structure, 
     searches = [search(str(p)) for p in stored.passages[:40]]
     pairs = list(zip(exact.retrieve(searches, 1), faiss.retrieve(searches, 5), strict=True))
     assert np.mean([best[0].passage in scores(found) for best, found in pairs]) >= recall
+
+
+def test_on_macos_faiss_works_in_a_process_of_its_own(tiny, models, tmp_path, monkeypatch):
+    settings = {"models": models, "model": tiny["encoder"], "structure": "hnsw"}
+    expected = Dense(corpus=pooled(data=DATA, cache=tmp_path / "one"), **settings).retrieve(SEARCHES, 3)
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    # The child would fail if it imported torch.
+    (tmp_path / "torch.py").write_text("raise SystemExit(1)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    assert Dense(corpus=pooled(data=DATA, cache=tmp_path / "other"), **settings).retrieve(SEARCHES, 3) == expected
+    with pytest.raises(RuntimeError, match="absent"):
+        faiss_index().open(tmp_path / "absent", {})
 
 
 def test_a_short_list_from_faiss_is_not_filled_with_the_last_passage(tiny, models, tmp_path):
