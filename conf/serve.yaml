@@ -17,6 +17,7 @@ hydra:
 
       Serves a page for asking at /, POST /ask, POST /v1/chat/completions in OpenAI's protocol and POST /retrieve in
       Search-R1's. /openapi.json describes them. If IMRAG_TOKEN is set, requests need it as a bearer token.
+      Without it, a host other than loopback gets a new token, which is printed.
 
         imrag serve index=wiki
         imrag serve index=notes-index run=runs/cpu port=8001

@@ -1,5 +1,6 @@
 """`imrag serve` serves retrieval and answers over HTTP."""
 
+import secrets
 import socket
 from collections.abc import Sequence
 from functools import cache, partial
@@ -9,7 +10,6 @@ from omegaconf import DictConfig
 from pydantic import Field, PositiveInt
 
 from imrag.errors import ConfigError
-from imrag.runtime import progress
 from imrag.runtime.addresses import TOKEN, is_loopback, secret
 from imrag.runtime.extras import require
 
@@ -39,7 +39,8 @@ def _serve(composed: DictConfig) -> None:
     topk, max_topk, max_hits, max_body_bytes = (checked(key, config[key], PositiveInt) for key in _LIMITS)
     if topk > max_topk:
         raise ConfigError(f"topk={topk} is above max_topk={max_topk}")
-    token = secret(TOKEN)
+    given = secret(TOKEN)
+    token = given or (None if is_loopback(host) else secrets.token_urlsafe(24))
     parts = None
 
     def open_index() -> Served:
@@ -55,9 +56,9 @@ def _serve(composed: DictConfig) -> None:
     guard = Guard(token=token, loopback=is_loopback(host), max_body_bytes=max_body_bytes)
     app = make_app(worker, guard, topk=topk, max_topk=max_topk, max_hits=max_hits)
     with _listener(host, port) as listener:
-        if not token and not is_loopback(host):
-            progress.warn(f"anyone who can reach this machine can read the index; set {TOKEN} to ask for a token")
         print(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", flush=True)
+        if token != given:
+            print(f"Other machines can reach it, so requests need this token: {TOKEN}={token}", flush=True)
         uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).run([listener])
 
 

@@ -1,12 +1,14 @@
 """`imrag serve`, and `retriever=remote` against it."""
 
 import json
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import openai
 import pytest
+from fastapi.testclient import TestClient
 
 from helpers import lines, load, official, search, serving, tiny_assistant, tiny_recipe, write
 from imrag.data.encyclopedia import generate
@@ -79,6 +81,17 @@ def test_a_remote_retriever_keeps_its_requests_within_the_servers_limit(url, mon
     monkeypatch.setenv("IMRAG_TOKEN", TOKEN)
     searches, remote = list(map(search, QUESTIONS[:9])), Remote(url=url)
     assert remote.retrieve(searches, 50) == [remote.retrieve([one], 50)[0] for one in searches]
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "''"])
+def test_an_address_that_others_can_reach_gets_a_token(folder, succeeds, monkeypatch, host):
+    apps = []
+    monkeypatch.delenv("IMRAG_TOKEN", raising=False)
+    monkeypatch.setattr("imrag.experiments.commands.serve._listener", lambda *_: socket.socket())
+    monkeypatch.setattr("uvicorn.Server.run", lambda server, _: apps.append(server.config.app))
+    token = succeeds("serve", f"index={folder / 'index'}", f"host={host}").out.split("IMRAG_TOKEN=")[1].strip()
+    for headers, status in [({}, 401), ({"Authorization": f"Bearer {token}"}, 200)]:
+        assert TestClient(apps[0]).post("/retrieve", json={"queries": ["a"]}, headers=headers).status_code == status
 
 
 def test_without_the_token_only_health_answers(url):
