@@ -33,7 +33,8 @@ def records(stories, *, text="Some text.", start=0):
         ]
         question = Question(id=f"id{number}", text=f"Question {number}? {text[:60]}")
         played = monologue(*([passages[place]] for place in kept), query=f"query {text[:60]}")
-        hits = tuple(Hit(passage=found, score=-place) for place, found in enumerate(passages))
+        retrieved = [(place, found) for place, found in enumerate(passages) if place > 1 or place in kept]
+        hits = tuple(Hit(passage=found, score=-place) for place, found in retrieved)
         rounds = [replace(round_, candidates=hits) for round_ in played.rounds]
         answer = "yes" if right else text[:60]
         monologues.append(

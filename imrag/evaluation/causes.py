@@ -13,6 +13,8 @@ class Cause(StrEnum):
     RIGHT_ANYWAY = "right, evidence incomplete"
     COMPLETE = "evidence complete, no Answerer"
     WRONG_ANSWER = "evidence complete, answer wrong"
+    DROPPED = "gold found, then dropped"
+    RANKED_LOW = "gold retrieved, ranked too low"
     STOPPED_EARLY = "stopped early"
     SECOND_HOP = "second hop missed"
     FIRST_HOP = "first hop missed"
@@ -33,11 +35,16 @@ def cause_of(record: Record) -> Cause:
         return Cause.UNTRACED
     if complete:
         return Cause.WRONG_ANSWER if answered else Cause.COMPLETE
+    missing = set(gold) - set(map(record.key, monologue.evidence))
+    rounds = (*monologue.rounds, *monologue.abandoned)
+    if any(record.key(passage) in missing for round_ in rounds for passage in round_.kept):
+        return Cause.DROPPED
     hits = [any(map(record.is_gold, round_.kept)) for round_ in monologue.rounds]
     if not hits:
         return Cause.NO_SEARCH if monologue.stop == StopReason.NO_SEARCH else Cause.STOPPED_EARLY
-    if not hits[0]:
-        return Cause.FIRST_HOP
     # If a later search failed, that came first, whatever the agent did next.
-    gave_up = monologue.stop in (StopReason.ANSWERED, StopReason.INVALID_ACTION)
-    return Cause.STOPPED_EARLY if gave_up and all(hits) else Cause.SECOND_HOP
+    if all(hits) and monologue.stop in (StopReason.ANSWERED, StopReason.INVALID_ACTION):
+        return Cause.STOPPED_EARLY
+    if any(record.key(hit.passage) in missing for round_ in rounds for hit in round_.candidates):
+        return Cause.RANKED_LOW
+    return Cause.SECOND_HOP if hits[0] else Cause.FIRST_HOP

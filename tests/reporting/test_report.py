@@ -36,6 +36,11 @@ def test_each_error_has_its_cause():
     assert cause_of(changed(record, rounds=[], stop=StopReason.NO_SEARCH)) == "no search"
     assert cause_of(changed(records([RIGHT])[0], answer=None)) == "evidence complete, no Answerer"
     assert cause_of(replace(record, gold=None)) == "not scored"
+    (record,) = records(["evidence complete, answer wrong"])
+    first, second = record.monologue.rounds
+    for dropped in ({"chosen": first.kept}, {"rounds": [first, replace(second, note="not found")]}):
+        assert cause_of(changed(record, **dropped)) == "gold found, then dropped"
+    assert cause_of(changed(record, rounds=[first, replace(second, kept=())])) == "gold retrieved, ranked too low"
 
 
 def test_seeds_are_joined_and_every_test_in_the_table_is_corrected(succeeds, tmp_path):

@@ -29,6 +29,7 @@ function setOptions(id, options, preferred = byId(id).value) {
 
 // In the order of summary.causes: greens where all went well, then the ways to go wrong.
 const CAUSE_COLOURS = [
-  "#4dbd8f", "#b4e2cd", "#8fd0c8", "#f0d54a", "#d9a0c4", "#f0a43c", "#e8734a", "#b5bcc7", "#d1b89a", "#dfe3e9",
+  "#4dbd8f", "#b4e2cd", "#8fd0c8", "#f0d54a", "#a99be0", "#8fbbe8",
+  "#d9a0c4", "#f0a43c", "#e8734a", "#b5bcc7", "#d1b89a", "#dfe3e9",
 ];
 const causeColour = (cause) => CAUSE_COLOURS[summary.causes.indexOf(cause)];
