@@ -21,6 +21,7 @@ checkpoint: null
 trust_run: false
 monologues: null
 private: true
+share_text: false
 
 hydra:
   help:
@@ -35,4 +36,5 @@ hydra:
       Keys:
         checkpoint=STAGE    the weights as they were after that stage
         monologues=DIR      another evaluation's monologues, such as one on training questions
-        private=false       makes a new repository on the Hub public
+        private=false       makes a new repository on the Hub public, or pushes to one that is
+        share_text=true     includes monologues that quote your own questions or documents

@@ -19,7 +19,8 @@ def _reply(files, created, url, path, body):
         return {"url": f"{url}/{created[-1]['organization']}/{created[-1]['name']}"}
     if path == "/api/validate-yaml":
         return {}
-    if not any(f"/{repo['organization']}/{repo['name']}/" in f"{path}/" for repo in created):
+    repo = next((repo for repo in created if f"/{repo['organization']}/{repo['name']}/" in f"{path}/"), None)
+    if repo is None:
         return None
     if "/preupload/" in path:
         return {"files": [f | {"uploadMode": "regular", "shouldIgnore": False} for f in json.loads(body)["files"]]}
@@ -36,7 +37,8 @@ def _reply(files, created, url, path, body):
         ]
     if found := re.search("/resolve/[^/]+/(.*)", path):
         return files.get(found[1])
-    return {"id": "any/name", "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
+    private = bool(repo.get("private")) or repo.get("visibility") == "private"
+    return {"id": "any/name", "private": private, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
 
 
 @contextmanager

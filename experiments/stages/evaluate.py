@@ -12,6 +12,7 @@ from pydantic import PositiveInt
 
 from imrag.data.splits import fingerprint
 from imrag.errors import ConfigError, RunError
+from imrag.evaluation import overlap
 from imrag.evaluation.changes import GIVEN_NAMES, Change, changed
 from imrag.evaluation.lines import Line, to_line
 from imrag.evaluation.records import to_record
@@ -20,7 +21,9 @@ from imrag.models.identity import identity
 from imrag.moved import with_first_paths
 from imrag.runtime import progress, ranks
 from imrag.runtime.chunks import in_chunks
-from imrag.runtime.runs import flatten
+from imrag.runtime.files import write_json
+from imrag.runtime.hub import run_folder
+from imrag.runtime.runs import Run, flatten
 from imrag.runtime.version import __version__
 from imrag.types import Example
 
@@ -66,6 +69,20 @@ class Evaluate:
         inputs = {group: parts.config[group] for group in groups if group != "corpus"}
         rewards = {name: parts.config["reward"][name] for name in parts.rewards.terms}
         return inputs | {"reward": rewards, "corpus": parts.corpus.hash, "eval": fingerprint(self._examples(parts))}
+
+    def _overlap(self, parts: Parts, out: Path) -> dict[str, int]:
+        run, hashes = Run(Path(parts.config["out"]).expanduser()), overlap.hashes_of(parts.data)
+        trained = run.exists and any(map(run.finished, run.training_stages()))
+        if parts.config["run"] is not None and parts.config["checkpoint"] != "untrained":
+            earlier = overlap.saved_hashes(Run(run_folder(parts.config["run"])).stage("eval")) or hashes
+            hashes = {name: [*earlier[name], *own * trained] for name, own in hashes.items()}
+        elif not trained:
+            return {}
+        if trained:
+            write_json(out / overlap.FILE, hashes)
+        asked = (self._originals.get(e.question.id, e.question.text) for e in self._examples(parts))
+        seen = overlap.count_seen(asked, hashes, validating=self.split == "validation")
+        return {"seen_in_training": seen} if seen else {}
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         agent, examples, corpus = parts.agent(), self._examples(parts), parts.corpus
@@ -125,6 +142,7 @@ class Evaluate:
             setting |= {"change": self.change, "originals": [self._originals[e.question.id] for e in examples]}
         if ranks.is_main():
             coverage = fmean(covered) if covered else None
-            write_results(out, untimed(lines), {"gold_coverage": coverage, "setting": setting}, examples)
+            extra = {"gold_coverage": coverage, **self._overlap(parts, out), "setting": setting}
+            write_results(out, untimed(lines), extra, examples)
         timed = [each for each in seconds if each is not None]
         return {"questions": len(examples), "seconds_per_question": fmean(timed) if timed else None}

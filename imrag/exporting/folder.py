@@ -18,7 +18,8 @@ from imrag.models.saving import save_pretrained
 from imrag.protocols import Search
 from imrag.reasoner.role import Role
 from imrag.refiners.trained import TrainedRefiner
-from imrag.runtime.runs import INCIDENTAL_KEYS, Config, is_local_path
+from imrag.runtime.privacy import shareable
+from imrag.runtime.runs import Config, is_local_path
 from imrag.runtime.version import __version__
 from imrag.types import Monologue, Passage, Question, Round
 
@@ -28,18 +29,24 @@ _PASSAGES = [Passage(title=f"TITLE {n}", sentences=(f"TEXT {n}",)) for n in (1, 
 
 
 def export(
-    folder: Path, roles: Mapping[str, Any], config: Config, scored: Results | None, records: Sequence[Record]
+    folder: Path,
+    roles: Mapping[str, Any],
+    config: Config,
+    scored: Results | None,
+    records: Sequence[Record],
+    caveats: Sequence[str] = (),
 ) -> None:
     """`scored` is the run's own evaluation, and `records` are the monologues to write."""
     template = (resources.files("imrag.exporting") / "card.md").read_text(encoding="utf-8")
     card = Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True).from_string(template)
-    config = _without_folders({key: value for key, value in config.items() if key not in INCIDENTAL_KEYS})
+    config = shareable(config)
     shared = {
         "version": __version__,
         "data": yaml.safe_dump(config["data"], sort_keys=False, allow_unicode=True),
         "config": yaml.safe_dump(config, sort_keys=False, allow_unicode=True),
         "metrics": scored and scored.metrics,
         "names": _METRICS,
+        "caveats": caveats,
     }
     for name, role in roles.items():
         described = (_refiner if isinstance(role, TrainedRefiner) else _language_model)(role, folder / name)
@@ -51,18 +58,11 @@ def export(
     (folder / "README.md").write_text(card.render(roles=list(roles), rows=len(rows), **shared), encoding="utf-8")
 
 
-def _without_folders(node: Any) -> Any:
-    """A card is for others to read, so it names a local file without its folders."""
-    if isinstance(node, dict):
-        return {key: _without_folders(value) for key, value in node.items()}
-    if isinstance(node, list):
-        return list(map(_without_folders, node))
-    return Path(node).name if is_local_path(node) else node
-
-
 def _language_model(role: Any, folder: Path) -> dict[str, Any]:
     model: LanguageModel = role.model
-    described: dict[str, Any] = {"adapter": save_pretrained(model, folder), "encoder_decoder": model.encoder_decoder}
+    # An adapter names its base, and a local folder's path is of no use to others, nor theirs to know.
+    adapter = save_pretrained(model, folder, merge=is_local_path(model.name))
+    described: dict[str, Any] = {"adapter": adapter, "encoder_decoder": model.encoder_decoder}
     if not isinstance(role, Role):
         return described
     notes = ["NOTE 1", "NOTE 2" * (role.name == "answerer")]

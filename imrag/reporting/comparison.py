@@ -10,6 +10,7 @@ from imrag.evaluation.changes import GIVEN_NAMES
 from imrag.evaluation.official import KEYS
 from imrag.evaluation.records import REWARD
 from imrag.evaluation.significance import Difference, difference, holm
+from imrag.reporting.caveats import MARK, Caveat, mark
 from imrag.reporting.systems import VERSUS, System
 from imrag.runtime.terminal import printable
 from imrag.types import Question
@@ -43,7 +44,8 @@ class Row:
 
     @property
     def label(self) -> str:
-        return self.system.name + " (ceiling)" * self.system.first.results.ceiling + " †" * bool(self.mismatches)
+        marks = " †" * bool(self.mismatches) + mark(self.system.caveats)
+        return self.system.name + " (ceiling)" * self.system.first.results.ceiling + marks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,8 +198,16 @@ def _mismatches(system: System, other: System) -> list[str]:
     return [f"{system.name} and {other.name} differ in their {what}" for what, holds in reasons.items() if holds]
 
 
+def caveat_notes(rows: Sequence[Row]) -> list[str]:
+    names: dict[Caveat, list[str]] = {}
+    for row in rows:
+        for caveat in row.system.caveats:
+            names.setdefault(caveat, []).append(row.system.name)
+    return [printable(f"{MARK} " * c.grave + f"{', '.join(those)}: {c.text}") for c, those in names.items()]
+
+
 def _warnings(rows: Sequence[Row]) -> list[str]:
-    notes = [f"† Not alike: {reason}" for row in rows for reason in row.mismatches]
+    notes = [f"† Not alike: {reason}" for row in rows for reason in row.mismatches] + caveat_notes(rows)
     ceilings = [row.system.name for row in rows if row.system.first.results.ceiling]
     if len(ceilings) > 1:
         notes.append("Each ceiling is given passages that were chosen by the labels, and is not a result")

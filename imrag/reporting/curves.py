@@ -1,12 +1,13 @@
 """Draws a comparison's learning curves as a figure for a paper."""
 
+import textwrap
 from collections.abc import Sequence
 from io import BytesIO
 from statistics import fmean
 from typing import Any
 
 from imrag.errors import ConfigError
-from imrag.reporting.comparison import Comparison
+from imrag.reporting.comparison import Comparison, caveat_notes
 from imrag.runtime.extras import require
 
 _DEFAULT = ("return", "passage_em")
@@ -36,6 +37,9 @@ def curves(comparison: Comparison, names: Sequence[str] | None, kind: str) -> by
         figure.legend(
             list(lines.values()), list(lines), loc="outside upper center", ncols=len(names) + 1, frameon=False
         )
+        if notes := caveat_notes(comparison.rows):
+            wrapped = "\n".join(textwrap.fill(note, 65 * len(names)) for note in notes)
+            figure.text(0, 0, wrapped, verticalalignment="top", fontsize=7)
         figure.savefig(content := BytesIO(), format=kind, bbox_inches="tight")
     return content.getvalue()
 

@@ -30,7 +30,8 @@ def csv_table(comparison: Comparison) -> str:
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     columns = [metric + suffix for metric in comparison.metrics for suffix in _SUFFIXES]
-    writer.writerow(["system", "seeds", "n", *columns, *COSTS, "baseline", "paired", "ceiling", "not_alike", SECONDS])
+    columns += [*COSTS, "baseline", "paired", "ceiling", "not_alike", SECONDS, "caveats"]
+    writer.writerow(["system", "seeds", "n", *columns])
     for row in comparison.rows:
         figures = [figure for metric in comparison.metrics for figure in _figures(row, metric)]
         figures += [row.costs[name] for name in COSTS]
@@ -44,6 +45,7 @@ def csv_table(comparison: Comparison) -> str:
                 int(row.system.first.results.ceiling),
                 _escape_formula(". ".join(row.mismatches)),
                 round(row.costs[SECONDS], 6) if SECONDS in row.costs else None,
+                _escape_formula(". ".join(caveat.text for caveat in row.system.caveats)),
             ]
         )
     return out.getvalue()

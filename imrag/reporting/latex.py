@@ -20,6 +20,7 @@ _ESCAPES = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "*": "{*}",
     "±": r"$\pm$",
     "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
     "−": "$-$",
     "×": r"$\times$",
     "≤": r"$\leq$",

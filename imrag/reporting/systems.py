@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import StrictFloat, TypeAdapter
-
 from imrag.errors import RunError
 from imrag.evaluation.records import REWARD, Record
-from imrag.evaluation.results import Results, read_lines, read_results
+from imrag.evaluation.results import Results, read_results
+from imrag.reporting.caveats import Caveat, of_evaluation, of_run, read_curves
 from imrag.runtime.files import read_record
 from imrag.runtime.runs import INCIDENTAL_KEYS, Run, cure_for
 from imrag.runtime.terminal import printable
@@ -33,6 +32,7 @@ class Evaluation:
     """Only a job of a sweep has overrides."""
     curves: list[dict[str, float]]
     seconds: float | None = None
+    caveats: Sequence[Caveat] = ()
 
     def __post_init__(self) -> None:
         # A monologue without rounds does not name the terms that paid it nothing.
@@ -61,6 +61,17 @@ class System:
     @property
     def first(self) -> Evaluation:
         return self.seeds[0]
+
+    @property
+    def caveats(self) -> list[Caveat]:
+        """One that not all seeds share names its folder."""
+        everywhere = set(self.first.caveats).intersection(*(seed.caveats for seed in self.seeds))
+        found = (
+            caveat if caveat in everywhere else caveat._replace(text=f"in {seed.folder.name}, {caveat.text}")
+            for seed in self.seeds
+            for caveat in seed.caveats
+        )
+        return list(dict.fromkeys(found))
 
     @property
     def entry(self) -> str | None:
@@ -129,16 +140,17 @@ def _runs_in(parent: Path) -> list[Path]:
 def _read(folder: Path) -> Evaluation:
     run = Run(folder)
     job = run.job() if run.exists else None
-    manifest, log = (run.stage("eval") if run.exists else folder) / "stage.json", run.stage("ppo") / "log.jsonl"
+    manifest, results = (run.stage("eval") if run.exists else folder) / "stage.json", read_results(folder)
     stage = read_record(manifest, cure_for(manifest)) if manifest.exists() else {}
     pairs = [override.partition("=")[::2] for override in job.overrides] if job else []
     return Evaluation(
         folder=folder,
-        results=read_results(folder),
+        results=results,
         key=stage.get("key"),
         family=stage.get("family"),
         overrides={key: value.strip("'") for key, value in pairs if key not in INCIDENTAL_KEYS} if job else None,
-        curves=read_lines(log, TypeAdapter(dict[str, StrictFloat]).validate_python) if log.exists() else [],
+        curves=read_curves(run.stage("ppo")),
+        caveats=[*of_run(run), *of_evaluation(results)],
         seconds=seconds if isinstance(seconds := stage.get("seconds_per_question"), float) else None,
     )
 

@@ -37,12 +37,12 @@ def with_interval(mean: float, low: float, high: float, sign: str = "", metric: 
     return f"{_number(mean, sign, metric)} [{_number(low, '', metric)}, {_number(high, '', metric)}]"
 
 
-def run_table(evaluations: dict[str, Results]) -> Table:
+def run_table(evaluations: dict[str, Results], marks: dict[str, str]) -> Table:
     rows = []
     for name, results in evaluations.items():
         m = results.metrics
         cells = ["-" if m[key] is None else with_interval(m[key], *m["intervals"][key]) for key in _RUN_METRICS]
-        rows.append([name + " (ceiling)" * results.ceiling, *cells, f"{m['passages']:.2f}", str(m["n"])])
+        rows.append([name + " (ceiling)" * results.ceiling + marks[name], *cells, f"{m['passages']:.2f}", str(m["n"])])
     return Table(title="Percentages, with 95% intervals", header=["", *_RUN_METRICS, "passages", "n"], rows=rows)
 
 

@@ -4,13 +4,12 @@ import os
 import sys
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from imrag.errors import RunError, first_line
 from imrag.runtime import progress
 
 SCHEME = "hf://"
-_OURS = ("run/", "questioner/", "answerer/", "refiner/", "monologues.parquet")
 _SECONDS = 10
 
 
@@ -57,7 +56,13 @@ def push(files: Mapping[str, Path], address: str, *, private: bool) -> None:
     api = HfApi()
     try:
         name = api.create_repo(address.removeprefix(SCHEME).rstrip("/"), private=private, exist_ok=True).repo_id
-        stale = [file for file in api.list_repo_files(name) if file.startswith(_OURS) and file not in files]
+        # One that exists already stays as visible as it was.
+        if private and not api.model_info(name).private:
+            raise RunError("that repository is public; make it private, choose another name, or add private=false")
+        held = api.list_repo_files(name)
+        roles = {PurePosixPath(file).stem for file in held if file.startswith("run/") and file.endswith(".safetensors")}
+        ours = {"run", "monologues.parquet", *roles}
+        stale = [file for file in held if file.partition("/")[0] in ours and file not in files]
         added = [CommitOperationAdd(*pair) for pair in files.items()]
         api.create_commit(name, [*map(CommitOperationDelete, stale), *added], commit_message="Upload an imrag run")
     except Exception as error:  # the Hub's client and its HTTP library share no base class

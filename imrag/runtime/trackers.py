@@ -7,19 +7,31 @@ from pathlib import Path
 from typing import Any, Literal
 
 from imrag.errors import ConfigError, first_line
-from imrag.runtime import ranks
+from imrag.runtime import progress, ranks
 from imrag.runtime.extras import require
 from imrag.runtime.files import digest
+from imrag.runtime.privacy import has_public_text, shareable
 from imrag.runtime.runs import Config, flatten
 
 Name = Literal["wandb", "mlflow"] | None
 _PROJECT = "imrag"
+# Each library would record the command line, the machine's and the user's names, and local paths by itself.
+_WANDB_SETTINGS = {
+    "console": "off",
+    "disable_git": True,
+    "save_code": False,
+    "x_disable_meta": True,
+    "x_save_requirements": False,
+    "host": "",
+}
+_MLFLOW_TAGS = {"mlflow.source.name": _PROJECT, "mlflow.user": "", "mlflow.source.git.repoURL": ""}
 
 
 @dataclass
 class _Open:
     tracker: Any
     library: Any
+    with_text: bool
     stage: str = ""
 
 
@@ -42,7 +54,9 @@ def tracking(name: Name, folder: Path, config: Config) -> Iterator[None]:
     try:
         if name == "wandb":
             project = library.setup().settings.project or _PROJECT
-            tracker = tracking.WandBTracker(project, name=folder.name, id=id_, resume="allow", dir=str(folder))
+            tracker = tracking.WandBTracker(
+                project, name=folder.name, id=id_, resume="allow", dir=str(folder), settings=_WANDB_SETTINGS
+            )
         else:
             begun = library.search_runs(
                 filter_string=f"tags.imrag_run = '{id_}'", search_all_experiments=True, output_format="list"
@@ -50,20 +64,29 @@ def tracking(name: Name, folder: Path, config: Config) -> Iterator[None]:
             tracker = tracking.MLflowTracker(
                 _PROJECT, run_id=begun[0].info.run_id if begun else None, run_name=folder.name
             )
+            tracker.tags = _MLFLOW_TAGS | (tracker.tags or {})
         tracker.start()
         if name == "mlflow":
             library.set_tag("imrag_run", id_)
         # MLflow refuses to change a parameter, and a run may resume on another device.
         if name == "wandb" or not begun:
-            tracker.store_init_configuration(dict(flatten(config)))
+            tracker.store_init_configuration(dict(flatten(shareable(config))))
     except Exception as error:  # the two libraries and their HTTP clients share no base class
         raise ConfigError(f"tracker={name} cannot start: {first_line(error)}") from error
-    _open = _Open(tracker, library)
+    _open = _Open(tracker, library, with_text=config.get("share_text") is True or has_public_text(config))
+    status = "FAILED"
     try:
         yield
+        status = "FINISHED"
+    except KeyboardInterrupt:
+        status = "KILLED"
+        raise
     finally:
         _open = None
-        tracker.finish()
+        if name == "wandb":
+            tracker.run.finish(exit_code=int(status != "FINISHED"))
+        else:
+            library.end_run(status)
 
 
 def begin_stage(name: str) -> None:
@@ -85,8 +108,21 @@ def log(figures: Mapping[str, float], step: int = 0) -> None:
         _open.tracker.log(named, step=step)
 
 
-def log_table(name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+def log_note(name: str, text: str) -> None:
     if _open is None:
+        return
+    if _open.tracker.name == "wandb":
+        _open.tracker.run.summary[f"{_open.stage}/{name}"] = text
+    else:
+        _open.library.set_tag(f"{_open.stage}/{name}", text)
+
+
+def log_texts(name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Logs a table that quotes the run's data."""
+    if _open is None:
+        return
+    if not _open.with_text:
+        progress.note(f"The tracker gets no {name}, since they may quote your own data; share_text=true sends them")
         return
     name = f"{_open.stage}/{name}"
     if _open.tracker.name == "wandb":

@@ -139,6 +139,8 @@ def collapses(history: Sequence[Mapping[str, float]]) -> dict[str, str]:
         return [fmean(row[name] for row in rows[end - _WINDOW : end]) for end in range(_WINDOW, len(rows) + 1)]
 
     returns, entropy, valid, repetition = map(means, ("return", "entropy", "valid_actions", "repetition"))
+    if all(row.get("flat_groups") == 1 for row in rows):
+        found["no signal"] = "every group of samples was flat, so no update has been made"
     if returns[-1] < max(returns) - max(0.25, abs(max(returns)) / 2):
         found["reward collapse"] = f"the return fell from {max(returns):.2f} to {returns[-1]:.2f}"
     if entropy[-1] < entropy[0] / 10:

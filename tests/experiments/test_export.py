@@ -55,16 +55,20 @@ def runs(tiny, tmp_path_factory):
     return folder
 
 
-def test_the_export_writes_the_same_text_without_imrag(runs, succeeds, tmp_path):
+def test_the_export_writes_the_same_text_without_imrag(runs, succeeds, tmp_path, monkeypatch):
     for name in ("whole", "adapted"):
         succeeds("export", runs / name, f"out={name}")
         card = ModelCard.load(tmp_path / name / "questioner/README.md")
-        assert card.data.library_name == {"whole": "transformers", "adapted": "peft"}[name]
+        assert card.data.library_name == "transformers"
         assert f"| `f1` | {100 * load(runs / name / 'metrics.json')['f1']:.1f} |" in card.text
         assert "found: TITLE 1: TEXT 1" in card.text and "train_size: 40" in card.text
         assert str(runs.parent) not in card.text
-    assert (tmp_path / "adapted/questioner/adapter_model.safetensors").exists()
-    roles, _ = python(ELSEWHERE, "whole", "adapted", HF_HUB_OFFLINE="1")
+    assert not [p for p in tmp_path.rglob("*.json") if str(runs.parent) in p.read_text()]
+    # An adapter stays one where its base is on the Hub.
+    monkeypatch.setattr("imrag.exporting.folder.is_local_path", lambda _: False)
+    succeeds("export", runs / "adapted", "out=adapter")
+    assert ModelCard.load(tmp_path / "adapter/questioner/README.md").data.library_name == "peft"
+    roles, _ = python(ELSEWHERE, "whole", "adapted", "adapter", HF_HUB_OFFLINE="1")
     for pairs in roles:
         # An action is saved as it was parsed, with a space after its colon.
         saved, written = zip(*([text.replace(": ", ":") for text in pair] for pair in pairs), strict=True)
@@ -88,7 +92,9 @@ def test_trls_grpo_refuses_what_it_cannot_train(tiny, fails):
         assert f"algorithm.trl.{key} " in fails("train", *tiny_recipe(tiny, "llama"), "algorithm=trl_grpo", override)
 
 
-def test_a_pushed_run_loads_from_the_hub(runs, tmp_path):
+def test_a_pushed_run_loads_from_the_hub(runs, tiny, tmp_path):
+    for model in ("t5", "encoder"):
+        (tmp_path / model).symlink_to(tiny[model])
     commands = [
         *(f"export {runs / name} out=hf://lab/agent" for name in ("adapted", "whole")),
         "eval run=hf://lab/agent out=again",

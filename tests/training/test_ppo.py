@@ -295,11 +295,16 @@ def test_a_run_that_gets_worse_keeps_its_best_checkpoint_and_logs_its_curves(mak
 
 @pytest.mark.parametrize(
     ("change", "name"),
-    [({}, None), ({"entropy": 0.01}, "entropy collapse"), ({"repetition": 0.5}, "repetition collapse")],
+    [
+        ({}, None),
+        ({"flat_groups": 1}, "no signal"),
+        ({"entropy": 0.01}, "entropy collapse"),
+        ({"repetition": 0.5}, "repetition collapse"),
+    ],
 )
 def test_a_collapse_is_named(change, name):
     healthy = {"return": 0.6, "entropy": 1.0, "valid_actions": 1.0, "repetition": 0.0}
-    assert list(collapses([healthy] * 5 + [healthy | change] * 5)) == ([name] if name else [])
+    assert list(collapses([healthy | {"flat_groups": 1}] * 5 + [healthy | change] * 5)) == ([name] if name else [])
 
 
 def test_the_tracker_can_end_an_episode_of_fixed_rounds(make_environment):
