@@ -3,6 +3,7 @@
 import re
 from array import array
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from imrag.errors import DataError
 from imrag.formats.files import Record, read_rows
 from imrag.types import Passage
 
+_HEADER_SEARCH_LINES = 50
 _TREC = re.compile(r'"?([^\s,;"]+)[\s,;"]+(?:[^\s,;"]+[\s,;"]+)?([^\s,;"]+)[\s,;"]+(-?\d+(?:\.\d+)?)"?')
 """A query, optionally an iteration, a passage and a score."""
 
@@ -85,13 +87,16 @@ def _read_qrels(splits: list[Path]) -> dict[str, list[str]]:
 
 def _judgements(path: Path) -> Iterator[tuple[str, Row]]:
     """TREC's files have no header."""
-    _, first = next(read_rows(path, _lines), ("", None))
-    if not (isinstance(first, str) and _TREC.fullmatch(first)):
+    head = [str(line) for _, line in islice(read_rows(path, _lines), _HEADER_SEARCH_LINES)]
+    if any(re.search(r"corpus[\W_]*id", line, re.IGNORECASE) and not _TREC.fullmatch(line) for line in head):
         yield from _rows(path)
         return
     for location, line in read_rows(path, _lines):
         if not (match := _TREC.fullmatch(line)):
-            raise DataError(f"{location}: expected a query's id, 0, a passage's id and a score, as in TREC's qrels")
+            raise DataError(
+                f"{location}: expected a query's id, 0, a passage's id and a score, as in TREC's qrels, "
+                "or a header with query-id, corpus-id and score"
+            )
         yield location, dict(zip(("query_id", "corpus_id", "score"), match.groups(), strict=True))
 
 
