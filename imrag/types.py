@@ -18,6 +18,17 @@ class Origin:
     """Within the folder that was indexed, with forward slashes."""
     page: int | None = None
     """It counts from 1, and is a PDF's page or a slide's number."""
+    also: "tuple[Origin, ...]" = ()
+    """The same passage stands in these other files."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"file": self.file, "page": self.page} | (
+            {"also": [o.to_dict() for o in self.also]} if self.also else {}
+        )
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Origin":
+        return cls(**fields | {"also": tuple(map(cls.from_dict, fields.get("also", ())))})
 
     def __str__(self) -> str:
         return self.file if self.page is None else f"{self.file}, page {self.page}"
@@ -66,6 +77,10 @@ class Question:
     def admits(self, passage: Passage) -> bool:
         """A subclass may keep some of the corpus out of this question's searches."""
         return True
+
+    def placed(self, passage: Passage) -> Passage:
+        """Returns an admitted passage with the origin that this question should cite."""
+        return passage
 
 
 class Benchmark(StrEnum):

@@ -75,7 +75,9 @@ class Corpus:
         mentioned = dict.fromkeys(passage for text in texts for passage in titles.named_in(text))
         named = [passage for passage in mentioned if passage not in search.evidence and search.question.admits(passage)]
         wanted = set(terms(search.question.text))
-        return sorted(named, key=lambda passage: -len(wanted.intersection(terms(str(passage)))))[:limit]
+        return sorted(
+            map(search.question.placed, named), key=lambda passage: -len(wanted.intersection(terms(str(passage))))
+        )[:limit]
 
     def gold(self, question: Question, labels: Labels) -> dict[str, Passage]:
         """Returns the gold passages that this question's search can reach, by their keys."""

@@ -41,7 +41,8 @@ def retrieve(retriever: Retriever, searches: Sequence[Search], k: int) -> list[l
     while waiting:
         rankings = list(zip(waiting, retriever.retrieve(waiting, depth), strict=True))
         for s, hits in rankings:
-            found[s] = [hit for hit in hits if hit.passage not in s.rejected and s.question.admits(hit.passage)][:k]
+            admitted = [hit for hit in hits if hit.passage not in s.rejected and s.question.admits(hit.passage)]
+            found[s] = [Hit(passage=s.question.placed(hit.passage), score=hit.score) for hit in admitted[:k]]
         waiting, depth = [s for s, hits in rankings if len(found[s]) < k and len(hits) == depth], 8 * depth
     return [found[search] for search in searches]
 

@@ -1,6 +1,5 @@
 """Search-R1's retrieval protocol, for both ends."""
 
-from dataclasses import asdict
 from typing import Any
 
 from imrag.data.passage_files import passage_of
@@ -13,7 +12,7 @@ def to_wire(hit: Hit, *, scored: bool, details: bool) -> dict[str, Any]:
     passage = hit.passage
     title = " ".join(passage.title.splitlines())
     document: dict[str, Any] = {"id": passage.id, "contents": f'"{title}"\n{passage.text}'}
-    origin = None if passage.origin is None else asdict(passage.origin)
+    origin = None if passage.origin is None else passage.origin.to_dict()
     document |= origin or {}
     if details:
         document["details"] = {"title": passage.title, "sentences": passage.sentences, "origin": origin}
@@ -30,6 +29,6 @@ def from_wire(item: Any, rank: int, *, details: bool) -> Hit:
     passage = Passage(
         title=as_text(given["title"], "title"),
         sentences=tuple(as_text(sentence, "sentences") for sentence in given["sentences"]),
-        origin=None if given["origin"] is None else Origin(**given["origin"]),
+        origin=None if given["origin"] is None else Origin.from_dict(given["origin"]),
     )
     return Hit(passage=passage, score=float(score))
