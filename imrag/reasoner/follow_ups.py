@@ -21,6 +21,7 @@ _PRONOUN = re.compile(
 _PERSON = re.compile(r"he|she|him|his|her", re.IGNORECASE)
 _ELLIPSIS = re.compile(r"(?:(?:and )?(?:what|how) about|and) (?!wh|how\b)(\S+(?: \S+){0,3}?)[ ?]*", re.IGNORECASE)
 _CAPITALISED = re.compile(r"(?<= )[A-Z][\w.+-]*[\w+](?: [A-Z0-9][\w.+-]*)*")
+_ROLE = r"\bthe (?!number|order|colou?r|gender)(\w+(er|or|ist)|head|chief|chair|captain|president) of "
 _LONGEST_NAME = 5
 
 
@@ -46,7 +47,18 @@ def _rewritten(question: str, last: Turn, find: Finder) -> str:
     # After a name, a pronoun means that name.
     if not pronoun or _CAPITALISED.search(bare[: pronoun.start()]):
         return question
-    if not (name := last.answer if _means_the_answer(pronoun, last, find) else _subject(last.question, find)):
+    if _means_the_answer(pronoun, last, find):
+        name = last.answer
+    else:
+        name = _subject(last.question, find)
+        # After "the leader of the Skua", "he" is the leader.
+        if (
+            name
+            and _PERSON.fullmatch(pronoun[0])
+            and (role := re.search(f"{_ROLE}.*?{re.escape(name)}", last.question))
+        ):
+            name = role[0]
+    if not name:
         return f"{bare} ({last.question})"
     name = f"{name}'s" if pronoun["owner"] else f"in {name}" if pronoun["place"] else name
     whole = bare[: pronoun.start()] + name + bare[pronoun.end() :]

@@ -83,6 +83,8 @@ def test_a_passage_about_something_else_is_turned_down():
         ([("Who leads Heron?", "Zogen Nibal")], "What is its aim?", "What is Heron's aim?"),
         ([("Who leads Heron?", ""), ("What does it count?", "birds")], "Is it new?", "Is Heron new?"),
         ([("What licence has Basalt?", "MIT")], "What about Granite?", "What licence has Granite?"),
+        ([("Where is the keeper of Heron?", "Latar")], "Is he old?", "Is the keeper of Heron old?"),
+        ([("What is the age of Zogen Nibal?", "40")], "Is he here?", "Is Zogen Nibal here?"),
         ([("when is dinner?", "")], "Who cooks it?", "Who cooks it? (when is dinner?)"),
         ([("Who leads Heron?", "Zogen Nibal")], "How long does it take to start Basalt?", None),
         ([("Who leads Heron?", "Zogen Nibal")], "Does Granite keep its mail?", None),
