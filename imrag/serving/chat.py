@@ -15,8 +15,11 @@ from imrag.serving.schemas import Chat, Message
 from imrag.serving.worker import Worker
 
 MODEL = "imrag"
-# Front ends render Markdown, in which a document could load a picture or pass for a link.
-_MARKUP = re.compile(r"\\|<|\[(?!\d+\](?![(:]))")
+# Front ends render Markdown, in which a document could load a picture, pass for a link, or lose its marks to emphasis.
+_MARKUP = re.compile(
+    r"[\\<*`~]|\[(?!\d+\](?![(:]))|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^(?:>|#(?=#*(?: |$))|[+-](?=[ -]|$))"
+)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)] |[.)]$)")
 
 
 def chat_request(body: Chat) -> Request:
@@ -38,7 +41,7 @@ def _text(message: Message) -> str:
 
 
 def _plain(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", " ".join(text.split())))
 
 
 def _content(answer: Answer) -> str:
