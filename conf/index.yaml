@@ -28,5 +28,6 @@ hydra:
         retriever=NAME   bm25, dense or hybrid; add --cfg job to see its keys
         passage_length=N the most characters in a passage of a document (default: as before, or 600)
         pictures=true    index pictures too, with SigLIP or the encoder that you name (default: as before, or false)
+        encoding=NAME    of text with no byte-order mark or declaration, such as windows-1252 (default: as before, or UTF-8)
         replace=true     let PATH take the place of the other documents that `out` holds
         shard_size=N     passages between saves

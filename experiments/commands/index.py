@@ -11,11 +11,12 @@ from omegaconf import DictConfig, OmegaConf
 from pydantic import Field, PositiveInt
 
 from imrag.errors import ConfigError
+from imrag.formats.text import decoding
 from imrag.index import documents, manifest, writer
 from imrag.index.corpus import from_index, index_of
-from imrag.index.documents import holds_documents
 from imrag.index.folder import Index
 from imrag.index.pictures import is_picture
+from imrag.index.sources import holds_documents, walk
 from imrag.reporting.report import plain_console
 from imrag.runtime import progress
 from imrag.runtime.addresses import is_served
@@ -27,7 +28,18 @@ from ..runner.components import checked, components_in, resolve_paths, validate_
 from ..runner.launch import launch
 from ..runner.parts import HARDWARE, Parts
 
-_KEYS = ("out", "cache", "seed", *HARDWARE, "shard_size", "passage_length", "replace", "retriever", "pictures")
+_KEYS = (
+    "out",
+    "cache",
+    "seed",
+    "encoding",
+    *HARDWARE,
+    "shard_size",
+    "passage_length",
+    "replace",
+    "retriever",
+    "pictures",
+)
 _CHANGES = ("added", "changed", "unchanged", "removed", "skipped")
 
 
@@ -58,6 +70,13 @@ def _index(path: Path | None, composed: DictConfig) -> None:
         raise ConfigError("retriever=remote searches a server's index, so there is nothing to build for it")
     resolve_paths(config)
     out = None if config["out"] is None else Path(config["out"]).expanduser()
+    default = parts.cache / "indexes" / f"documents-{digest(str(path.resolve()))}"
+    with decoding(config["encoding"] or (manifest.catalogue(out or default) or {}).get("encoding")):
+        _build(path, out, default, config)
+
+
+def _build(path: Path, out: Path | None, default: Path, config: Config) -> None:
+    """Documents go into `default` if there is no `out`."""
     equip, replace = partial(_equip, config), checked("replace", config["replace"], bool)
     pictures = _pictures(config["pictures"], path)
     if manifest.is_index(path):
@@ -73,7 +92,7 @@ def _index(path: Path | None, composed: DictConfig) -> None:
         or holds_documents(path)
         or (path.exists() and out is not None and manifest.is_catalogue(out))
     ):
-        folder = out or parts.cache / "indexes" / f"documents-{digest(str(path.resolve()))}"
+        folder = out or default
         length = checked("passage_length", config["passage_length"], Annotated[int, Field(ge=50)] | None)
         with writer.updating(folder, path, replace=replace):
             update = documents.update(path, folder, equip, length, pictures)
@@ -84,7 +103,8 @@ def _index(path: Path | None, composed: DictConfig) -> None:
         raise ConfigError(f"out={out} lies inside {path}, and would be indexed itself; choose another folder")
     else:
         with nullcontext() if out is None else writer.claim(out, path):
-            index = index_of(path, parts.cache, out, checked("shard_size", config["shard_size"], PositiveInt))
+            cache = Path(config["cache"]).expanduser()
+            index = index_of(path, cache, out, checked("shard_size", config["shard_size"], PositiveInt))
             equip(index, [])
         folder = index.folder
     shown = f", {len(index.pictures):,} of them for pictures" if index.picture_encoder else ""
@@ -100,7 +120,7 @@ def _pictures(value: object, path: Path) -> bool | str | None:
         raise ConfigError(f"pictures={value}: give true, false, or the name of an encoder")
     if value is not None and manifest.is_index(path):
         raise ConfigError(f"pictures are read from the documents: imrag index FOLDER out={path} pictures=...")
-    if value and path.exists() and not (holds_documents(path) or any(is_picture(f) for _, f in documents.walk(path))):
+    if value and path.exists() and not (holds_documents(path) or any(is_picture(f) for _, f in walk(path))):
         raise ConfigError(f"{path} holds no documents and no pictures; leave out `pictures`")
     is_folder = isinstance(value, str) and value and Path(value).expanduser().is_dir()
     return str(Path(str(value)).expanduser().resolve()) if is_folder else value

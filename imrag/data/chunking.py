@@ -3,11 +3,16 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from imrag.formats.blocks import Block, sentences
 
-Chunk = tuple[str, int | None, list[str]]
-"""A chunk holds a section, a page, and sentences."""
+
+class Chunk(NamedTuple):
+    section: str
+    page: int | None
+    sentences: list[str]
+    subject: str = ""
 
 
 def chunks(blocks: Sequence[Block], length: int) -> Iterator[Chunk]:
@@ -15,18 +20,25 @@ def chunks(blocks: Sequence[Block], length: int) -> Iterator[Chunk]:
     for (section, page), group in groupby(blocks, key=lambda block: (block.section, block.page)):
         current: list[str] = []
         for block in group:
+            if block.subject is not None:
+                # Among its neighbours, a row lends its cells to the wrong name.
+                if current:
+                    yield Chunk(section, page, current)
+                    current = []
+                yield from (Chunk(section, page, [part], block.subject) for part in _row_parts(block, length))
+                continue
             # A paragraph that does not fit starts a passage, unless that would strand a heading.
             if (block.is_heading or _length([*current, block.text]) > length) and _length(current) > length // 4:
-                yield section, page, current
+                yield Chunk(section, page, current)
                 current = []
             for sentence in _row_parts(block, length) if block.cells else sentences(block.text):
                 for part in [sentence] if len(sentence) <= length else textwrap.wrap(sentence, length):
                     if _length([*current, part]) > length:
-                        yield section, page, current
+                        yield Chunk(section, page, current)
                         current = []
                     current.append(part)
         if current:
-            yield section, page, current
+            yield Chunk(section, page, current)
 
 
 def _row_parts(row: Block, length: int) -> list[str]:

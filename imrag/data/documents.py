@@ -1,11 +1,12 @@
 """Tells which files are documents, and splits each into passages."""
 
 import html
+import math
 import re
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from imrag.data import passage_files
@@ -15,12 +16,13 @@ from imrag.data.records import as_text, read_file
 from imrag.errors import DataError
 from imrag.formats import pictures
 from imrag.formats.blocks import Block, Document, paragraphs
-from imrag.formats.limits import DOCUMENT_CHARACTERS
+from imrag.formats.limits import DOCUMENT_CHARACTERS, ROW_COST, bounded, spend, too_deep
 from imrag.formats.mail import from_mail, from_mailbox
 from imrag.formats.markdown import from_markdown
 from imrag.formats.markup import from_html
-from imrag.formats.office import from_office
+from imrag.formats.office import NEWER, from_office
 from imrag.formats.pdf import from_pdf
+from imrag.formats.secrets import check_blocks
 from imrag.formats.tables import from_csv
 from imrag.formats.text import read_html, read_text
 from imrag.types import Origin, Passage
@@ -31,9 +33,7 @@ _KINDS = {
     **dict.fromkeys([".md", ".markdown", ".mdx"], "markdown"),
     **dict.fromkeys([".html", ".htm", ".xhtml"], "html"),
     **dict.fromkeys([".csv", ".tsv"], "table"),
-    **dict.fromkeys([".docx", ".docm", ".doc", ".odt", ".rtf"], "office"),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "office"),
-    **dict.fromkeys([".pptx", ".pptm", ".ppsx", ".ppt", ".odp"], "office"),
+    **dict.fromkeys([".docx", ".docm", ".odt", ".rtf", ".xlsx", ".xlsm", ".pptx", ".pptm", ".ppsx", *NEWER], "office"),
     ".eml": "mail",
     ".mbox": "mailbox",
     ".pdf": "pdf",
@@ -60,10 +60,11 @@ class Parsed:
     chunks: list[Chunk]
 
     def passages(self, name: str) -> Iterator[Passage]:
-        """A section qualifies the title, as in Wikipedia's "Mercury (planet)"."""
+        """A section qualifies the title, as in Wikipedia's "Mercury (planet)". A row is titled by its subject."""
         document = default_title(name) if self.title is None else self.title
-        for section, page, sentences in self.chunks:
-            title = stored_title(f"{document} ({section})" if document and section else document or section)
+        for section, page, sentences, subject in self.chunks:
+            lead, *qualifiers = [*filter(None, [subject, document, section])] or [""]
+            title = stored_title(f"{lead} ({', '.join(qualifiers)})" if qualifiers else lead)
             yield Passage(title=title, sentences=tuple(sentences), origin=Origin(file=name, page=page))
 
 
@@ -105,21 +106,41 @@ def _is_corpus(table: Path) -> bool:
 
 
 def parse(file: Path, length: int) -> Parsed:
+    try:
+        with bounded(file):
+            return _parse(file, length)
+    except RecursionError as error:
+        raise too_deep(str(file)) from error
+
+
+def _parse(file: Path, length: int) -> Parsed:
     kind = kind_of(file)
     if kind is None and file.suffix.lower() in pictures.SUFFIXES:
         raise DataError(f"{file}: a picture, which is read only with pictures=true")
     if kind is None and passage_files.holds_passages(file):
-        rows = (passage_files.to_passage(record)[0] for record in passage_files.read(file))
-        found = [chunk for row in rows for chunk in chunks([Block(text=row.text, section=row.heading)], length)]
-        return Parsed("", found)
+        return Parsed("", list(_corpus_chunks(file, length)))
     if kind is None and file.suffix:
         raise DataError(f"{file}: not text, Markdown, HTML, PDF, an Office document, e-mail, CSV or a file of passages")
     document = _READERS[kind or "text"](file)
-    blocks = [replace(b, text=as_text(b.text, "text"), section=_truncate(b.section)) for b in document.blocks]
-    if not blocks:
+    if not document.blocks:
         raise DataError(f"{file}: holds no text")
-    return Parsed(_truncate(document.title or "") or None, list(chunks(blocks, length)))
+    check_blocks(str(file), document.blocks)
+    found = [
+        Chunk(_truncate(section), page, [as_text(sentence, "text") for sentence in sentences], _truncate(subject))
+        for section, page, sentences, subject in chunks(document.blocks, length)
+    ]
+    return Parsed(_truncate(document.title or "") or None, found)
+
+
+def _corpus_chunks(file: Path, length: int) -> Iterator[Chunk]:
+    for record in passage_files.read(file):
+        row = passage_files.to_passage(record)[0]
+        blocks = [Block(text=row.text, section=row.heading)]
+        spend(ROW_COST + len(row.heading) + len(blocks[0].text), most=math.inf)
+        check_blocks(record[0], blocks)
+        yield from chunks(blocks, length)
 
 
 def _truncate(title: str) -> str:
+    title = as_text(title[: 2 * _MAX_TITLE], "title")
     return textwrap.wrap(title, _MAX_TITLE)[0] if len(title) > _MAX_TITLE else title

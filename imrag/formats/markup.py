@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
-from imrag.formats.blocks import HEADINGS, Block, Document, Tagged, outline, subscript, superscript
+from imrag.formats.blocks import HEADINGS, Block, Document, Tagged, numeral, outline, subscript, superscript
+from imrag.formats.limits import spend
+from imrag.formats.marks import in_font
 from imrag.formats.tables import column_names, labelled, may_be_header
 
 
@@ -42,6 +44,9 @@ _HIDING = re.compile(
 _TINY = re.compile(r"font-size\s*:\s*0[a-z%]*\s*(;|!|$)", re.IGNORECASE)
 _COLLAPSED = re.compile(r"accordion|answer|collaps|faq|tab-?(pane|content)|until-found", re.IGNORECASE)
 _BARE_TAG = re.compile(r"<([a-zA-Z][^\s<>/=]*)(?:, ?\w+)*>")
+_SHIFT = re.compile(r"vertical-align\s*:\s*(sup|sub)", re.IGNORECASE)
+_FONT = re.compile(r"(?<![\w-])font-family\s*:\s*[\"']?([\w ]+)", re.IGNORECASE)
+_MARKERS = {"a": "lower_alpha", "A": "upper_alpha", "i": "lower_roman", "I": "upper_roman"}
 _MAX_SPAN = 1000
 _MAX_DEPTH = 256
 
@@ -64,6 +69,11 @@ class _Element:
     table: list[list[_Cell]] | None = None
     start: int = 0
     """This many pieces of the paragraph came before the element."""
+    shift: str = ""
+    font: str = ""
+    marker: str = "decimal"
+    number: int = 1
+    """An ordered list gives its next item this."""
 
 
 class _Parser(HTMLParser):
@@ -74,6 +84,7 @@ class _Parser(HTMLParser):
         self._open = [_Element("", False, self.page)]
         self._counts: Counter[str] = Counter()
         self._text: list[str] = []
+        self._label = ""
         self._link_in_superscript = False
         self._selectors = set(_hidden_selectors(html))
         self._panels = set(re.findall(r"""aria-controls=["']?([^"'\s>]+)""", html))
@@ -91,6 +102,7 @@ class _Parser(HTMLParser):
             self.handle_data(" " * (tag == "br"))
             return
         element = _Element(tag, hidden, parent.content, parent.table, len(self._text))
+        self._style(element, parent, values)
         if tag == "table":
             element.table = [] if values.get("role") != "presentation" else None
         elif (table := parent.table) is not None and not hidden:
@@ -107,6 +119,20 @@ class _Parser(HTMLParser):
         self._open.append(element)
         self._counts[tag] += 1
 
+    def _style(self, element: _Element, parent: _Element, values: dict[str, str]) -> None:
+        tag, style = element.tag, values.get("style", "")
+        shift, font = _SHIFT.search(style), _FONT.search(style)
+        element.shift = tag if tag in ("sup", "sub") else shift[1].lower() if shift and tag == "span" else ""
+        element.font = font[1].strip() if font else values.get("face", parent.font)
+        if tag == "ol":
+            element.marker, element.number = (
+                _MARKERS.get(values.get("type", ""), "decimal"),
+                _number(values.get("start"), 1),
+            )
+        elif tag == "li" and parent.tag == "ol" and not element.hidden:
+            number = _number(values.get("value"), parent.number)
+            self._label, parent.number = f"{numeral(number, parent.marker)}. ", number + 1
+
     def handle_endtag(self, tag: str) -> None:
         for element in reversed(self._open) if self._counts[tag] or tag in HEADINGS else ():
             if element.tag == tag or (tag in HEADINGS and element.tag in HEADINGS):
@@ -117,7 +143,7 @@ class _Parser(HTMLParser):
 
     def handle_data(self, data: str) -> None:
         if not self._open[-1].hidden:
-            self._text.append(data)
+            self._text.append(in_font(data, font) if (font := self._open[-1].font) else data)
 
     def finish(self) -> None:
         self.close()
@@ -149,30 +175,36 @@ class _Parser(HTMLParser):
         element = None
         while element is not last:
             element = self._open[-1]
-            if element.tag in ("sup", "sub") and element.start < len(self._text):
+            if element.shift and element.start < len(self._text):
                 inner = "".join(self._text[element.start :])
                 before = "".join(self._text[max(0, element.start - 3) : element.start])
                 self._text[element.start :] = [
                     superscript(before, inner, is_link=self._link_in_superscript)
-                    if element.tag == "sup"
+                    if element.shift == "sup"
                     else subscript(before, inner)
                 ]
             elif (element.tag in BLOCKS or not element.tag) and not element.hidden:
                 self._end_paragraph()
                 if element.tag == "table" and element.table:
                     element.content += _table(element.table)
+            if element.tag == "li":
+                self._label = ""
             self._counts[self._open.pop().tag] -= 1
 
     def _end_paragraph(self) -> None:
         if text := " ".join("".join(self._text).split()):
             tag = next((element.tag for element in reversed(self._open) if element.tag in BLOCKS), "")
-            self._open[-1].content.append((tag, Block(text=text)))
+            self._open[-1].content.append((tag, Block(text=self._label + text)))
+            self._label = ""
         self._text = []
 
 
+def _number(value: str | None, default: int) -> int:
+    return int(digits[1]) if value and (digits := re.match(r"\s*([0-9]{1,9})", value)) else default
+
+
 def _span(value: str | None) -> int:
-    digits = re.match(r"\s*([0-9]{1,9})", value) if value else None
-    return min(max(int(digits[1]), 1), _MAX_SPAN) if digits else 1
+    return min(max(_number(value, 1), 1), _MAX_SPAN)
 
 
 def _hidden_selectors(html: str) -> Iterator[str]:
@@ -192,6 +224,7 @@ def _table(table: list[list[_Cell]]) -> list[Tagged]:
         return [tagged for cell in cells for tagged in cell.content]
     blocks: list[Block] = []
     header: list[list[str]] = []
+    names: list[str] = []
     used = False
     for row, texts in zip(table, _grid(table), strict=True):
         if not (filled := [cell for cell in row if cell.content]):
@@ -203,7 +236,8 @@ def _table(table: list[list[_Cell]]) -> list[Tagged]:
         elif is_bold or (all(cell.is_header for cell in filled) and (not used or may_be_header(texts))):
             header, used = [texts] if used else [*header, texts], False
         else:
-            blocks.append(labelled(texts, column_names(header)))
+            names = names if used else column_names(header)
+            blocks.append(labelled(texts, names))
             used = True
     return [("", block) for block in (blocks if used else blocks + [labelled(texts) for texts in header])]
 
@@ -217,10 +251,10 @@ def _grid(table: list[list[_Cell]]) -> list[list[str]]:
             while column in grid[number]:
                 column += 1
             text = " ".join(block.text for _, block in cell.content)
+            columns = range(column, max(column + 1, min(column + cell.columns, _MAX_SPAN)))
             for covered in grid[number : number + cell.rows]:
-                covered.update(
-                    dict.fromkeys(range(column, max(column + 1, min(column + cell.columns, _MAX_SPAN))), text)
-                )
+                spend(len(columns) * 4)
+                covered.update(dict.fromkeys(columns, text))
     return [[row.get(column, "") for column in range(max(row, default=-1) + 1)] for row in grid]
 
 

@@ -1,43 +1,64 @@
-"""Reads Word, Excel and PowerPoint files, and their OpenDocument and RTF counterparts, with anydoc."""
+"""Reads Word, PowerPoint, OpenDocument text and RTF files with anydoc, and hands workbooks on."""
 
-import io
-import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 import anydoc
+from lxml.etree import XMLSyntaxError
 
 from imrag.errors import DataError, first_line
-from imrag.formats.blocks import Block, Document, Tagged, outline, superscript
-from imrag.formats.limits import UNPACKED_BYTES
+from imrag.formats import office_xml, rtf
+from imrag.formats.blocks import Block, Document, Tagged, numeral, outline, superscript
+from imrag.formats.limits import DOCUMENT_BYTES, DOCUMENT_NODES, spend
+from imrag.formats.marks import HIDDEN_SLIDE_END, SLIDE_END, spelled
+from imrag.formats.packages import packed, unpacked
 from imrag.formats.tables import labelled, sheet_blocks
+from imrag.formats.workbook import from_workbook
 
-# anydoc reports neither superscripts, hidden text nor slide numbers, so `_annotate` marks them with noncharacters.
-_RAISE, _LOWER, _SLIDE = "\ufdd0", "\ufdd1", "\ufdd2"
-_RAISED = re.compile(f"{_RAISE}([^{_LOWER}]*){_LOWER}")
-_TEXT_PART = re.compile(r"word/(document\d*|footnotes|endnotes)\.xml|ppt/slides/[^/]+\.xml|xl/sharedStrings\.xml")
-_RUN = re.compile(rb"<((?:[wa]:)?r)(?: [^<>]*)?(?<!/)>(?:(?!<\1[ >]).)*?</\1>", re.DOTALL)
-_IS_RAISED = re.compile(rb'vertAlign (?:w:)?val="superscript"|baseline="[1-9]')
-_IS_HIDDEN = re.compile(rb'<w:vanish(?: w:val="(?:1|true|on)")? ?/>')
-_RUN_TEXT = re.compile(rb"(<(?:[wa]:)?t(?: [^<>]*)?>)([^<]*)")
-_SLIDE_END = f"<p:sp><p:txBody><a:p><a:r><a:t>{_SLIDE}</a:t></a:r></a:p></p:txBody></p:sp></p:spTree>".encode()
+NEWER = {".doc": ".docx", ".xls": ".xlsx", ".xlsb": ".xlsx", ".ods": ".xlsx", ".ppt": ".pptx", ".odp": ".pptx"}
+"""anydoc reads these too, but would give their hidden text, and 104 for 10⁴."""
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ExpatError, XMLSyntaxError, LookupError, ValueError)
 
 
 def from_office(file: Path) -> Document:
-    content = file.read_bytes()
     try:
-        kind = anydoc.format_from_bytes(content) or anydoc.format_from_path(file)
-        document = anydoc.to_document(_annotate(file, content) if content.startswith(b"PK") else content, kind)
-    except anydoc.EncryptedError as error:
-        raise DataError(f"{file}: the document needs a password") from error
-    except (anydoc.ConvertError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        return _read(file)
+    except anydoc.ResourceLimitError as error:
+        raise DataError(f"{file}: the document is past the reader's limit {error.limit}; split it") from error
+    except (anydoc.ConvertError, *_DAMAGE) as error:
         raise DataError(f"{file}: the document is damaged: {first_line(error)}") from error
+
+
+def _read(file: Path) -> Document:
+    """The content tells the format, since programs save RTF as .doc and the like."""
+    with file.open("rb") as stream:
+        head = stream.read(8)
+    if head.startswith(b"{\\rtf"):
+        return _converted(rtf.mark(file), "rtf")
+    if head.startswith(b"\xd0\xcf\x11\xe0") and "EncryptedPackage".encode("utf-16-le") in file.read_bytes():
+        raise DataError(f"{file}: the document needs a password")
+    if head.startswith(b"\xd0\xcf\x11\xe0") or file.suffix.lower() in NEWER:
+        newer = NEWER.get(file.suffix.lower(), "the newer format")
+        raise DataError(f"{file}: this format cannot be read truly; save it as {newer}")
+    with zipfile.ZipFile(file) as archive:
+        if any(member.flag_bits & 1 for member in archive.infolist()):
+            raise DataError(f"{file}: the document needs a password")
+        is_workbook = any(name.startswith("xl/") for name in archive.namelist())
+    if is_workbook:
+        return from_workbook(file)
+    content = packed(office_xml.mark(unpacked(file, most_bytes=DOCUMENT_BYTES, most_nodes=DOCUMENT_NODES)))
+    return _converted(content, anydoc.format_from_bytes(content) or anydoc.format_from_path(file))
+
+
+def _converted(content: bytes, kind: anydoc.Format | None) -> Document:
+    document = anydoc.to_document(content, kind)
     notes = {note.id: str(number) for number, note in enumerate(document.notes, 1)}
     if kind == "pptx":
-        slides = enumerate(_slides(document.blocks), 1)
+        slides = _slides(document.blocks)
         return Document(
             blocks=[replace(b, page=page) for page, slide in slides for b in outline(_tagged(slide, notes)).blocks]
         )
@@ -46,35 +67,19 @@ def from_office(file: Path) -> Document:
     return replace(found, blocks=found.blocks + footnotes)
 
 
-def _annotate(file: Path, content: bytes) -> bytes:
-    def run(match: re.Match[bytes]) -> bytes:
-        if _IS_HIDDEN.search(match[0]):
-            return b""
-        return _RUN_TEXT.sub(f"\\1{_RAISE}\\2{_LOWER}".encode(), match[0]) if _IS_RAISED.search(match[0]) else match[0]
-
-    packed = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(packed, "w") as target:
-        parts = [part for part in source.infolist() if not re.search("/(media|embeddings)/", part.filename)]
-        if sum(part.file_size for part in parts) > UNPACKED_BYTES:
-            raise DataError(f"{file}: unpacks to more than the limit of {UNPACKED_BYTES:,} bytes")
-        for part in parts:
-            data = source.read(part)
-            if _TEXT_PART.fullmatch(part.filename):
-                data = _RUN.sub(run, data) if _IS_RAISED.search(data) or _IS_HIDDEN.search(data) else data
-                data = data.replace(b"</p:spTree>", _SLIDE_END)
-            target.writestr(part.filename, data)
-    return packed.getvalue()
-
-
-def _slides(blocks: list[anydoc.Block]) -> list[list[anydoc.Block]]:
+def _slides(blocks: list[anydoc.Block]) -> list[tuple[int, list[anydoc.Block]]]:
+    """Returns the slides that are shown. A hidden one keeps its number, as in PowerPoint."""
     slides: list[list[anydoc.Block]] = [[]]
+    hidden = set()
     for block in blocks:
-        if any(inline.text == _SLIDE for inline in block.content or ()):
+        if ends := {inline.text for inline in block.content or ()} & {SLIDE_END, HIDDEN_SLIDE_END}:
+            if HIDDEN_SLIDE_END in ends:
+                hidden.add(len(slides))
             slides.append([])
         else:
             # The speaker's notes come as a quotation after their slide's end.
             slides[-2 if block.kind == "block_quote" and len(slides) > 1 else -1].append(block)
-    return slides
+    return [(page, slide) for page, slide in enumerate(slides, 1) if page not in hidden]
 
 
 def _tagged(blocks: Iterable[anydoc.Block], notes: dict[str, str]) -> Iterator[Tagged]:
@@ -82,10 +87,11 @@ def _tagged(blocks: Iterable[anydoc.Block], notes: dict[str, str]) -> Iterator[T
         if table := block.table:
             yield from _table(table, notes)
         elif items := block.list:
-            yield from _tagged((inner for item in items.items for inner in item.blocks), notes)
+            yield from _items(items, notes)
         elif block.kind == "block_quote":
             yield from _tagged(block.blocks or (), notes)
-        elif text := " ".join((block.text or _spelled(_inline(block.content or (), notes))).split()):
+        elif text := " ".join((block.text or spelled(_inline(block.content or (), notes))).split()):
+            spend(len(text))
             yield f"h{block.level}" if block.kind == "heading" else "", Block(text=text)
 
 
@@ -96,6 +102,7 @@ def _table(table: anydoc.Table, notes: dict[str, str]) -> Iterator[Tagged]:
         return
     rows: list[list[str]] = []
     for slots in grid:
+        spend(4 * len(slots))
         rows.append([])
         for slot in slots:
             cell = slot.cell
@@ -118,6 +125,8 @@ def _inline(inlines: Iterable[anydoc.Inline], notes: dict[str, str]) -> str:
     for inline in inlines:
         if inline.kind == "note_ref":
             text += superscript(text, notes.get(inline.note_id or "", ""), is_link=True)
+        elif inline.kind == "checkbox":
+            text += "[x] " if inline.checked else "[ ] "
         elif inline.kind == "link":
             text += _inline(inline.content or (), notes)
         elif not (inline.style and inline.style.strike):
@@ -125,6 +134,10 @@ def _inline(inlines: Iterable[anydoc.Inline], notes: dict[str, str]) -> str:
     return text
 
 
-def _spelled(text: str) -> str:
-    text = text.replace(_LOWER + _RAISE, "")
-    return _RAISED.sub(lambda raised: superscript(text[max(0, raised.start() - 20) : raised.start()], raised[1]), text)
+def _items(items: anydoc.List, notes: dict[str, str]) -> Iterator[Tagged]:
+    """People cite a clause by its number, so it stays with the item's first words."""
+    for number, item in enumerate(items.items, items.start):
+        label = "" if items.marker == "bullet" else item.marker_label or f"{numeral(number, items.marker)}."
+        for tag, block in _tagged(item.blocks, notes):
+            yield tag, replace(block, text=f"{label} {block.text}".lstrip()) if not block.cells else block
+            label = ""

@@ -3,7 +3,8 @@
 import ctypes
 import math
 import re
-from contextlib import closing
+import zlib
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pypdfium2
@@ -11,6 +12,8 @@ import pypdfium2.raw as pdfium
 
 from imrag.errors import DataError, first_line
 from imrag.formats.blocks import Document, subscript, superscript
+from imrag.formats.limits import PDF_STREAM_BYTES, PDF_STREAM_GROWTH, spend
+from imrag.formats.pdf_forms import with_fields
 from imrag.formats.pdf_layout import Run, reading_order
 from imrag.formats.pdf_margins import without_margins
 from imrag.formats.pdf_paragraphs import to_blocks
@@ -24,6 +27,8 @@ _CLEAN = str.maketrans(
 )
 _DIGIT = re.compile(r"\d")
 _PROBE = re.compile(r".+(\d)|.+([^\W\d])")
+_STREAM = re.compile(rb"stream\r?\n(?=x)")
+_NOT_DRAWING = re.compile(rb"/Subtype ?/Image|/EmbeddedFile")
 _CELL_GAP = 0.8
 """A gap wider than this, in font sizes, may part two columns."""
 
@@ -31,8 +36,10 @@ _CELL_GAP = 0.8
 def from_pdf(path: Path) -> Document:
     # pdfminer, pdfplumber and pdftext take twenty times as long as PDFium, and leave margins and tables to the caller.
     try:
-        with closing(pypdfium2.PdfDocument(path.read_bytes())) as pdf:
-            pages = [_Page(page).runs() for page in pdf]
+        with closing(opened(path)) as pdf:
+            pdf.init_forms()
+            read = [(one.runs(), one.extent) for one in (_Page(pdf, number) for number in range(len(pdf)))]
+        pages, extents = [runs for runs, _ in read], [extent for _, extent in read]
     except pypdfium2.PdfiumError as error:
         cause = "needs a password" if "password" in str(error).lower() else f"is damaged: {first_line(error)}"
         raise DataError(f"{path}: the PDF {cause}") from error
@@ -41,22 +48,43 @@ def from_pdf(path: Path) -> Document:
     if empty := [str(number) for number, runs in enumerate(pages, 1) if not runs]:
         listed = ", ".join(empty[:10]) + ", ..." * (len(empty) > 10)
         progress.warn(f"{path}: no text on {len(empty)} of {len(pages)} pages ({listed}); a scan needs OCR first")
-    return Document(blocks=to_blocks(reading_order(without_margins(pages))))
+    return Document(blocks=to_blocks(reading_order(without_margins(pages, extents))))
+
+
+def opened(path: Path) -> pypdfium2.PdfDocument:
+    """PDFium has no limits of its own, and holds a page's drawing at many times its unpacked size."""
+    content = path.read_bytes()
+    for start in (found.end() for found in _STREAM.finditer(content)):
+        if not _NOT_DRAWING.search(content, content.rfind(b"obj", 0, start), start):
+            packed = content[start : content.find(b"endstream", start)]
+            limit = max(PDF_STREAM_BYTES, PDF_STREAM_GROWTH * len(packed))
+            with suppress(zlib.error):
+                if len(zlib.decompressobj().decompress(packed, limit)) == limit:
+                    raise DataError(f"{path}: a stream of the PDF unpacks to more than the limit of {limit:,} bytes")
+    return pypdfium2.PdfDocument(content)
 
 
 class _Page:
     """Asks PDFium for the places of words. Asking for every character would take several times as long."""
 
-    def __init__(self, page: pypdfium2.PdfPage) -> None:
-        self._page, self._text = page, page.get_textpage()
+    def __init__(self, pdf: pypdfium2.PdfDocument, number: int) -> None:
+        self._page = page = pdf[number]
+        self._text = page.get_textpage()
         self._handle = self._text.raw
         self._x, self._y = ctypes.c_double(), ctypes.c_double()
         self._box, self._matrix, self._name = pdfium.FS_RECTF(), pdfium.FS_MATRIX(), ctypes.create_string_buffer(128)
         # Coordinates are turned with most of the text, so that it reads from left to right.
-        count = self._text.count_chars()
+        spend(count := self._text.count_chars())
         angles = [pdfium.FPDFText_GetCharAngle(self._handle, index) for index in range(0, count, count // 8 + 1)]
         turns = [round(angle / (math.pi / 2)) % 4 for angle in angles if angle >= 0]
         self._turns = max(range(4), key=turns.count)
+        if (upright := -90 * self._turns % 360) != page.get_rotation():
+            # PDFium orders the text as the page is shown, and would sort lines as if they were words of one line.
+            page.set_rotation(upright)
+            self._text = page.get_textpage()
+            self._handle = self._text.raw
+        left, bottom, right, top = page.get_bbox()
+        self.extent = sorted([self._turned(left, bottom)[1], self._turned(right, top)[1]])
 
     def runs(self) -> list[Run]:
         with closing(self._page):
@@ -68,14 +96,11 @@ class _Page:
                     chr(min(unit, 0x10FFFF)) if unit > 31 or unit in (2, 9, 10, 13) else "\0" for unit in units
                 )
             runs: list[Run] = []
-            is_sideways = self._turns and not self._page.get_rotation()
             for line in _LINE.finditer(text):
                 if not self._add_line(runs, line):
                     for word in _WORD.finditer(text, *line.span()):
                         self._add(runs, text, *word.span())
-        if is_sideways:
-            # PDFium sorts such lines as if they were words of one line.
-            runs.sort(key=lambda run: (-round(run.y), run.left))
+            runs = with_fields(runs, self._page, self._turned)
         for run in runs:
             if not (run.text.isascii() and run.text.isprintable()):
                 # Two halves of a character become one.
@@ -144,7 +169,9 @@ class _Page:
 
     def _origin(self, index: int) -> tuple[float, float]:
         pdfium.FPDFText_GetCharOrigin(self._handle, index, self._x, self._y)
-        x, y = self._x.value, self._y.value
+        return self._turned(self._x.value, self._y.value)
+
+    def _turned(self, x: float, y: float) -> tuple[float, float]:
         return ((x, y), (-y, x), (-x, -y), (y, -x))[self._turns] if self._turns else (x, y)
 
     def _right(self, index: int) -> float:

@@ -9,21 +9,29 @@ from imrag.formats.pdf_layout import Run
 _PAGE_NUMBER = re.compile(r"(?:page |- ?)?(\d{1,4})(?: ?(?:of|/) ?\d+| ?-)?", re.IGNORECASE)
 _COUNTED = re.compile(r"\b(page|p\.|seite|página|pagina)|\||^\W*\d+\W*$", re.IGNORECASE)
 _MAX_LINES = 3
+_MARGIN = 0.18
+"""Of the page's height. LaTeX prints a page's number a sixth of the way up."""
 _GAP = 1.8
 """A margin is further than this from the body, in font sizes."""
 
 Line = list[Run]
 
 
-def without_margins(pages: list[list[Run]]) -> list[list[Run]]:
-    """A running line stands apart at the top or bottom, and recurs on most pages that have a line at its height."""
+def without_margins(pages: list[list[Run]], extents: list[list[float]]) -> list[list[Run]]:
+    """A running line stands apart at the top or bottom, and recurs on most pages that have a line at its height.
+
+    `extents` has the heights of each page's lower and upper edge.
+    """
     sizes = Counter[int]()
     for run in (run for runs in pages for run in runs):
         sizes[round(run.size)] += len(run.text)
     body_size = sizes.most_common(1)[0][0]
     lines = [_lines(runs) for runs in pages]
+    outer = {
+        id(line[0]) for page, extent in zip(lines, extents, strict=True) for line in page if _is_outer(line, *extent)
+    }
     edges = [
-        [(line, _keys(line, number, body_size)) for line in edge]
+        [(line, _keys(line, number, body_size)) for line in edge if id(line[0]) in outer]
         for number, page in enumerate(lines, 1)
         for edge in (_edge(page), _edge(page[::-1]))
     ]
@@ -43,10 +51,19 @@ def without_margins(pages: list[list[Run]]) -> list[list[Run]]:
     for number, page in enumerate(lines, 1):
         for first, *others in page[:1] + page[-1:]:
             # A number that is too large to be the page's is part of the text.
-            if not others and (found := _PAGE_NUMBER.fullmatch(first.text)) and int(found[1]) <= number:
+            if (
+                id(first) in outer
+                and not others
+                and (found := _PAGE_NUMBER.fullmatch(first.text))
+                and int(found[1]) <= number
+            ):
                 dropped.add(id(first))
     kept = [[run for run in runs if id(run) not in dropped] for runs in pages]
     return kept if any(kept) else pages
+
+
+def _is_outer(line: Line, bottom: float, top: float) -> bool:
+    return min(line[0].y - bottom, top - line[0].y) < _MARGIN * (top - bottom)
 
 
 def _lines(runs: list[Run]) -> list[Line]:

@@ -16,6 +16,7 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from imrag.errors import DataError, first_line
+from imrag.formats.pdf import opened as opened_pdf
 from imrag.runtime import progress
 from imrag.runtime.extras import require
 
@@ -85,7 +86,7 @@ def _or_skipped(location: str, load: Callable[[Any], Any], source: Any) -> bytes
 
 def in_pdf(file: Path) -> Iterator[Picture]:
     # The reader of its text says what is wrong with a damaged PDF.
-    with suppress(pypdfium2.PdfiumError), closing(pypdfium2.PdfDocument(file.read_bytes())) as pdf:
+    with suppress(pypdfium2.PdfiumError), closing(opened_pdf(file)) as pdf:
         for number, page in enumerate(pdf, 1):
             with closing(page):
                 text = page.get_textpage()

@@ -4,14 +4,14 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice, pairwise, zip_longest
+from itertools import chain, islice, pairwise, repeat, zip_longest
 from pathlib import Path
 
 from imrag.errors import DataError
 from imrag.formats.blocks import Block, Document
-from imrag.formats.limits import RECORD_CHARACTERS
+from imrag.formats.limits import RECORD_CHARACTERS, ROW_COST, spend
 from imrag.formats.text import read_text
 
 Row = Sequence[str]
@@ -21,6 +21,7 @@ _NUMBER = re.compile(r"[^\w]*\d[\d\W]*")
 _YEAR = re.compile(r"(19|20)\d\d([-/–]\d+)*")
 _DELIMITERS = "\t;,|"
 _SAMPLE_ROWS = 50
+_LONGEST_SUBJECT = 60
 
 
 def is_number(cell: str) -> bool:
@@ -35,6 +36,7 @@ def may_be_header(row: Row) -> bool:
 
 def column_names(header: Sequence[Row]) -> list[str]:
     """Joins the rows of a header, so that "Helmets" under "2024" is "2024 Helmets"."""
+    spend(sum(len(name) for row in header for name in row))
     return [" ".join(filter(None, dict.fromkeys(names))).rstrip(":") for names in zip_longest(*header, fillvalue="")]
 
 
@@ -42,8 +44,11 @@ def labelled(row: Row, names: Row = ()) -> Block:
     if len(row) > 2 and len(set(row)) == 1 and not is_number(row[0]) and len(row[0]) > 3:
         # One cell across the table is a heading or a note.
         row, names = row[:1], ()
-    cells = [f"{name}: {cell}" if name else cell for name, cell in zip_longest(names, row, fillvalue="") if cell]
-    return Block(text="; ".join(cells), cells=tuple(cells))
+    pairs = [(name, cell) for name, cell in zip(chain(names, repeat("")), row, strict=False) if cell]
+    spend(ROW_COST + sum(map(len, chain.from_iterable(pairs))))
+    cells = [f"{name}: {cell}" if name else cell for name, cell in pairs]
+    subject = next((cell for cell in row[:2] if 0 < len(cell) <= _LONGEST_SUBJECT and not is_number(cell)), "")
+    return Block(text="; ".join(cells), cells=tuple(cells), subject=subject if len(names) > 2 else None)
 
 
 def table_blocks(rows: Sequence[Row], header_rows: int) -> list[Block]:
@@ -54,28 +59,37 @@ def table_blocks(rows: Sequence[Row], header_rows: int) -> list[Block]:
     return [labelled(row, names) for row in rows[header_rows:] if any(row)]
 
 
-def sheet_blocks(rows: Iterable[Row]) -> list[Block]:
-    """Reads rows whose header is not marked. Titles may stand above it, and another table may follow a blank row."""
+def sheet_blocks(rows: Iterable[Row], headers: Container[int] = ()) -> list[Block]:
+    """Titles may stand above a header, and another table may follow a blank row. `headers` are rows that stand out."""
     tables: list[list[Row]] = [[]]
     after_blank = False
     rows = list(rows)
-    for row, following in zip_longest(rows, rows[1:], fillvalue=()):
+    for number, (row, following) in enumerate(zip_longest(rows, rows[1:], fillvalue=())):
         if any(row):
-            is_title = _filled(row) == 1 and _names_numbers(following, tables[-1][-1] if tables[-1] else ())
-            if after_blank and (is_title or _names_numbers(row, following)):
-                tables.append([])
+            if after_blank and tables[-1]:
+                is_title = _filled(row) == 1 and (number + 1 in headers or _names_numbers(following, tables[-1][-1]))
+                is_header = number in headers or _is_wider(row, tables[-1])
+                if is_title or _names_numbers(row, following) or (is_header and may_be_header(row) and any(following)):
+                    tables.append([])
             tables[-1].append(row)
         after_blank = not any(row)
     # Beside a wider table, a single column holds titles or notes, and has no header.
     blocks: list[Block] = []
     for table in filter(None, tables):
-        is_notes = len(tables) > 1 and all(_filled(row) == 1 for row in table)
+        is_scattered = len({next(place for place, cell in enumerate(row) if cell) for row in table[:2]}) > 1
+        is_notes = (len(tables) > 1 or is_scattered) and all(_filled(row) == 1 for row in table)
         blocks += [labelled(list(dict.fromkeys(row))) for row in table] if is_notes else _under_titles(table)
     return blocks
 
 
 def _filled(row: Row) -> int:
     return len(set(row) - {""})
+
+
+def _is_wider(row: Row, table: list[Row]) -> bool:
+    """Says whether a row has a cell in a column that the table does not use."""
+    used = {place for one in table[:_SAMPLE_ROWS] for place, cell in enumerate(one) if cell}
+    return _filled(row) > 1 and any(cell and place not in used for place, cell in enumerate(row))
 
 
 def _names_numbers(row: Row, other: Row) -> bool:

@@ -24,6 +24,7 @@ class Index:
             folder = folder / manifest.EDITIONS / catalogue["edition"]
         self.files: list[str] = list(catalogue["files"]) if catalogue else []
         """An index of documents has these, by their paths in the indexed folder."""
+        self.encoding: str | None = catalogue.get("encoding") if catalogue else None
         found = manifest.verify(folder)
         if "source" not in found["settings"]:
             raise SearchIndexError(f"{folder} is one part of an index; name the folder above it")

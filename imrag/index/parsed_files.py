@@ -1,16 +1,17 @@
 """What was read from each document, kept with a hash so that damage cannot reach the next edition."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from imrag.errors import DamagedError
 from imrag.runtime import progress
-from imrag.runtime.files import digest, read_json, write_json
+from imrag.runtime.files import digest, read_json, write_text
 
 
 def write(store: Path, key: str, content: list[Any]) -> None:
-    write_json(store / f"{key}.json", [*content, digest([key, *content])])
+    write_text(store / f"{key}.json", json.dumps([*content, digest([key, *content])], ensure_ascii=False))
 
 
 def read(store: Path, key: str) -> list[Any]:

@@ -5,10 +5,9 @@ import json
 import mmap
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 from itertools import accumulate, chain, count, islice, pairwise
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -18,6 +17,21 @@ from imrag.index import arrays, titles
 from imrag.runtime import interrupts, progress
 from imrag.runtime.files import atomic, read_json, write_json
 from imrag.types import Origin, Passage
+
+
+class Line(NamedTuple):
+    """A passage as it is stored. The first two are JSON."""
+
+    content: bytes
+    """Its list of a title and sentences is left open."""
+    origin: bytes
+    title_key: int
+
+
+def encoded(passage: Passage) -> Line:
+    content = json.dumps([passage.title, *passage.sentences], ensure_ascii=False)[:-1]
+    origin = "" if passage.origin is None else json.dumps(passage.origin.to_dict(), ensure_ascii=False)
+    return Line(content.encode(), origin.encode(), titles.key_of(passage))
 
 
 def write(records: Iterable[Record], data: Path, work: Path, *, source: str, shard_size: int) -> dict[str, Any]:
@@ -57,12 +71,12 @@ def _write_shard(records: Iterable[Record], stem: Path, keys_path: Path) -> dict
     offsets, keys, has_sentences = [0], [], True
     with atomic(stem.with_suffix(".jsonl")) as temporary, temporary.open("wb") as file:
         for record in records:
-            passage, divided = to_passage(record)
-            origin = [] if passage.origin is None else [asdict(passage.origin)]
-            line = json.dumps([passage.title, *passage.sentences, *origin], ensure_ascii=False)
-            offsets.append(offsets[-1] + file.write(f"{line}\n".encode()))
-            keys.append(titles.key_of(passage))
-            has_sentences &= divided
+            if not isinstance(line := record[1], Line):
+                passage, divided = to_passage(record)
+                line, has_sentences = encoded(passage), has_sentences and divided
+            text = b"%s, %s]\n" % line[:2] if line.origin else line.content + b"]\n"
+            offsets.append(offsets[-1] + file.write(text))
+            keys.append(line.title_key)
     arrays.save(stem.with_suffix(".npy"), np.array(offsets, dtype=np.int64))
     arrays.save(keys_path, np.array(keys, dtype=np.int64))
     return {"passages": len(keys), "has_sentences": has_sentences}
@@ -98,8 +112,16 @@ class StoredPassages(Sequence[Passage]):
         for content, offsets in zip(self._maps, self._offsets, strict=True):
             yield from (_parse(content[start:end]) for start, end in pairwise(offsets.tolist()))
 
+    def lines(self) -> Iterator[tuple[bytes, bytes]]:
+        """Yields the `content` and `origin` of each `Line` of an index of documents, without parsing them."""
+        for shard in self._maps:
+            for line in shard[:].split(b"]\n")[:-1]:
+                # Within a string, the quote would be escaped.
+                place = line.index(b', {"file": ')
+                yield line[:place], line[place + 2 :]
+
 
 def _parse(line: bytes) -> Passage:
     title, *sentences = json.loads(line.decode())
-    origin = Origin(**sentences.pop()) if sentences and isinstance(sentences[-1], dict) else None
+    origin = Origin.from_dict(sentences.pop()) if sentences and isinstance(sentences[-1], dict) else None
     return Passage(title=title, sentences=tuple(sentences), origin=origin)

@@ -5,13 +5,14 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from imrag.data.documents import default_title, kind_of, stored_title
 from imrag.data.records import as_text
-from imrag.errors import DataError, SearchIndexError
+from imrag.errors import SearchIndexError
 from imrag.formats import pictures
 from imrag.formats.markdown import to_html
 from imrag.formats.text import read_html, read_text
@@ -37,11 +38,6 @@ def is_picture(file: Path) -> bool:
 
 def may_hold_pictures(file: Path) -> bool:
     return is_picture(file) or kind_of(file) in ("pdf", "html", "markdown")
-
-
-def check_inside(file: Path, source: Path) -> None:
-    if is_picture(file) and not file.resolve().is_relative_to(source.resolve()):
-        raise DataError(f"{file}: a link to a picture outside {source}")
 
 
 def extract(file: Path, folder: Path) -> Iterator[Entry]:
@@ -98,12 +94,15 @@ def passages(files: Mapping[str, Sequence[Entry]], length: int) -> dict[str, Pas
                     sentences=(f"{_LABEL}{captions.get(entry.stored, default_title(name))}"[:length],),
                     origin=Origin(file=name, page=entry.page),
                 )
+            elif entry.stored and (origin := found[entry.stored].origin) and name != origin.file:
+                also = (*origin.also, Origin(file=name, page=entry.page))
+                found[entry.stored] = replace(found[entry.stored], origin=replace(origin, also=also))
     return found
 
 
 def has_caption(passage: Passage) -> bool:
     """Without one, the passage holds the words of its file's name."""
-    return passage.origin is not None and passage.text != _LABEL + default_title(passage.origin.file)
+    return passage.text != _LABEL + default_title(passage.heading.rpartition(" (picture ")[0])
 
 
 def _captions(files: Mapping[str, Sequence[Entry]]) -> dict[str, str]:

@@ -18,6 +18,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 # These are tags and the targets of Markdown's links, whose words a reader does not see.
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]{0,2000}>|(?<=\])(\([^()]{0,2000}\)|\[[^\[\]]{0,200}\])")
 _COLUMN_NAME = re.compile(r"(^|; )[^:;]*: ")
+_ITEM_NUMBER = re.compile(r"^\w{1,5}\. ")
 
 
 def sheet_of(passage: Passage) -> str | None:
@@ -25,7 +26,9 @@ def sheet_of(passage: Passage) -> str | None:
     file = PurePosixPath(passage.origin.file if passage.origin else "")
     if file.suffix.lower() not in _WORKBOOKS:
         return None
-    return passage.heading.removeprefix(default_title(file.name)).removeprefix(" (").removesuffix(")") or None
+    name = re.escape(default_title(file.name))
+    found = re.fullmatch(rf"(?:.*? \({name}, |{name} \((?!{name}\)))(.+)\)", passage.heading)
+    return found[1] if found else None
 
 
 def lines_of(passage: Passage, numbers: Sequence[int], source: Path | None) -> list[int | None]:
@@ -47,8 +50,8 @@ def _words(text: str) -> list[str]:
 
 def _line(lines: list[str], sentences: tuple[str, ...], number: int) -> int | None:
     text, ends = "".join(lines) + " ", list(accumulate(map(len, lines)))
-    # A table's row was given its columns' names, which its line lacks.
-    for written in (sentences, [_COLUMN_NAME.sub(" ", sentence) for sentence in sentences]):
+    # A table's row was given its columns' names, and a list's item its number, which their lines lack.
+    for written in (sentences, *([added.sub(" ", one) for one in sentences] for added in (_ITEM_NUMBER, _COLUMN_NAME))):
         words = ["".join(_words(sentence)) for sentence in written]
         for first, last in ((number, number), (number, number + 1), (max(0, number - 1), number)):
             wanted = "".join(words[first : last + 1]) + " "

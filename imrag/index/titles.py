@@ -32,11 +32,11 @@ class Titles:
         if sorted_keys is None:
             sorted_keys = table(np.array([key_of(passage) for passage in passages], dtype=np.int64))
         self._passages = passages
-        self._keys, self._rows = sorted_keys
+        self.keys, self.rows = sorted_keys
 
     def titled(self, title: str) -> list[Passage]:
         key = key_of(Passage(title=title, sentences=()))
-        rows = self._rows[np.searchsorted(self._keys, key) : np.searchsorted(self._keys, key, side="right")]
+        rows = self.rows[np.searchsorted(self.keys, key) : np.searchsorted(self.keys, key, side="right")]
         return [passage for row in rows.tolist() if (passage := self._passages[row]).title == title]
 
     def named_in(self, text: str) -> list[Passage]:
@@ -49,12 +49,12 @@ class Titles:
             for end in range(min(start + _LONGEST_NAME, len(lower)), start + cased[start].islower(), -1)
         ]
         keys = np.array([_key(lower[start:end]) for start, end in spans], dtype=np.int64)
-        firsts, lasts = np.searchsorted(self._keys, keys), np.searchsorted(self._keys, keys, side="right")
+        firsts, lasts = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, side="right")
         rows: list[int] = []
         reached = 0
         for number in np.flatnonzero(lasts > firsts).tolist():
             start, end = spans[number]
             if end > reached and terms(" ".join(lower[start:end])):
                 reached = end
-                rows += self._rows[firsts[number] : lasts[number]].tolist()
+                rows += self.rows[firsts[number] : lasts[number]].tolist()
         return [self._passages[row] for row in dict.fromkeys(rows)]

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from imrag.data.passage_files import is_readme_or_license
 from imrag.errors import SearchIndexError
-from imrag.index import documents, manifest
+from imrag.index import manifest, sources
 from imrag.index.folder import holds_anything
 from imrag.runtime import progress
 from imrag.runtime.files import atomic
@@ -78,6 +78,6 @@ def _other_source(folder: Path, source: Path) -> str | None:
         return None if recorded.samefile(source) else str(recorded)
     # The source has moved, or the index is from the first release, so only the files' names can tell.
     held = {name for name in catalogue["files"] if not is_readme_or_license(Path(name))} or set(catalogue["files"])
-    found = {name for name, _ in documents.walk(source)}
+    found = {name for name, _ in sources.walk(source)}
     is_same = not found or (held & found and (source.is_dir() or held == found))
     return None if is_same else f"other documents, such as {min(held - found)}"

@@ -48,7 +48,7 @@ def passages(path):
 CLEAN = table([("question", "answer"), *PAIRS], lineterminator="\n")
 FORMS = {
     "clean": CLEAN,
-    "excel": table([("Question", "ANSWER "), *PAIRS], delimiter=";").encode("cp1252"),
+    "excel": table([("Question", "ANSWER "), *PAIRS], delimiter=";"),
     "bom": CLEAN.encode("utf-8-sig"),
     "unicode text": table([("Question", "Answer"), *PAIRS], delimiter="\t").encode("utf-16"),
     "old mac": CLEAN.replace("\n", "\r"),
@@ -58,7 +58,7 @@ FORMS = {
     "dpr": table([(q, repr([a])) for q, a in PAIRS], delimiter="\t"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bz2": bz2.compress(json.dumps(ROWS).encode()),
-    "windows json": json.dumps(ROWS, ensure_ascii=False, indent=1).replace("\n", "\r\n").encode("cp1252"),
+    "windows json": json.dumps(ROWS, ensure_ascii=False, indent=1).replace("\n", "\r\n"),
     "numbers": "\n".join(map(json.dumps, ROWS)).replace('"1990"', "1990.0").replace("question", "Question"),
     "wrapped": json.dumps({"version": 1, "data": ROWS}),
     "parquet": parquet(ROWS),
@@ -99,8 +99,8 @@ def test_dprs_passages_are_read(tmp_path):
         ('[{"question": "a"}\n{"question": "b"}]', "line 2, column 1: not JSON"),
         ('[{"question": "a"},', "not JSON"),
         ('{"_id": "1", "title": "T", "text": "x"}', "line 1: .*looks like a corpus"),
-        ("question\né\n".encode() + "è\n".encode("cp1252"), "line 3: not UTF-8, though line 2 has UTF-8"),
-        ("question\n東京はどこですか\n".encode("shift_jis"), "line 2: not UTF-8 or Windows-1252"),
+        ("question\né\n".encode() + "è\n".encode("cp1252"), "line 3: not utf-8 text; .*encoding="),
+        ("question\n東京はどこですか\n".encode("shift_jis"), "line 2: not utf-8 text; .*encoding="),
         (b"PK\x03\x04rest", "Excel workbook"),
         ('{"question": "a", "x": ' + "[" * 64 + "]" * 64 + "}", "line 1: nested too deeply"),
     ],

@@ -1,7 +1,9 @@
 """A PDF is read in the order that a person reads it, whatever order it was drawn in."""
 
 import textwrap
+from pathlib import Path
 
+import pypdfium2
 import pytest
 from fpdf import FPDF
 from hypothesis import given, settings
@@ -155,12 +157,55 @@ def test_raised_text_stays_apart_from_its_number(read):
     assert read(document) == ["It holds 10^6 tons of CO2 and cost 480 [3], said Weir [4]."]
 
 
-@pytest.mark.parametrize("angle", [90, 180, 270])
-def test_a_turned_page_reads_alike(angle, read):
+@pytest.mark.parametrize("shown", [0, 90, 180, 270])
+@pytest.mark.parametrize("drawn", [0, 90, 180, 270])
+def test_a_turned_page_reads_alike(drawn, shown):
     document = new()
-    with document.rotation(angle, 300, 400):
-        draw(document, 200, 400, textwrap.wrap(FERRY, 40))
-    assert read(document) == [FERRY]
+    with document.rotation(drawn, 300, 400):
+        draw(document, 100, 400, textwrap.wrap(FERRY, 30))
+        draw(document, 300, 400, textwrap.wrap(QUARRY, 30))
+    with pypdfium2.PdfDocument(bytes(document.output())) as pdf:
+        pdf[0].set_rotation(shown)
+        pdf.save("a.pdf")
+    assert [block.text for block in from_pdf(Path("a.pdf")).blocks] == [FERRY, QUARRY]
+
+
+def test_a_line_that_recurs_in_mid_page_is_no_footer(read):
+    document = new()
+    for text in (ORCHARD, FERRY):
+        draw(document, 40, 90, [text])
+        draw(document, 40, 500, ["Paid in full."])
+        draw(document, 40, 810, ["Mill Press"])
+        document.add_page()
+    assert read(document) == [ORCHARD, "Paid in full.", FERRY, "Paid in full."]
+
+
+def test_a_forms_values_stand_by_their_labels():
+    labels = [(60, 700, "Skipper:"), (60, 650, "Port"), (80, 600, "Insured"), (80, 550, "Sold"), (60, 500, "Code")]
+    drawing = " ".join(f"BT /F 10 Tf {x} {y} Td ({text}) Tj ET" for x, y, text in labels)
+    box = "/FT /Btn /AP << /N << /Yes 4 0 R >> >>"
+    fields = [
+        "/Rect [120 695 300 712] /FT /Tx /V <FEFF0049006E00E80073>",
+        "/Rect [60 628 300 645] /FT /Ch /Ff 131072 /Opt [[(1) (Hull)] [(2) (Leith)]] /V (2)",
+        f"/Rect [60 598 72 610] {box} /V /Yes /AS /Yes",
+        f"/Rect [60 548 72 560] {box} /V /Off /AS /Off",
+        "/Rect [120 495 300 512] /FT /Tx /Ff 8192 /V (a password)",
+        "/Rect [320 495 400 512] /FT /Tx /F 2 /V (hidden)",
+        "/Rect [60 300 300 317] /FT /Tx /TU (Cargo) /V (Salt)",
+    ]
+    listed = " ".join(f"{5 + number} 0 R" for number in range(len(fields)))
+    font = "/Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >>"
+    objects = [
+        f"<< /Type /Catalog /Pages 2 0 R /AcroForm << /Fields [{listed}] >> >>",
+        "<< /Type /Pages /Count 1 /Kids [3 0 R] >>",
+        f"<< /Type /Page /Parent 2 0 R /Contents 4 0 R /Resources << {font} >> /Annots [{listed}] >>",
+        f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
+        *(f"<< /Subtype /Widget /T (f{number}) {field} >>" for number, field in enumerate(fields)),
+    ]
+    body = "".join(f"{number} 0 obj\n{one}\nendobj\n" for number, one in enumerate(objects, 1))
+    Path("a.pdf").write_text(f"%PDF-1.7\n{body}trailer\n<< /Root 1 0 R >>\n%%EOF")
+    found = [block.text for block in from_pdf(Path("a.pdf")).blocks]
+    assert found == ["Skipper: Inès", "Port: Leith", "[x] Insured", "[ ] Sold", "Code", "Cargo: Salt"]
 
 
 def test_pages_without_text_are_counted(read, capsys):

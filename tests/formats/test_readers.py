@@ -2,18 +2,12 @@
 
 import csv
 import io
-import mailbox
-from email.message import EmailMessage
 
-import docx
-import pptx
 import pytest
-import xlsxwriter
-from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
 from hypothesis import given
 from hypothesis import strategies as st
 
+from documents import sentences
 from imrag.data.documents import kind_of, parse
 from imrag.errors import DataError
 from imrag.formats.markdown import from_markdown
@@ -23,12 +17,6 @@ from imrag.index.folder import Index
 
 def texts(document):
     return [block.text for block in document.blocks]
-
-
-def sentences(path, content=None):
-    if content is not None:
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [sentence for _, _, chunk in parse(path, 600).chunks for sentence in chunk]
 
 
 @pytest.mark.parametrize(
@@ -46,6 +34,8 @@ def sentences(path, content=None):
         ('<div class="faq-answer" style="display:none">So.</div><p hidden="until-found">Too.', ["So.", "Too."]),
         ("In <w:Place>Hull</w:Place> and <x-y a=1>Ghent</x-y>.<o:p></o:p>", ["In Hull and Ghent."]),
         ("<p>A Map<Key, Barge> needs <style> too.<p>Next.", ["A Map<Key, Barge> needs <style> too.", "Next."]),
+        ("<ol start=3><li><p>Pay<ol type=a><li>now<li value=4>or</ol><li></ol>Go", ["3. Pay", "a. now", "d. or", "Go"]),
+        ('10<span style="vertical-align:super">5</span> <font face="Symbol">m</font>g', ["10^5 µg"]),
         ("<div><nav>Home</div>Text", ["Text"]),
         ("<table><tr><th>Only<th>names</table>", ["Only; names"]),
         ("<table><tr><th>A<th>B<th>C<tr><td rowspan=2>1<td colspan=2>2<tr><td>3<td>4<tr><td>5</table>",
@@ -58,7 +48,7 @@ def sentences(path, content=None):
         ("<table><tr><td><h2>H</h2><p>One.<p>Two.<td><table><tr><th>A<th>B<tr><td>1<td>2</table></table>",
          ["One.", "Two.", "A: 1; B: 2"]),
     ],
-    ids=range(18),
+    ids=range(20),
 )  # fmt: skip
 def test_html_gives_what_is_shown(html, expected):
     assert texts(from_html(html)) == expected
@@ -99,6 +89,9 @@ def test_words_like_tags_stay_in_markdown(prose):
         ("<script>\nlet a;\n</script>\n\n<details><summary>Q</summary>\n\nA\n\n</details>", ["Q", "A"]),
         ("It cost 480[^1].\n\n[^1]: Roughly.", ["It cost 480[^1].", "[^1] Roughly."]),
         ("---\nWarning: wet paint.\n\nKeep off.\n\n---\n\nThanks.", ["Warning: wet paint.", "Keep off.", "Thanks."]),
+        ("A 2*3*4 box, x**2+y**2, __main__; *thin*, __So__.", ["A 2*3*4 box, x**2+y**2, __main__; thin, So."]),
+        ("".join(f"{'  ' * n}- n{n}\n" for n in range(30)) + "\nEnd.", [*(f"n{n}" for n in range(30)), "End."]),
+        ("> | A | B |\n> |-|-|\n> | `x || y` | or |\n> | 1 | 2 | 3 |", ["A: x || y; B: or", "A: 1; B: 2; 3"]),
         ("---\ntags:\n  - a\n\ndate: today\n---\nText.", ["Text."]),
     ],
 )
@@ -106,10 +99,9 @@ def test_markdown_gives_what_is_shown(markdown, expected):
     assert texts(from_markdown(markdown)) == expected
 
 
-def test_notes_with_tabs_or_a_rule_of_dashes_are_text(tmp_path):
+def test_notes_with_tabs_are_text(tmp_path):
     notes = "Minutes\tJune\nTitle\tText\nQuay\tIt leaks.\n"
     assert sentences(tmp_path / "a.txt", notes) == ["Minutes June", "Title Text", "Quay It leaks."]
-    assert sentences(tmp_path / "b.txt", "Café\n\n––––––––––\n\n°°°°°°°°".encode("cp1252"))[0] == "Café"
 
 
 FLEET = ["Barge: Heron; Port: Liège, quay 2; Tons: 120", "Barge: Otter; Tons: 85"]
@@ -138,6 +130,8 @@ def test_any_csv_keeps_every_column(delimiter, above, tmp_path):
         ),
         ("Port,Tons\nHull,1\n\nCrew,Age\nInes,40\n", ["Port: Hull; Tons: 1", "Crew: Ines; Age: 40"]),
         ('a\tb\n"Big" one\tx\n"open\ty\n', ['a: "Big" one; b: x', 'a: "open; b: y']),
+        ("Port,Boss\nHull,Ines\n\nLeith,Bo\n", ["Port: Hull; Boss: Ines", "Port: Leith; Boss: Bo"]),
+        ("Port,Boss\nHull,Ines\n\nA,B,C\nx,y,z\n", ["Port: Hull; Boss: Ines", "A: x; B: y; C: z"]),
         ("title,text,keeper\nQuay,It leaks.,Ines\n", ["title: Quay; text: It leaks.; keeper: Ines"]),
     ],
 )
@@ -150,92 +144,21 @@ def test_a_table_of_titles_and_texts_is_still_a_corpus(tmp_path):
     assert kind_of(tmp_path / "a.tsv") is None
 
 
+def test_a_row_of_three_columns_is_a_passage_under_its_subject(tmp_path):
+    (tmp_path / "a.md").write_text("## Ships\nAll ours.\n\n|No|Barge|Port|\n|-|-|-|\n|1|Heron|Hull|\n|2|Otter|Leith|")
+    assert list(map(str, parse(tmp_path / "a.md", 600).passages("fleet.md"))) == [
+        "fleet (Ships): All ours.",
+        "Heron (fleet, Ships): No: 1; Barge: Heron; Port: Hull",
+        "Otter (fleet, Ships): No: 2; Barge: Otter; Port: Leith",
+    ]
+
+
 def test_each_part_of_a_long_row_names_its_first_cell(tmp_path):
     names = [f"column {number}" for number in range(90)]
     parts = sentences(tmp_path / "a.csv", f"Barge,{','.join(names)}\nHeron,{','.join(map(str, range(90)))}\n")
     assert len(parts) > 1
     assert all(part.startswith("Barge: Heron; ") for part in parts)
     assert [cell for part in parts for cell in part.split("; ")[1:]] == [f"column {n}: {n}" for n in range(90)]
-
-
-def test_word_gives_accepted_text_and_named_cells(tmp_path):
-    document = docx.Document()
-    document.add_heading("Fleet", 1)
-    document.add_heading("Loads", 2)
-    paragraph = document.add_paragraph("It moved 10")
-    paragraph.add_run("5").font.superscript = True
-    paragraph.add_run(" secret").font.hidden = True
-    for change in (
-        "<w:del {}><w:r><w:delText> bales</w:delText></w:r></w:del>",
-        "<w:ins {}><w:r><w:t>t.</w:t></w:r></w:ins>",
-    ):
-        paragraph._p.append(parse_xml(change.format(nsdecls("w"))))
-    table = document.add_table(3, 3)
-    for row, cells in zip(table.rows, FLEET_ROWS, strict=True):
-        for cell, text in zip(row.cells, cells, strict=True):
-            cell.text = text
-    table.cell(1, 1).merge(table.cell(2, 1))
-    document.save(tmp_path / "a.docx")
-    parsed = parse(tmp_path / "a.docx", 600)
-    assert parsed.title == "Fleet"
-    assert parsed.chunks == [
-        ("Loads", None, ["It moved 10^5t.", FLEET[0], "Barge: Otter; Port: Liège, quay 2; Tons: 85"])
-    ]
-
-
-def test_a_footnote_is_marked_and_kept(tmp_path):
-    assert sentences(tmp_path / "a.rtf", r"{\rtf1 It cost 480{\footnote Roughly.} crowns.\par}") == [
-        "It cost 480 [1] crowns.",
-        "[1] Roughly.",
-    ]
-
-
-def test_excel_gives_cells_as_shown_under_their_sheet(tmp_path):
-    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
-        fleet, loads = book.add_worksheet("Fleet"), book.add_worksheet("Loads")
-        for number, row in enumerate(FLEET_ROWS):
-            fleet.write_row(number, 0, row)
-        loads.merge_range("A1:A2", "Port")
-        loads.merge_range("B1:C1", "May")
-        loads.write_row("B2", ["Full", "Day"])
-        loads.write("A3", "Hull")
-        loads.write("B3", 0.25, book.add_format({"num_format": "0%"}))
-        loads.write("C3", 45413, book.add_format({"num_format": "yyyy-mm-dd"}))
-    assert parse(tmp_path / "a.xlsx", 600).chunks == [
-        ("Fleet", None, FLEET),
-        ("Loads", None, ["Port: Hull; May Full: 25%; May Day: 2024-05-01"]),
-    ]
-
-
-def test_a_slide_is_a_page_with_its_notes(tmp_path):
-    deck = pptx.Presentation()
-    for title, body in [("Fleet", "Two barges."), ("", ""), ("Draft", "Old."), ("", "No title."), ("Thanks", "")]:
-        slide = deck.slides.add_slide(deck.slide_layouts[1])
-        slide.shapes.title.text, slide.placeholders[1].text = title, body
-    deck.slides[0].notes_slide.notes_text_frame.text = "Speak up."
-    deck.slides[2]._element.set("show", "0")
-    deck.save(tmp_path / "a.pptx")
-    assert parse(tmp_path / "a.pptx", 600).chunks == [
-        ("Fleet", 1, ["Two barges.", "Speak up."]),
-        ("Draft", 3, ["Old."]),
-        ("", 4, ["No title."]),
-        ("", 5, ["Thanks"]),
-    ]
-
-
-def test_mail_gives_its_fields_and_body_once(tmp_path, capsys):
-    message = EmailMessage()
-    message["Subject"], message["From"] = "Liège", "Inès <ines@example.org>"
-    message.set_content("The café is shut.", charset="latin-1", cte="quoted-printable")
-    expected = ["From: Inès <ines@example.org>", "The café is shut."]
-    box = mailbox.mbox(tmp_path / "a.mbox")
-    box.add(message)
-    box.close()
-    assert parse(tmp_path / "a.mbox", 600).chunks == [("Liège", None, expected)]
-    message.add_alternative("<p>The café is <b>shut</b>.</p>", subtype="html")
-    message.add_attachment(b"\0", maintype="image", subtype="png", filename="door.png")
-    assert sentences(tmp_path / "a.eml", message.as_bytes()) == expected
-    assert "door.png" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

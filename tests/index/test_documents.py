@@ -39,7 +39,7 @@ def notes(tmp_path):
     (folder / "page.html").write_bytes(PAGE.encode("cp1251"))
     (folder / "plan.md").write_bytes(MARKDOWN.replace("\n", "\r\n").encode("utf-8-sig"))
     wrapped = "Shopping\nWe buy the bread that the baker on the corner makes for Mrs.\nZoë each day. It is good.\n"
-    (folder / "sub/to_do.txt").write_bytes(wrapped.encode("cp1252"))
+    (folder / "sub/to_do.txt").write_bytes(wrapped.encode("utf-16"))
     pdf(folder / "report.pdf", "Sales rose. The rest of this sentence\n1", "is on the next page. Costs fell.\n2")
     return folder
 
@@ -140,7 +140,7 @@ WORDS = st.sampled_from(["Dr.", "It", "ends.", "or", "Why?", '"', "(", "東京�
 
 @given(st.lists(st.lists(WORDS, min_size=1, max_size=60).map(" ".join), max_size=5), st.integers(50, 200))
 def test_chunks_fit_and_lose_nothing(texts, length):
-    found = [chunk for _, _, chunk in chunks([Block(text=text) for text in texts], length)]
+    found = [chunk.sentences for chunk in chunks([Block(text=text) for text in texts], length)]
     assert all(0 < len(" ".join(chunk)) <= length for chunk in found)
     assert "".join(part for chunk in found for part in chunk).replace(" ", "") == "".join(texts).replace(" ", "")
 

@@ -23,6 +23,7 @@ def lines(file, source=None):
         ),
         ("a.md", "| Port | In |\n|---|---|\n| Hull | 1 |\n| Hull | 12 |\n", [3, 4]),
         ("a.html", '<h1>Otters</h1>\n<p>They <a\nhref="x">swim</a> well.</p>\n<p>They&nbsp;dive.</p>', [2, 4]),
+        ("a.md", "Steps\n\n1. Moor it.\n1. Lock it.\n", [1, 3, 4]),
         ("a.csv", "Port;In\nHull;1\n\nLeith;2\n", [2, 4]),
         ("a.txt", "Otters.\n\nFixed a bug.\n\nHerons.\n\nFixed a bug.", [1, 3, 5, 7]),
         ("a.txt", "Again.\n\nAgain.\n\nAgain.", [None, None, None]),
@@ -43,8 +44,11 @@ def test_a_line_follows_an_edit_and_is_lost_with_its_sentence(tmp_path):
 
 
 @pytest.mark.parametrize(("sheets", "expected"), [(["Fleet (old)", "R&D"],) * 2, (["Fleet"], [None])])
-def test_a_row_has_its_sheet_if_there_are_several(sheets, expected, tmp_path):
+@pytest.mark.parametrize("columns", [2, 3])
+def test_a_row_has_its_sheet_if_there_are_several(sheets, expected, columns, tmp_path):
     with xlsxwriter.Workbook(file := tmp_path / "ships_2024 (copy).xlsx") as book:
         for name in sheets:
-            book.add_worksheet(name).write_row(0, 0, ["Barge", name])
+            sheet = book.add_worksheet(name)
+            sheet.write_row(0, 0, ["Barge", "Port", "Tons"][:columns])
+            sheet.write_row(1, 0, ["Heron (new)", name, 1][:columns])
     assert [sheet_of(passage) for passage in parse(file, 600).passages(f"old/{file.name}")] == expected

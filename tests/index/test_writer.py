@@ -83,6 +83,7 @@ def test_a_changed_letter_in_a_parsed_file_does_not_reach_the_index(succeeds):
     succeeds("index", notes, "out=index")
     (parsed,) = Path("index/parsed").iterdir()
     parsed.write_text(parsed.read_text().replace("hunt", "hint"))
+    (notes / "a.txt").rename(notes / "a2.txt")
     (notes / "b.txt").write_text("Larks sing.")
     assert f"{parsed} is damaged" in succeeds("index", notes, "out=index").err
     assert held("index") == ["Owls hunt.", "Larks sing."]
