@@ -1,6 +1,7 @@
 out: null
 cache: ${oc.env:IMRAG_CACHE,'~/.cache/imrag'}
 seed: 0
+encoding: null
 device: auto
 precision: auto
 dtype: auto
@@ -28,6 +29,7 @@ hydra:
         data.train=, data.eval=  a file of questions, or a Hub split such as validation[:500]
         data.limit=N             evaluate on the first N questions
         data.train_limit=N       train on the first N questions
+        encoding=NAME            of data files that are not UTF-8, such as windows-1252
         index=DIR                search what `imrag index` built
         cache=DIR                indexes, finished stages and Refiner scores, shared between runs
 

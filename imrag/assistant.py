@@ -12,13 +12,14 @@ from imrag.answer import Citation as Citation
 from imrag.answer import source_of
 from imrag.data.records import as_text
 from imrag.errors import DataError
+from imrag.formats.text import decoding
 from imrag.index.places import lines_of, sheet_of
 from imrag.protocols import Agent, Search
 from imrag.reasoner.citations import needed_sentences
 from imrag.reasoner.follow_ups import Turn, standalone
 from imrag.reasoner.served import ServedAnswerer
 from imrag.retrieval.rounds import watching
-from imrag.types import Monologue, Passage, Question, Round
+from imrag.types import Monologue, Origin, Passage, Question, Round
 
 if TYPE_CHECKING:
     from imrag.reasoner.check import Verdict
@@ -49,7 +50,14 @@ class _Filtered(Question):
     within: tuple[PurePosixPath, ...]
 
     def admits(self, passage: Passage) -> bool:
-        return passage.origin is not None and any(map(PurePosixPath(passage.origin.file).is_relative_to, self.within))
+        return self._origin(passage) is not None
+
+    def placed(self, passage: Passage) -> Passage:
+        return replace(passage, origin=self._origin(passage))
+
+    def _origin(self, passage: Passage) -> Origin | None:
+        origins = () if passage.origin is None else (passage.origin, *passage.origin.also)
+        return next((one for one in origins if any(map(PurePosixPath(one.file).is_relative_to, self.within))), None)
 
 
 def checked_question(text: object, name: str = "the question") -> str:
@@ -99,10 +107,11 @@ class Assistant:
         files: Collection[str] | None = None,
         source: Path | None = None,
         pictures: Pictures | None = None,
+        encoding: str | None = None,
     ) -> None:
         """`files` are the index's, and `source` is what it was built from, where they are known."""
         self._agent, self._check, self._files, self._source = agent, check, files, source
-        self._pictures = pictures
+        self._pictures, self._encoding = pictures, encoding
         # Roles that share a base switch its adapter.
         self._turn = threading.RLock()
 
@@ -125,7 +134,7 @@ class Assistant:
             if watcher := watchers.get(question.id):
                 watcher(round_)
 
-        with self._turn:
+        with self._turn, decoding(self._encoding):
             questions = [self._question(*pair) for pair in zip(watchers, requests, strict=True)]
             with watching(show):
                 monologues = self._agent.run(questions)

@@ -10,6 +10,7 @@ from typing import cast
 from imrag.data.columns import Columns
 from imrag.errors import ConfigError
 from imrag.evaluation.score_files import score_files
+from imrag.formats.text import decoding
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -17,9 +18,12 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("predictions", type=Path, help="in the layout of HotpotQA, 2WikiMultihopQA or MuSiQue")
     parser.add_argument("gold", type=Path, help="labelled questions, in any layout that `data.eval` takes")
     parser.add_argument("--aliases", type=Path, metavar="FILE", help="2WikiMultihopQA's id_aliases.json")
-    parser.add_argument("columns", nargs="*", metavar="data.columns.KEY=NAME", help="as for `imrag eval`")
+    parser.add_argument("columns", nargs="*", metavar="data.columns.KEY=NAME", help="or encoding=NAME, as for eval")
     parsed = parser.parse_intermixed_args(arguments)
-    print(json.dumps(score_files(parsed.predictions, parsed.gold, parsed.aliases, _columns(parsed.columns)), indent=1))
+    labels = [override for override in parsed.columns if override.startswith("encoding=")]
+    columns = _columns([override for override in parsed.columns if override not in labels])
+    with decoding(labels[-1].removeprefix("encoding=") if labels else None):
+        print(json.dumps(score_files(parsed.predictions, parsed.gold, parsed.aliases, columns), indent=1))
 
 
 def _columns(overrides: Sequence[str]) -> Columns:

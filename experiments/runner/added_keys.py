@@ -8,6 +8,7 @@ from imrag.runtime.runs import Config
 
 _ADDED: dict[str, Any] = {
     "precision": "auto",
+    "encoding": None,
     "data.columns": dict.fromkeys(("id", "question", "answer", "gold")),
     "data.types": None,
     "agent.runners_up": 0,

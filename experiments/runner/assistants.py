@@ -55,7 +55,7 @@ def assistant_of(parts: Parts) -> Assistant:
         return Assistant(agent, parts.check)
     reads = index.pictures and "retriever" in takes
     pictures = parts.build("vision", parts.config.get("vision") or _default_vision()) if reads else None
-    return Assistant(agent, parts.check, index.files, recorded_source(index.name), pictures)
+    return Assistant(agent, parts.check, index.files, recorded_source(index.name), pictures, index.encoding)
 
 
 def _default_vision() -> Config:

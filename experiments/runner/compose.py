@@ -23,7 +23,19 @@ from .parts import GROUPS, HARDWARE
 from .saved_runs import register
 
 # A run is made of these; any other key at the top is a mistake that would otherwise be ignored.
-_OWN_KEYS = ("out", "cache", "seed", "stages", "index", "run", "checkpoint", "trust_run", "check", "tracker")
+_OWN_KEYS = (
+    "out",
+    "cache",
+    "seed",
+    "stages",
+    "index",
+    "run",
+    "checkpoint",
+    "trust_run",
+    "check",
+    "tracker",
+    "encoding",
+)
 _PLUGIN = re.compile(r"hydra/launcher/(ray|submitit_slurm|submitit_local)")
 
 

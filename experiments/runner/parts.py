@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast
 
 from imrag.data.splits import Splits
 from imrag.errors import ConfigError
+from imrag.formats.text import decoding
 from imrag.index import questions
 from imrag.index.corpus import Corpus
 from imrag.protocols import Agent, Answering, Refiner, Retriever
@@ -134,7 +135,8 @@ class Parts:
         wanted = [name for name in parameters_of(key, node) if name in SUPPLIED and name not in settings]
         # A model that cannot be loaded should fail before an index is built.
         wanted.sort(key=lambda name: name != "questioner")
-        return target_of(key, node)(**settings, **{n: given[n] if n in given else getattr(self, n) for n in wanted})
+        with decoding(self.config.get("encoding")):
+            return target_of(key, node)(**settings, **{n: given[n] if n in given else getattr(self, n) for n in wanted})
 
     def _inner(self, key: str, value: Any) -> Any:
         """A setting may hold components of its own, as a chain holds its steps."""

@@ -50,7 +50,7 @@ def register(path: str, *, trust: bool, agent_only: bool = False) -> str:
         store.store(group=group, name=name, node=config[group])
     defaults = [{f"override /{group}": name} for group in groups]
     node: Config = {"defaults": defaults, "run": literal(path)}
-    node |= {} if agent_only else {key: config.get(key) for key in ("seed", "index", "precision")}
+    node |= {} if agent_only else {key: config.get(key) for key in ("seed", "index", "precision", "encoding")}
     store.store(group="saved", name=name, node=node, package="_global_")
     return name
 

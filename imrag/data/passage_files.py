@@ -14,6 +14,7 @@ from imrag.data.records import as_text, errors_at, is_missing, read_file
 from imrag.errors import DataError
 from imrag.formats.files import Record as Record
 from imrag.formats.files import is_hidden
+from imrag.formats.text import UTF8, given_encoding
 from imrag.runtime import progress
 from imrag.runtime.files import checksum, digest
 from imrag.types import Passage
@@ -42,8 +43,9 @@ def is_readme_or_license(file: Path) -> bool:
 
 
 def fingerprint(path: Path) -> str:
-    """Hashes the bytes alone, so that a moved or renamed corpus finds its index."""
-    return digest([checksum(file) for file in _files(path)])
+    """Hashes the bytes and their encoding alone, so that a moved or renamed corpus finds its index."""
+    encoding = [] if given_encoding() == UTF8 else [given_encoding()]
+    return digest([*map(checksum, _files(path)), *encoding])
 
 
 def holds_passages(file: Path) -> bool:
