@@ -14,6 +14,7 @@ from imrag.index.corpus import Corpus
 from imrag.index.folder import Index
 from imrag.protocols import Search
 from imrag.retrieval.hits import best_hits
+from imrag.retrieval.term_counts import count
 from imrag.retrieval.term_ids import Documents, Shard, tokenise, tokenise_in_shards
 from imrag.retrieval.tokenizers import TOKENIZERS, Tokenizer, Version
 from imrag.runtime import progress
@@ -95,6 +96,14 @@ class BM25:
         return index.part("bm25", self._settings(version), build), version
 
     def _on_disk(self, index: Index) -> Matrix:
+        def build_for_updates(data: Path, _: Path) -> dict[str, Any]:
+            earlier = index.earlier_part("bm25", self._settings(self._version))
+            counts = count(index, earlier, lambda passages: tokenise(passages, self._title_weight, self._terms))
+            for name, array in counts.weighed(self._k1, self._b).items():
+                arrays.save(data / f"{name}.npy", array)
+            write_json(data / "terms.json", counts.terms)
+            return {"terms": len(counts.terms)}
+
         def build(data: Path, work: Path) -> dict[str, Any]:
             shards = tokenise_in_shards(index.passages, self._title_weight, self._terms, work)
             matrix = self._weigh(index.passages, shards)
@@ -103,7 +112,7 @@ class BM25:
             write_json(data / "terms.json", list(matrix.vocabulary))
             return {"terms": len(matrix.vocabulary)}
 
-        (data, version), engine = self._part(index, build), self._engine()
+        (data, version), engine = self._part(index, build_for_updates if index.files else build), self._engine()
         vocabulary = {term: id_ for id_, term in enumerate(read_json(data / "terms.json"))}
         if vocabulary:
             engine.scores = {name: arrays.load(data / f"{name}.npy") for name in _MATRIX}
