@@ -1,5 +1,6 @@
 """Multimodal RAG: where the text does not settle a question, a vision-language model answers from pictures and text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -27,6 +28,17 @@ from imrag.types import Hit, Monologue, Passage, Round
 _CANDIDATES = 10
 # At the usual 60, any caption that shares a word with the question would beat the best picture that has none.
 _OFFSET = 0.0
+_DECLINES = re.compile(
+    r"\W*(not found|unknown|unanswerable|unclear|unsure|n/a|no idea|no answer|none of (the|these).*)\W*$"
+    r"|.*\b(I|we)('m| am| are)? (can ?not|can't|could(n't| not)|do(n't| not)|unable|not (able|sure)|have no)\b"
+    r"|\W*(sorry\b|(can ?not|can't|unable to|impossible to) (tell|say|see|answer|determine))"
+    r"|.*\b(can ?not|can't) be (determined|answered|seen|read|told|inferred)"
+    r"|.*\b(not|isn't|aren't) (shown|visible|specified|mentioned|stated|provided|given|possible to|clear from)"
+    r"|.*\b(no|not enough|insufficient) (such |relevant )?(information|indication|mention)"
+    r"|.*\b(picture|image|photo|chart|figure|passage|text)s? do(es)?(n't| not) "
+    r"|.*\b(not?|nothing)\b.* (in|from) th(e|is) (picture|image|photo|chart|figure)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(kw_only=True)
@@ -58,6 +70,11 @@ class MultimodalRAG:
         reply = short_answer(self.answerer.reply(task, jpegs))
         monologue.usage.count(reply.read, reply.written, trimmed=reply.trimmed)
         answer = reply.text.removesuffix(".")
+        if _DECLINES.match(answer.replace("’", "'")):
+            if settled:
+                return None
+            # An empty answer is not found.
+            answer = ""
         quoted = _quoted(answer, text)
         return replace(
             monologue,

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -16,12 +17,14 @@ from PIL import Image
 import imrag
 from helpers import answering, flip, lines, monologue, tiny_assistant
 from imrag.agents.multimodal_rag import MultimodalRAG
+from imrag.assistant import Assistant
 from imrag.errors import ServerError
 from imrag.experiments.benchmark import pictures as benchmark
 from imrag.experiments.cli import main
 from imrag.formats.pictures import from_picture
 from imrag.index.corpus import from_index
 from imrag.index.folder import Index
+from imrag.models.chat import Reply
 from imrag.models.vision import LocalVision, PictureEncoder
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 128, 0), "blue": (0, 0, 255)}
@@ -46,6 +49,10 @@ def inline(content):
 def colour_of(jpeg):
     pixel = Image.open(io.BytesIO(jpeg)).getpixel((9, 9))
     return next((name for name, rgb in COLOURS.items() if pixel == pytest.approx(rgb, abs=9)), pixel)
+
+
+def is_content(path):
+    return path.is_file() and path.name != "stamps.json"
 
 
 def held(folder):
@@ -188,6 +195,30 @@ def test_a_supported_answer_stands_unless_it_rests_on_a_caption_and_ranks_are_fu
         assert look(monologue([captioned], question=question("red")), settled=True).evidence == [captioned, red]
 
 
+def test_a_reply_that_the_picture_does_not_tell_is_not_found(index, models):
+    class Saying:
+        def reply(self, *_):
+            return Reply(text=self.text, read=1, written=1, trimmed=False, cut=False)
+
+    class Guessing:
+        def run(self, questions):
+            return [replace(monologue(question=one.text), answer="a guess") for one in questions]
+
+    look = MultimodalRAG(corpus=from_index("index", Index(index)), models=models, answerer=Saying())
+    declining = [
+        "I cannot tell from this picture.",
+        "I’m not sure.",
+        "The image does not show any orders.",
+        "There is no price in this chart.",
+        "It can't be determined.",
+        "Unknown.",
+    ]
+    for look.answerer.text in [*declining, "No.", "No parking", "Unknown Pleasures", "Do not enter"]:
+        answer = Assistant(Guessing(), None, pictures=look).ask(question("red"))
+        assert answer.found == (look.answerer.text not in declining)
+        assert answer.reply.startswith("Not found") != answer.found
+
+
 def test_the_local_model_sees_the_picture_and_takes_a_control_token_for_text(models, reader):
     model = LocalVision(models=models, model=str(reader), max_new_tokens=6)
     red, blue = (model.reply((lambda _: "Is <image> a tag?", ()), [png(colour)]) for colour in ("red", "blue"))
@@ -210,7 +241,7 @@ def test_the_command_reads_pictures_unless_told_not_to(tiny, index, reader, succ
 def test_an_update_adds_drops_and_mends_pictures_and_embeds_only_new_ones(encoder, succeeds, fails, monkeypatch):
     notes, embedded, embed = write_notes(Path("notes")), [], PictureEncoder.pictures
     assert "a_1.png: a picture, which is read only with pictures=true" in succeeds("index", notes, "out=index").err
-    plain = {path: path.read_bytes() for path in Path("index").rglob("*") if path.is_file()}
+    plain = {path: path.read_bytes() for path in Path("index").rglob("*") if is_content(path)}
     assert "pictures=true" in fails("ask", "Who?", "index=index", "vision=smolvlm")
     assert "from the documents" in fails("index", "index", "pictures=true")
     assert "3 of them for pictures" in succeeds("index", notes, "out=index", f"pictures={encoder}").out
@@ -224,7 +255,7 @@ def test_an_update_adds_drops_and_mends_pictures_and_embeds_only_new_ones(encode
     assert set(Path("index/pictures").iterdir()) == set(Index(Path("index")).pictures.values())
     Path("page.html").rename(notes / "web/page.html")
     succeeds("index", notes, "out=index", "pictures=false")
-    assert {path: path.read_bytes() for path in Path("index").rglob("*") if path.is_file()} == plain
+    assert {path: path.read_bytes() for path in Path("index").rglob("*") if is_content(path)} == plain
 
 
 def test_a_broken_picture_loses_nothing_else_and_none_comes_from_outside(encoder, succeeds, tmp_path):
@@ -254,7 +285,7 @@ def test_a_broken_picture_loses_nothing_else_and_none_comes_from_outside(encoder
         "cut.png: the picture cannot be read",
         "text.png: not a picture",
         "icon.png: a side is under",
-        "link.png: a link to a picture outside",
+        "link.png: a link to a file that is hidden, or outside",
         "page.html, picture 4: not a picture",
         "scan.pdf, page 1: the picture cannot be read",
         "no indexed file holds them: 3",
