@@ -28,7 +28,8 @@ class Origin:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Origin":
-        return cls(**fields | {"also": tuple(map(cls.from_dict, fields.get("also", ())))})
+        also = tuple(map(cls.from_dict, fields.get("also", ())))
+        return cls(file=fields["file"], page=fields.get("page"), also=also)
 
     def __str__(self) -> str:
         return self.file if self.page is None else f"{self.file}, page {self.page}"
