@@ -58,6 +58,8 @@ def _jpeg(location: str, load: Callable[[Any], Any], source: Any) -> bytes | Non
             _check_size(*stored.size)
             if min(stored.size) < _SHORTEST_SIDE:
                 return None
+            # Each later step makes a copy, so a vast picture is first thinned out.
+            stored.thumbnail((3 * _LONGEST_SIDE, 3 * _LONGEST_SIDE), pillow.Resampling.NEAREST)
             image = operations.exif_transpose(stored)
             # Pillow would clip 16 bits to 8, which leaves white.
             image = (image.point(lambda level: level / 256) if image.mode == "I;16" else image).convert("RGBA")

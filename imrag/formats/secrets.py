@@ -22,7 +22,8 @@ _NAME = re.compile(
     re.IGNORECASE,
 )
 _CREDENTIAL = re.compile(
-    r"(passw(or)?d|secret|token|(api|access|private|secret)[_-]?key|key-data|_auth|\"auth)[\"']?[ \t]*[=:][ \t]*"
+    r"(passw(or)?d|secret|(?<!\?)token|(api|access|private|secret)[_-]?key|key-data|_auth|\"auth)"
+    r"[\"']?[ \t]*[=:][ \t]*"
     r"[\"']?[^\s$<{\"']\S*[ \t]*\r?$"
     r"|^[ \t]*(machine \S+ .*)?password \S+[ \t]*\r?$|://[^\s/:@]+:[^\s/@$<{]+@|^[\w.-]+:\$\w{1,6}\$"
     r"|^[\w.*-]+:(\d+|\*):[\w*-]+:[\w*-]+:\S+$|\A(?=\S*\d)[\w+/=.-]{24,}\s*\Z",

@@ -52,14 +52,16 @@ def read_lines(name: str, stream: IO[bytes], declared: str = "") -> Iterator[str
             text = rest + chunk
             # UTF-16 without its mark, and ISO-2022, are valid UTF-8.
             if (place := max(text.find("\0"), text.find("\x1b$"))) >= 0:
-                raise _undecoded(name, number + text.count("\n", 0, place), f"binary data, or not {used.name} text")
+                raise _undecoded(
+                    name, number + text.count("\n", 0, place), f"binary data, or not {used.name.upper()} text"
+                )
             lines = io.StringIO(text, newline="").readlines()
             rest = lines.pop() if chunk and not text.endswith("\n") and len(lines[-1]) < _LONG_LINE else ""
             yield from lines
             number += text.count("\n")
     except UnicodeDecodeError as error:
         line = number + error.object.count(b"\n", 0, error.start)
-        raise _undecoded(name, line, f"not {used.name} text") from error
+        raise _undecoded(name, line, f"not {used.name.upper()} text") from error
 
 
 def _undecoded(name: str, line: int, fault: str) -> DataError:

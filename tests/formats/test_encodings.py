@@ -43,7 +43,7 @@ def test_an_index_keeps_its_encoding_and_a_mark_or_a_declaration_overrules_it(su
     Path("notes/a.txt").write_bytes("Café €4".encode("cp1252"))
     Path("notes/b.txt").write_bytes("Łódź".encode("utf-8-sig"))
     Path("notes/c.html").write_bytes("<meta charset=koi8-r>Тула".encode("koi8-r"))
-    assert "skipped notes/a.txt, line 1: not utf-8" in succeeds("index", "notes", "out=index").err
+    assert "skipped notes/a.txt, line 1: not UTF-8" in succeeds("index", "notes", "out=index").err
     succeeds("index", "notes", "out=index", "encoding=latin1")
     assert "3 unchanged" in succeeds("index", "notes", "out=index").out
     assert texts() == ["Café €4", "Łódź", "Тула"]

@@ -58,7 +58,7 @@ def test_a_message_is_decoded_as_mail_programs_do(content, expected, tmp_path):
 
 
 def test_a_message_in_an_undeclared_code_page_is_refused(tmp_path):
-    with pytest.raises(DataError, match=r"a\.eml.*not utf-8.*encoding="):
+    with pytest.raises(DataError, match=r"a\.eml.*not UTF-8.*encoding="):
         sentences(tmp_path / "a.eml", "To: a\n\nПричал".encode("cp1251"))
 
 
@@ -72,5 +72,5 @@ def test_a_bad_message_costs_a_mailbox_nothing_else(tmp_path, capsys):
     found = [(chunk.section, *chunk.sentences) for chunk in parse(tmp_path / "a.mbox", 600).chunks]
     assert found == [("Liège", SENDER, "It is shut."), ("Hull", SENDER, "It is open.")]
     warnings = capsys.readouterr().err
-    for fault in ("2, line 1: not utf-8", "3: nested too deeply", "4: holds a private key"):
+    for fault in ("2, line 1: not UTF-8", "3: nested too deeply", "4: holds a private key"):
         assert f"a.mbox, message {fault}" in warnings

@@ -30,7 +30,7 @@ PRIVATE = {
     "keys.csv": "Access key ID,Secret access key\nA1," + "hush" * 10,
 }
 PUBLIC = {
-    "NOTES": "The private key is in the safe.\nPassword: ask Ines.",
+    "NOTES": "The private key is in the safe.\nPassword: ask Ines.\nSee badge.svg?token=A1",
     "Makefile": "TOKEN = $(shell cat token)",
     "guide.md": "A key starts with `-----BEGIN RSA PRIVATE KEY-----`, and a token with hf_.",
     "secrets.md": "Never write one down.",
