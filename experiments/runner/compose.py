@@ -35,6 +35,7 @@ _OWN_KEYS = (
     "check",
     "tracker",
     "share_text",
+    "encoding",
 )
 _PLUGIN = re.compile(r"hydra/launcher/(ray|submitit_slurm|submitit_local)")
 

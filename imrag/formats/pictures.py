@@ -16,6 +16,7 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from imrag.errors import DataError, first_line
+from imrag.formats.pdf import opened as opened_pdf
 from imrag.runtime import progress
 from imrag.runtime.extras import require
 
@@ -57,6 +58,8 @@ def _jpeg(location: str, load: Callable[[Any], Any], source: Any) -> bytes | Non
             _check_size(*stored.size)
             if min(stored.size) < _SHORTEST_SIDE:
                 return None
+            # Each later step makes a copy, so a vast picture is first thinned out.
+            stored.thumbnail((3 * _LONGEST_SIDE, 3 * _LONGEST_SIDE), pillow.Resampling.NEAREST)
             image = operations.exif_transpose(stored)
             # Pillow would clip 16 bits to 8, which leaves white.
             image = (image.point(lambda level: level / 256) if image.mode == "I;16" else image).convert("RGBA")
@@ -85,7 +88,7 @@ def _or_skipped(location: str, load: Callable[[Any], Any], source: Any) -> bytes
 
 def in_pdf(file: Path) -> Iterator[Picture]:
     # The reader of its text says what is wrong with a damaged PDF.
-    with suppress(pypdfium2.PdfiumError), closing(pypdfium2.PdfDocument(file.read_bytes())) as pdf:
+    with suppress(pypdfium2.PdfiumError), closing(opened_pdf(file)) as pdf:
         for number, page in enumerate(pdf, 1):
             with closing(page):
                 text = page.get_textpage()

@@ -75,8 +75,8 @@ class Corpus:
         texts = [asked, *(passage.text for passage in search.evidence)]
         mentioned = dict.fromkeys(passage for text in texts for passage in titles.named_in(text))
         named = [passage for passage in mentioned if passage not in search.evidence and search.question.admits(passage)]
-        wanted = set(terms(asked))
-        return sorted(named, key=lambda passage: -len(wanted.intersection(terms(str(passage)))))[:limit]
+        wanted, placed = set(terms(asked)), map(search.question.placed, named)
+        return sorted(placed, key=lambda passage: -len(wanted.intersection(terms(str(passage)))))[:limit]
 
     def gold(self, question: Question, labels: Labels) -> dict[str, Passage]:
         """Returns the gold passages that this question's search can reach, by their keys."""
