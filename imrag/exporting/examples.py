@@ -6,6 +6,7 @@ from typing import Any
 
 from imrag.evaluation.records import Record
 from imrag.reasoner.actions import ANSWER_NOW, search_for
+from imrag.reasoner.planner import Planner, action_before
 from imrag.reasoner.role import Role
 from imrag.types import Monologue, StopReason
 
@@ -15,7 +16,7 @@ def examples(records: Sequence[Record], roles: Mapping[str, object]) -> Iterator
     for record in records:
         monologue = record.monologue
         answers = [(monologue, monologue.answer)]
-        written = {"questioner": _actions(monologue), "answerer": answers}
+        written = {"questioner": _actions(monologue, isinstance(roles.get("questioner"), Planner)), "answerer": answers}
         for name, pairs in written.items():
             for state, text in pairs:
                 if text is not None and isinstance(role := roles.get(name), Role):
@@ -30,11 +31,13 @@ def examples(records: Sequence[Record], roles: Mapping[str, object]) -> Iterator
                     }
 
 
-def _actions(monologue: Monologue) -> list[tuple[Monologue, str | None]]:
+def _actions(monologue: Monologue, plans: bool) -> list[tuple[Monologue, str | None]]:
     rounds = monologue.rounds
     actions = [(n, round_.thought, search_for(round_.query)) for n, round_ in enumerate(rounds) if round_.generated]
     if rounds and monologue.stop is StopReason.ANSWERED:
         actions.append((len(rounds), rounds[-1].note, ANSWER_NOW))
+    if plans:
+        return [(_before(monologue, n), action_before(monologue, n)) for n, _, _ in actions]
     return [(_before(monologue, n), f"thought: {thought} {text}" if thought else text) for n, thought, text in actions]
 
 

@@ -1,6 +1,6 @@
 """Writes the export folder: a model and its card for each trained role, and the monologues."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,19 @@ from imrag.evaluation.records import Record
 from imrag.evaluation.results import Results
 from imrag.exporting.examples import examples
 from imrag.models.language_model import LanguageModel
+from imrag.models.lora import merged_copy
 from imrag.models.saving import save_pretrained
+from imrag.models.span_model import SpanModel
 from imrag.protocols import Search
+from imrag.reasoner.planner import Planner
 from imrag.reasoner.role import Role
+from imrag.refiners.ranker import Ranker
+from imrag.refiners.span_reader import SpanReader
 from imrag.refiners.trained import TrainedRefiner
 from imrag.runtime.privacy import shareable
 from imrag.runtime.runs import Config, is_local_path
 from imrag.runtime.version import __version__
-from imrag.types import Monologue, Passage, Question, Round
+from imrag.types import Hit, Monologue, Passage, Question, Round
 
 _METRICS = ("f1", "em", "sp_f1", "passage_em", "passage_recall")
 _QUESTION = Question(id="", text="QUESTION")
@@ -49,7 +54,7 @@ def export(
         "caveats": caveats,
     }
     for name, role in roles.items():
-        described = (_refiner if isinstance(role, TrainedRefiner) else _language_model)(role, folder / name)
+        described = _SAVERS.get(name, _language_model)(role, folder / name)
         base = None if is_local_path(role.model.name) else role.model.name
         text = card.render(role=name, base=base, **described, **shared)
         (folder / name / "README.md").write_text(text, encoding="utf-8")
@@ -67,11 +72,12 @@ def _language_model(role: Any, folder: Path) -> dict[str, Any]:
         return described
     notes = ["NOTE 1", "NOTE 2" * (role.name == "answerer")]
     rounds = [
-        Round(query=f"QUERY {n}", candidates=(), kept=(passage,), note=note)
+        Round(query=f"QUERY {n}", candidates=(Hit(passage=passage, score=0),), kept=(passage,), note=note)
         for n, (passage, note) in enumerate(zip(_PASSAGES, notes, strict=True), 1)
     ]
     return described | {
         "prompt": role.render(Monologue(question=_QUESTION, rounds=rounds), str),
+        "plans": isinstance(role, Planner),
         "chat": bool(model.tokenizer.inner.chat_template) and not model.encoder_decoder,
         "max_prompt_tokens": role.max_prompt_tokens,
         "max_new_tokens": role.max_new_tokens,
@@ -79,11 +85,23 @@ def _language_model(role: Any, folder: Path) -> dict[str, Any]:
     }
 
 
+def _encoder(model: Ranker | SpanModel, folder: Path, others: str) -> None:
+    """The weights outside the encoder go to the file `others`."""
+    merged_copy(model.encoder).save_pretrained(folder)
+    model.tokenizer.save_pretrained(folder)
+    rest = {name: weight.detach() for name, weight in model.weights().items() if not name.startswith("encoder.")}
+    save_file(rest, folder / others)
+
+
 def _refiner(refiner: TrainedRefiner, folder: Path) -> dict[str, Any]:
-    ranker = refiner.model
-    ranker.encoder.save_pretrained(folder)
-    ranker.tokenizer.save_pretrained(folder)
-    rest = {name: weight.detach() for name, weight in ranker.weights().items() if not name.startswith("encoder.")}
-    save_file(rest, folder / "cues.safetensors")
+    _encoder(refiner.model, folder, "cues.safetensors")
     search = Search(query="QUERY", question=_QUESTION, evidence=(_PASSAGES[0],))
     return {"pair": refiner.pair(search, _PASSAGES[1])}
+
+
+def _reader(reader: SpanReader, folder: Path) -> dict[str, Any]:
+    _encoder(reader.model, folder, "heads.safetensors")
+    return {"window": reader.windows("QUERY", _PASSAGES[0])[0]}
+
+
+_SAVERS: dict[str, Callable[[Any, Path], dict[str, Any]]] = {"refiner": _refiner, "reader": _reader}

@@ -1,5 +1,6 @@
 """Low-rank adapters (Hu et al., 2021)."""
 
+import copy
 from typing import Any
 
 import torch
@@ -30,6 +31,17 @@ def adapt_encoder(module: Any, rank: int, frozen_share: float = 0.0) -> None:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         inject_adapter_in_model(lora_config(rank, targets), module)
+
+
+def merged_copy(module: Any) -> Any:
+    """Returns the encoder with its adapters added to its weights, so that it loads without PEFT."""
+    merged = copy.deepcopy(module)
+    for name, layer in list(merged.named_modules()):
+        if hasattr(layer, "base_layer"):
+            layer.merge()
+            merged.set_submodule(name, layer.base_layer)
+    vars(merged).pop("peft_config", None)
+    return merged
 
 
 @in_fp32

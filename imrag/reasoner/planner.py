@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from imrag.data.profiles import short_name_of
 from imrag.models.prompts import Show
-from imrag.reasoner.actions import Action, filled, parse
+from imrag.reasoner.actions import ANSWER_NOW, Action, filled, parse, search_for
 from imrag.reasoner.comparisons import COMPARISONS
 from imrag.reasoner.questioner import Questioner
 from imrag.types import NOT_FOUND, Hit, Monologue, Passage, Round, Transition
@@ -84,3 +84,16 @@ def read_action(text: str, monologue: Monologue, transition: Transition | None =
     if action.query.endswith(THE_QUESTION):
         query = query.removesuffix(THE_QUESTION) + monologue.question.text.strip()
     return replace(action, query=query or monologue.question.text.strip())
+
+
+def action_before(monologue: Monologue, number: int) -> str:
+    """Writes the action that led to this round or, after the last, that ended the search."""
+    before = monologue.rounds[:number]
+    choice = "".join(f"{NOT_FOUND if r.rejected else SECOND}, " for r in before[-1:] if r.rejected or r.followed)
+    if number == len(monologue.rounds):
+        return choice + ANSWER_NOW + (f": {monologue.comparison}" if monologue.comparison else "")
+    query = monologue.rounds[number].query.replace(monologue.question.text.strip(), THE_QUESTION)
+    marks = {r.note: f"#{mark}" for mark, r in enumerate((r for r in before if not r.rejected), 1)}
+    for note in sorted(marks, key=len, reverse=True):
+        query = re.sub(rf"(?<![\w#]){re.escape(note)}(?!\w)", marks[note], query)
+    return choice + search_for(query)

@@ -7,18 +7,20 @@ from typing import Any
 from imrag.runtime.runs import INCIDENTAL_KEYS, Config, flatten, is_local_path, own_targets
 
 _PUBLIC_DATA = (None, "hotpotqa/hotpot_qa", "BeIR/hotpotqa", "framolfese/2WikiMultihopQA", "dgslibisey/MuSiQue")
-_HUB_SPLIT = re.compile(r"(train|validation|test)(\[[-\d%:]*\])?")
+_HUB_SPLIT = re.compile(
+    rf"(hf://({'|'.join(_PUBLIC_DATA[1:])}):)?(train|validation|test)(\[[-\d%:]*\])?|hf://osunlp/HippoRAG_2:\w+\.json"
+)
 
 
 def has_public_text(config: Config) -> bool:
     """Only generated data and the benchmarks on the Hub are known to be public. Any file may be the user's own."""
     leaves = [(key, value) for key, value in flatten(config) if value is not None]
     return not any(
-        key in ("index", "corpus.path")
+        key == "index"
         or (key.startswith("retriever.") and key.endswith(".url"))
         or (key.endswith("_target_") and value not in own_targets())
         or (key in ("data.hub", "corpus.hub") and value not in _PUBLIC_DATA)
-        or (re.match(r"data\.(train|eval)\b", key) and not _HUB_SPLIT.fullmatch(str(value)))
+        or (re.match(r"data\.(train|eval)\b|corpus\.path", key) and not _HUB_SPLIT.fullmatch(str(value)))
         for key, value in leaves
     )
 

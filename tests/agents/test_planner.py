@@ -10,7 +10,7 @@ from imrag.agents.im_rag import IMRAG
 from imrag.evaluation.lines import from_line, to_line
 from imrag.evaluation.records import Record
 from imrag.reasoner.cascade import CascadeAnswerer
-from imrag.reasoner.planner import Planner, read_action
+from imrag.reasoner.planner import Planner, action_before, read_action
 from imrag.retrieval.bm25 import BM25
 from imrag.rewards.progress_tracker import ProgressTracker
 from imrag.training import plans
@@ -79,6 +79,12 @@ def test_the_search_goes_on_from_the_chosen_passage_and_the_runners_up_stay_evid
     again = from_line(to_line(Record(monologue=monologue, facts=None, type=None))).monologue
     assert [p.id for p in again.trail] == [FILM.id, ADA.id]
     assert again.rounds[1].candidates[1].reading == monologue.rounds[1].candidates[1].reading
+
+
+def test_a_monologue_gives_back_the_actions_that_made_it():
+    script = [*BOTH, f"not found, {BOTH[-1]}", "answer now: later"]
+    monologue = played(script, OLDER)
+    assert [action_before(monologue, number) for number in range(len(script))] == script
 
 
 def test_a_passage_that_is_turned_down_makes_way_for_the_next():

@@ -6,6 +6,7 @@ import datasets
 import huggingface_hub
 import pytest
 import yaml
+from safetensors.torch import load_file
 
 from helpers import lines, load, official, write
 from imrag.data.encyclopedia import generate
@@ -65,6 +66,17 @@ def test_the_run_works_in_each_documented_setting(trained, succeeds, tmp_path, s
     metrics = load(tmp_path / "run/metrics.json")
     assert metrics["f1"] is not None
     assert (metrics["passages"] > 0) == (setting != "agent=closed_book")
+
+
+def test_an_export_holds_the_trained_reader_and_refiner_with_their_adapters_merged(trained, tiny, succeeds, tmp_path):
+    succeeds("export", trained[0], "share_text=true", "out=models")
+    for role, base in [("reader", "reader"), ("refiner", "reranker")]:
+        weights, before = (
+            load_file(f"{folder}/model.safetensors") for folder in (tmp_path / "models" / role, tiny[base])
+        )
+        changed = [name for name in before if not weights[name].equal(before[name])]
+        assert weights.keys() == before.keys() and any("query" in name for name in changed)
+    assert (tmp_path / "models/monologues.parquet").exists()
 
 
 def test_without_arguments_train_runs_it_on_three_data_sets(succeeds):
