@@ -12,6 +12,11 @@ agent:
   candidates: 20
   keep: 3
 
+reward:
+  # A query may hold a note and then the whole question, which repeats its words.
+  repetition:
+    weight: 0.0
+
 stages:
   warmup:
     questions: {hotpotqa: 420, 2wiki: 850, musique: 1350}
@@ -49,7 +54,7 @@ stages:
     after: [warmup, reader, refiner, answerer]
     validate: false
     drafts: true
-    screen: {hotpotqa: 60, 2wiki: 120, musique: 140}
+    screen: {hotpotqa: 60, 2wiki: 60, musique: 100}
 
 algorithm:
   steps: 100
@@ -58,4 +63,5 @@ algorithm:
   temperature: 0.7
   discount: 0.9
   kl_coef: 0.02
-  learning_rate: 2.0e-4
+  minibatches: 1
+  learning_rate: 3.0e-4

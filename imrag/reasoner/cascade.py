@@ -8,16 +8,18 @@ from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveInt
 
+from imrag.data.profiles import holds
 from imrag.models.identity import identity
 from imrag.models.prompts import Show
 from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.chains import chains_of, compared
+from imrag.reasoner.citations import is_yes_or_no
 from imrag.retrieval.sentences import sentences_of
 from imrag.runtime.files import digest
 from imrag.runtime.memo import cached
 from imrag.types import Hit, Monologue, Passage
 
-_CITED = 0.4
+_WORTH_READING, _CITED = 0.02, 0.6
 
 
 def _sigmoid(score: float) -> float:
@@ -50,16 +52,17 @@ class Drafts:
 
 @dataclass(kw_only=True, eq=False)
 class CascadeAnswerer(Answerer):
-    """A draft stands if its chance is at least `trust`. Otherwise the model reads `passage_words` words."""
+    """A draft stands if its chance is at least `trust`. Otherwise the model reads up to `passage_words` words."""
 
-    passage_words: PositiveInt = 180
-    trust: NonNegativeFloat = 0.3
+    passage_words: PositiveInt = 240
+    trust: NonNegativeFloat = 0.4
     order_dates: bool = True
 
     def passages(self, monologue: Monologue) -> list[Passage]:
         """Returns the sentences that the reader finds likeliest to be needed, within their passages."""
         chances = _chances(monologue)
         ranked = sorted(chances, key=lambda place: -chances[place])
+        ranked[1:] = [place for place in ranked[1:] if chances[place] >= _WORTH_READING]
         sizes = accumulate(len(sentences_of(passage)[number].split()) for passage, number in ranked)
         chosen = {
             *ranked[:1],
@@ -128,14 +131,17 @@ def _support(hit: Hit) -> Sequence[float]:
 
 
 def _citations(monologue: Monologue) -> list[tuple[str, int]] | None:
-    """Returns None, which leaves them to a rule, where a title and a number would not name one sentence."""
-    cited, chances = monologue.trail, _chances(monologue)
-    titles = {passage.title for passage in monologue.evidence}
-    if len(titles) < len(monologue.evidence) or any(p.source or p.origin for p in cited):
+    """Cites the likeliest sentences of each passage of the trail, and one that holds the answer.
+
+    Returns None, which leaves them to a rule, where a title and a number would not name one sentence.
+    """
+    chances, trail = _chances(monologue), monologue.trail
+    best = {passage: chance for (passage, _), chance in sorted(chances.items(), key=lambda item: item[1])}
+    cited = [(p, n) for (p, n), chance in chances.items() if p in trail and chance >= min(_CITED, best[p])]
+    answer = "" if is_yes_or_no(monologue.answer) else monologue.answer or ""
+    if holding := [(p, n) for p, n in chances if holds(sentences_of(p)[n], answer)]:
+        cited.append(max(holding, key=lambda place: (place[0] in trail, chances[place])))
+    titled = {passage.title: passage for passage in reversed(monologue.evidence)}
+    if any(p.source or p.origin or titled[p.title] != p for p, _ in cited):
         return None
-    facts = []
-    for passage in cited:
-        own = {number: chance for (owner, number), chance in chances.items() if owner == passage}
-        numbers = [number for number, chance in own.items() if chance >= min(_CITED, max(own.values()))]
-        facts += [(passage.title, min(number, len(passage.sentences) - 1)) for number in numbers]
-    return list(dict.fromkeys(facts))
+    return list(dict.fromkeys((p.title, min(n, len(p.sentences) - 1)) for p, n in cited))

@@ -17,12 +17,14 @@ _DATE = re.compile(
     rf"(?<!\d)(?P<year>\d{{3,4}}|(?<=AD )\d\d?|\d\d?(?=(?:\s*[–-]\s*\d+)?\s*(?:{_BC}|AD\b|CE\b)))(?!\d)",
     re.IGNORECASE,
 )
+# Text that was taken from Wikipedia has often lost the dash in "21 May 1885-24 July 1957".
+_JOINED = re.compile(rf"(?<=\b\d{{4}})(?=\d\d?\s+{_MONTH})", re.IGNORECASE)
 _STEM = 4
 
 
 def dates_in(text: str) -> list[tuple[int, ...]]:
     """Returns each as a year, with its month and day where they are given. Years BC are negative."""
-    dates = []
+    dates, text = [], _JOINED.sub(" ", text)
     for found in _DATE.finditer(text):
         # In "100-44 BC", the era stands once for both years.
         era = re.search(rf"{_BC}|\bAD\b|\bCE\b", text[found.end() :])

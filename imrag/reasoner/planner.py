@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pydantic import NonNegativeFloat
+
 from imrag.data.profiles import short_name_of
 from imrag.models.prompts import Show
 from imrag.reasoner.actions import ANSWER_NOW, Action, filled, parse, search_for
@@ -14,8 +16,7 @@ from imrag.types import NOT_FOUND, Hit, Monologue, Passage, Round, Transition
 THE_QUESTION = "the question"
 SECOND = "second"
 
-# A runner-up is offered if its log-odds are this close to the best passage's.
-_CLOSE = 1.5
+_MARGIN = 1.5
 _ACTION = re.compile(
     rf"(?:(?P<choice>{SECOND}|{NOT_FOUND}),\s*)?(?P<act>.*?)(?:(?<=answer now):\s*(?P<comparison>\w+))?", re.DOTALL
 )
@@ -26,9 +27,9 @@ def note_on(hit: Hit) -> str:
     return (hit.reading and hit.reading.answer) or short_name_of(hit.passage)
 
 
-def offered(round_: Round) -> list[Hit]:
+def offered(round_: Round, margin: float) -> list[Hit]:
     hits = round_.candidates[: min(2, len(round_.kept))]
-    return [hit for hit in hits if hit is hits[0] or (hit.reading and hit.score > hits[0].score - _CLOSE)]
+    return [hit for hit in hits if hit is hits[0] or (hit.reading and hit.score > hits[0].score - margin)]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -40,6 +41,8 @@ class Planner(Questioner):
     """
 
     takes_notes = True
+    margin: NonNegativeFloat = _MARGIN
+    """A runner-up is offered if its log-odds are this close to the best passage's."""
 
     def passages(self, monologue: Monologue) -> list[Passage]:
         return []
@@ -55,22 +58,27 @@ class Planner(Questioner):
         for last in monologue.rounds[-1:]:
             lines += [
                 f"{label}: {note_on(hit)} ({hit.passage.heading}){' unsure' * (hit.score < 0)}"
-                for label, hit in zip((f"#{notes}", "or"), offered(last), strict=False)
+                for label, hit in zip((f"#{notes}", "or"), offered(last, self.margin), strict=False)
             ]
         return "\n".join([*lines, f"step {notes + 1}:"])
 
     def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
         written = self.write(monologues, temperature)
-        return [read_action(text, m, transition) for m, (text, transition) in zip(monologues, written, strict=True)]
+        return [
+            read_action(text, m, transition, self.margin)
+            for m, (text, transition) in zip(monologues, written, strict=True)
+        ]
 
 
-def read_action(text: str, monologue: Monologue, transition: Transition | None = None) -> Action:
+def read_action(
+    text: str, monologue: Monologue, transition: Transition | None = None, margin: float = _MARGIN
+) -> Action:
     parts = _ACTION.fullmatch(text.strip())
     assert parts is not None
     comparison = parts["comparison"] if parts["comparison"] in COMPARISONS else None
     action = replace(parse(parts["act"], transition), comparison=comparison)
     for last in monologue.rounds[-1:]:
-        hits = offered(last)
+        hits = offered(last, margin)
         place = int(parts["choice"] == SECOND and len(hits) > 1)
         note = NOT_FOUND if parts["choice"] == NOT_FOUND or not hits else note_on(hits[place])
         action = replace(action, note=note, followed=place)

@@ -26,6 +26,7 @@ def test_dates_are_ordered_as_the_calendar_orders_them(dates, formats):
         ("c. 100–44 BCE", [(-100,), (-44,)]),
         ("63 BC – AD 14", [(-63,), (14,)]),
         ("the 12th century", [(1150,)]),
+        ("2 May 18854 July 1957", [(1885, 5, 2), (1957, 7, 4)]),
         ("May 1921", [(1921, 5)]),
         ("Route 66", []),
     ],
