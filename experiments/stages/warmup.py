@@ -60,7 +60,7 @@ class Warmup(Schedule):
         agent, questioner = searching_agent(parts, refined=self.use_refiner), cast(Questioner, parts.questioner)
         given: dict[str, Any] = {"agent": agent, "questioner": questioner, "seed": parts.seed}
         if isinstance(questioner, Planner):
-            shares = {"wrong_share": self.wrong_share, "one_hop_share": self.one_hop_share}
+            shares: dict[str, Any] = {"wrong_share": self.wrong_share, "one_hop_share": self.one_hop_share}
             build = partial(plans.demonstrate, retriever=parts.retriever, planner=questioner, seed=parts.seed, **shares)
         elif isinstance(questioner, QuestionerWithNotes):
             build = partial(noted_demonstrations.demonstrate, **given, wrong_share=self.wrong_share)

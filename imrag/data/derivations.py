@@ -10,15 +10,16 @@ from imrag.data.records import read_file
 from imrag.errors import DataError
 from imrag.types import Example
 
-_DERIVATIONS = TypeAdapter(dict[str, list[list[tuple[str, int | str, tuple[str, str, str]]]]])
+_Derivations = list[list[tuple[str, int | str, tuple[str, str, str]]]]
+_FILE = TypeAdapter(dict[str, _Derivations])
 
 
 def with_derivations(examples: Sequence[Example], path: Path) -> list[Example]:
     """The file maps question ids to derivations, as R4C's does, or has rows with `_id` and `derivations`."""
-    known = {}
+    known: dict[str, _Derivations] = {}
     for location, row in read_file(path):
         try:
-            known |= _DERIVATIONS.validate_python({row["_id"]: row["derivations"]} if "_id" in row else row)
+            known |= _FILE.validate_python({row["_id"]: row["derivations"]} if "_id" in row else row)
         except (ValidationError, KeyError, TypeError) as error:
             raise DataError(f"{location}: each step of a derivation must be [title, sentence, triple]") from error
 

@@ -45,6 +45,7 @@ def compare(comparison: str, names: Sequence[str], notes: Sequence[str]) -> str 
     if comparison == "same":
         return _same(*notes)
     first, second = map(dates_in, notes)
+    keys: list[tuple[float, ...]]
     if comparison == "longer":
         if len(first) < 2 or len(second) < 2:
             return None

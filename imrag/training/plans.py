@@ -31,7 +31,8 @@ def demonstrate(
     seed: int,
 ) -> list[tuple[Sequence[int], Sequence[int]]]:
     """Returns (prompt ids, target ids). For `one_hop_share` of the questions, a hop is also asked by itself."""
-    rng, pairs = random.Random(f"{seed} {examples[0].question.id}"), []
+    rng = random.Random(f"{seed} {examples[0].question.id}")
+    pairs: list[tuple[Sequence[int], Sequence[int]]] = []
     for example in examples:
         rounds = gold_rounds(example, retriever, _CANDIDATES)
         plans = [(example.question, rounds)] if rounds else []
