@@ -16,7 +16,10 @@ def narrate(record: Record) -> str:
         lines.append(f"  Round {index + 1} searches: {round_.query}")
         for passage in round_.kept:
             mark = " (gold)" if record.is_gold(passage) else ""
-            lines.append(f"    finds{mark}: {textwrap.shorten(str(passage), 200, placeholder=' ...')}")
+            if round_.followed is None or passage in round_.trail:
+                lines.append(f"    finds{mark}: {textwrap.shorten(str(passage), 200, placeholder=' ...')}")
+            else:
+                lines.append(f"    runner-up{mark}: {passage.heading}")
         if round_.note:
             lines.append(f"    notes: {round_.note}")
         if index in record.rewards:
@@ -30,6 +33,8 @@ def narrate(record: Record) -> str:
         cosines = f"cosine to the passages {dispute.cos_retrieved:.2f}, to the LLM {dispute.cos_llm:.2f}"
         lines.append(f"  Token {dispute.position + 1} is {getattr(dispute, dispute.chosen)!r}: {sides}; {cosines}")
     lines.append(f"  Stops: {str(monologue.stop).replace('_', ' ')}")
+    if monologue.comparison:
+        lines.append(f"  Compares: {monologue.comparison}")
     if [p.id for p in monologue.evidence] != [p.id for round_ in monologue.rounds for p in round_.kept]:
         lines.append(f"  Reads: {'; '.join(passage.heading for passage in monologue.evidence)}")
     if monologue.answer is not None:

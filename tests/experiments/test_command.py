@@ -21,8 +21,9 @@ OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in CONFIGS)
 
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_option_composes_and_fits_its_component(succeeds, option):
-    command = "eval" if option.startswith("check=") or option.endswith("er=openai") else "train"
-    config = yaml.safe_load(succeeds(command, option, "--cfg", "job", "--resolve").out)
+    command = "eval" if option.startswith(("check=", "benchmark=")) or option.endswith("er=openai") else "train"
+    needed = ["corpus.path=passages.json"] * (option == "corpus=file")
+    config = yaml.safe_load(succeeds(command, option, *needed, "--cfg", "job", "--resolve").out)
     parts = Parts(config)
     parts.validate()
     for name, node in config["stages"].items():

@@ -13,7 +13,8 @@ RECIPE = ["before_training", "warmup", "after_warmup", "ppo", "refiner", "answer
 @pytest.mark.parametrize(
     ("overrides", "expected"),
     [
-        ([], [*RECIPE, "eval"]),
+        ([], [*RECIPE[:2], "reader", "refiner", "answerer", "ppo", "after_warmup", "eval"]),
+        (["agent=im_rag"], [*RECIPE, "eval"]),
         (["agent=self_rag"], [*RECIPE, "critic", "critic_test", "annotation", "generator", "eval"]),
         (["+stages.mine.enabled=true"], [*RECIPE, "mine", "eval"]),
         (["+stages.mine.after=[eval]"], [*RECIPE, "eval", "mine"]),
