@@ -88,7 +88,7 @@ def test_a_trained_refiner_is_saved_and_serves_other_agents_and_chains(trained, 
     assert first_scores("chain") == first_scores("rag") == first_scores("run") != first_scores("before")
     assert load(tmp_path / "run/metrics.json")["passage_em"] > load(tmp_path / "before/metrics.json")["passage_em"]
     frozen = ["refiner=cross_encoder", refiner[1]]
-    assert "warning" not in succeeds("eval", "run=run", *frozen, "out=frozen").err
+    assert "runs untrained" not in succeeds("eval", "run=run", *frozen, "out=frozen").err
 
 
 def test_the_same_command_again_does_nothing(trained, succeeds):

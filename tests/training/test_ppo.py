@@ -98,9 +98,9 @@ def check_ppo_learns(environment, folder, settings=SETTINGS):
 
 @pytest.fixture
 def recipes_settings():
-    """Only the learning rate and the number of steps differ, since a tiny model needs more of both."""
+    """Only the learning rate differs, since a tiny model needs a higher one."""
     with composed_for("train", ["experiment=multihop_cpu"]) as composed:
-        return replace(Parts(resolved(composed)).algorithm, learning_rate=SETTINGS.learning_rate, steps=40)
+        return replace(Parts(resolved(composed)).algorithm, learning_rate=SETTINGS.learning_rate)
 
 
 @pytest.mark.parametrize(("family", "precision"), [("t5", "fp32"), ("llama", "auto")])

@@ -16,9 +16,9 @@ from imrag.training.reading import train_reader
 from imrag.training.spans import places_of
 from imrag.training.trainer import Schedule, Training
 
-EXAMPLES = generate(train_size=4, eval_size=1, validation=0, multihop=True).train
+EXAMPLES = generate(train_size=6, eval_size=1, validation=0, multihop=True).train
 CORPUS = corpus(*{p for example in EXAMPLES for p in example.paragraphs})
-ROUNDS = [round_ for example in EXAMPLES for round_ in gold_rounds(example, BM25(corpus=CORPUS), 6)]
+ROUNDS = [round_ for example in EXAMPLES for round_ in gold_rounds(example, BM25(corpus=CORPUS), 6) if round_.wrong]
 
 
 def test_training_teaches_the_answer_and_which_passage_holds_it(tiny, models, tmp_path):
