@@ -36,8 +36,6 @@ class TrainReader(Schedule):
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         examples = mixed(parts.data.train, self.questions)
         rounds = [round_ for example in examples for round_ in gold_rounds(example, parts.retriever, _CANDIDATES)]
-        reader, training = (
-            cast(SpanReader, parts.trained_part("reader")),
-            Training("Reader", self, parts.seed, out, work),
-        )
+        reader = cast(SpanReader, parts.trained_part("reader"))
+        training = Training("Reader", self, parts.seed, out, work)
         return train_reader(reader, rounds, training, wrong_share=self.wrong_share)

@@ -116,10 +116,14 @@ class CascadeAnswerer(Answerer):
 def _chances(monologue: Monologue) -> dict[tuple[Passage, int], float]:
     """Returns the chance that each sentence of the evidence is needed, in the evidence's order."""
     chances = {(p, n): 0.0 for p in monologue.evidence for n in range(len(sentences_of(p)))}
-    for round_ in (*monologue.rounds, *monologue.abandoned):
-        for hit in (hit for hit in round_.candidates if (hit.passage, 0) in chances):
+    rankings = [round_.candidates for round_ in (*monologue.rounds, *monologue.abandoned)]
+    ranked = {hit.passage for hits in rankings for hit in hits}
+    # An agent may hand over passages that no search ranked.
+    rankings += [(Hit(passage=passage, score=0.0),) for passage in monologue.evidence if passage not in ranked]
+    for hits in rankings:
+        for hit in (hit for hit in hits if (hit.passage, 0) in chances):
             # Some passage of each round is needed, however low they all score.
-            standing = max(_sigmoid(hit.score), math.exp(min(0.0, hit.score - round_.candidates[0].score)))
+            standing = max(_sigmoid(hit.score), math.exp(min(0.0, hit.score - hits[0].score)))
             for number, support in enumerate(_support(hit)):
                 chances[hit.passage, number] = max(chances[hit.passage, number], standing * support)
     return chances

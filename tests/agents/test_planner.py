@@ -17,7 +17,7 @@ from imrag.training import plans
 from imrag.training.gold_rounds import gold_rounds
 from imrag.training.supervised import fine_tune
 from imrag.training.trainer import Schedule, Training
-from imrag.types import Example, Question, Reading, Step
+from imrag.types import Example, Monologue, Question, Reading, Step
 
 FILM = passage("Night Train (film)", "A film of 1950.", "It is long.", "Its director is Ada Lorn.")
 BOAT = passage("Day Boat", "Its director is Bo Rusk.")
@@ -126,6 +126,11 @@ def test_the_readers_support_chooses_the_sentences_within_the_budget(answerer):
     text = answerer.prompt(played([*CHAIN, "second, answer now"])).text
     assert all(wanted in text for wanted in (FILM.sentences[2], ADA.sentences[1], SHIP.text, "born? 3 May 1921"))
     assert FILM.sentences[1] not in text and ADA.sentences[0] not in text
+
+
+def test_passages_that_no_search_ranked_are_read_too(answerer):
+    text = answerer.prompt(Monologue(question=BORN, chosen=(FILM, ADA))).text
+    assert str(FILM) in text and str(ADA) in text
 
 
 def taught(question, given):
