@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveInt
+from scipy.special import expit
 
 from imrag.data.profiles import holds
 from imrag.models.identity import identity
@@ -22,10 +23,6 @@ from imrag.types import Hit, Monologue, Passage
 _WORTH_READING, _CITED = 0.02, 0.6
 
 
-def _sigmoid(score: float) -> float:
-    return 0.5 + 0.5 * math.tanh(score / 2)
-
-
 def draft(monologue: Monologue) -> tuple[str, float]:
     """Returns the answer that the notes give, and the chance that its weakest step is right."""
     chains, question = chains_of(monologue), monologue.question.text.strip()
@@ -33,7 +30,7 @@ def draft(monologue: Monologue) -> tuple[str, float]:
         return "", 0.0
     rounds = [round_ for chain in chains for round_ in chain]
     hits = [round_.candidates[round_.followed or 0] for round_ in rounds]
-    found = min(_sigmoid(hit.score) if hit.reading else 0.0 for hit in hits)
+    found = min(float(expit(hit.score)) if hit.reading else 0.0 for hit in hits)
     if result := compared(monologue):
         return result, found
     # A note on the whole question is a lead, which may or may not be its answer.
@@ -123,7 +120,7 @@ def _chances(monologue: Monologue) -> dict[tuple[Passage, int], float]:
     for hits in rankings:
         for hit in (hit for hit in hits if (hit.passage, 0) in chances):
             # Some passage of each round is needed, however low they all score.
-            standing = max(_sigmoid(hit.score), math.exp(min(0.0, hit.score - hits[0].score)))
+            standing = max(float(expit(hit.score)), math.exp(min(0.0, hit.score - hits[0].score)))
             for number, support in enumerate(_support(hit)):
                 chances[hit.passage, number] = max(chances[hit.passage, number], standing * support)
     return chances

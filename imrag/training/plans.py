@@ -17,7 +17,7 @@ _CANDIDATES = 6
 # Four in five questions about dates ask for the earlier one.
 _RARE_REPEATS = 3
 # Where a wrong passage is shown, the gold one is first, second or missing this often. The first is the commonest, as
-# it is with a trained Refiner: the others are taught so that PPO can try them, and not as a habit.
+# it is with a trained Refiner: the others are taught so that PPO can try them.
 _GOLD_PLACES = {0: 0.6, 1: 0.28, None: 0.12}
 
 
