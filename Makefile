@@ -17,7 +17,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/imrag train experiment=multihop_demo out=runs/multihop_demo
+	$(BIN)/imrag train experiment=demo out=runs/demo
 
 # The report's page is tested in Chromium: the machine's own, Debian's in a container, or else Playwright's.
 browser: setup
@@ -34,4 +34,4 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
-	$(BIN)/mypy --strict imrag agents rewards experiments
+	$(BIN)/mypy --strict imrag agents rewards experiments benchmarks scripts

@@ -11,14 +11,15 @@ from typing import Literal, cast
 
 from pydantic import PositiveInt
 
-from imrag.data.profiles import holds
-from imrag.models.prompts import Show
+from imrag.data.profiles import contains_phrase
+from imrag.models.generator import as_generator
+from imrag.models.prompts import Request, Show
 from imrag.protocols import Answering, Refiner, Retriever
-from imrag.reasoner.prompter import Request, prompter_of
 from imrag.types import Monologue, Passage, Question
 
 from .rag import RAG
 
+_PASSAGE_TOKENS = 48
 _DECLINED = re.compile(r"\W*\Z|.*\b(unanswerable|(don.?t|do not) know)\b", re.IGNORECASE | re.DOTALL)
 
 
@@ -47,7 +48,9 @@ class Pool:
     groups: list[Group] = field(default_factory=list)
 
     def add(self, source: Source, answer: str) -> None:
-        group = next((g for g in self.groups if holds(g.answer, answer) or holds(answer, g.answer)), None)
+        group = next(
+            (g for g in self.groups if contains_phrase(g.answer, answer) or contains_phrase(answer, g.answer)), None
+        )
         if group is None:
             self.groups.append(group := Group(answer))
         group.sources.append(source)
@@ -59,6 +62,8 @@ class Pool:
 
 @dataclass(kw_only=True)
 class AstuteRAG:
+    """Pools the retrieved passages with one from the model's memory, and groups them by their answers."""
+
     retriever: Retriever
     refiner: Refiner
     answerer: Answering | None
@@ -66,9 +71,10 @@ class AstuteRAG:
     candidates: PositiveInt = 10
     iterations: PositiveInt = 1
     choose_by: Literal["votes", "model"] = "votes"
+    """With `model`, the Answerer weighs the groups, as in the paper."""
 
     def __post_init__(self) -> None:
-        self._model = prompter_of("answerer", self.answerer)
+        self._model = as_generator("answerer", self.answerer)
 
     def run(self, questions: Sequence[Question]) -> list[Monologue]:
         depth = {"top_k": self.top_k, "candidates": self.candidates}
@@ -88,15 +94,16 @@ class AstuteRAG:
     def choose(self, pools: Sequence[Pool]) -> None:
         answers = [pool.groups[0].answer for pool in pools]
         if self.choose_by == "model":
-            requests = [Request(p.monologue, partial(_choose, p), [s.passage for s in p.sources]) for p in pools]
-            answers = [reply.text for reply in self._model.answer(requests)]
+            requests = [Request(partial(_choose, p), [s.passage for s in p.sources], p.monologue.usage) for p in pools]
+            answers = [reply.text for reply in self._model.generate_briefly(requests)]
         for pool, answer in zip(pools, answers, strict=True):
             pool.monologue.answer = answer
 
     def recall(self, monologues: Sequence[Monologue]) -> list[Pool]:
         """Pools the retrieved passages with one from memory, unless the model admits that it does not know."""
         pools = []
-        recalled = self._model.write([Request(m, partial(_recall, m.question)) for m in monologues])
+        requests = [Request(partial(_recall, m.question), (), m.usage) for m in monologues]
+        recalled = self._model.generate(requests, at_least=_PASSAGE_TOKENS)
         for monologue, reply in zip(monologues, recalled, strict=True):
             sources = [Source(f"external {number}", p) for number, p in enumerate(monologue.evidence, 1)]
             if not _DECLINED.match(reply.text):
@@ -106,8 +113,11 @@ class AstuteRAG:
 
     def consolidate(self, pools: Sequence[Pool]) -> list[Pool]:
         """Groups the sources by the answer that each gives, and drops those that give none."""
-        requests = [Request(p.monologue, partial(_read, p, s), [s.passage]) for p in pools for s in p.sources]
-        replies, fresh = iter(self._model.answer(requests)), [Pool(pool.monologue, pool.sources) for pool in pools]
+        requests = [Request(partial(_read, p, s), [s.passage], p.monologue.usage) for p in pools for s in p.sources]
+        replies, fresh = (
+            iter(self._model.generate_briefly(requests)),
+            [Pool(pool.monologue, pool.sources) for pool in pools],
+        )
         for pool in fresh:
             for source in pool.sources:
                 if not _DECLINED.match(answer := next(replies).text):

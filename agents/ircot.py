@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import PositiveInt
 
-from imrag.reasoner.actions import Action
-from imrag.reasoner.questioner import Policy
+from imrag.protocols import Action, Policy
 from imrag.retrieval.rounds import Searcher
 from imrag.types import Monologue, Question, StopReason
 

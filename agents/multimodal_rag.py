@@ -9,16 +9,16 @@ from typing import cast
 
 from pydantic import PositiveInt
 
-from imrag.data.profiles import holds
+from imrag.data.profiles import contains_phrase
 from imrag.index import pictures
 from imrag.index.corpus import Corpus
 from imrag.index.folder import Index
+from imrag.models.generator import short_answer
 from imrag.models.pool import Models
-from imrag.models.prompts import Show
+from imrag.models.prompts import Request, Show
 from imrag.models.vision import Vision
 from imrag.protocols import Search
 from imrag.reasoner.citations import is_yes_or_no
-from imrag.reasoner.served import short_answer
 from imrag.retrieval.hybrid import fuse
 from imrag.retrieval.pictures import PictureSearch
 from imrag.retrieval.rounds import retrieve
@@ -66,8 +66,8 @@ class MultimodalRAG:
             return None
         shown = [hit.passage for hit in hits[: self.keep]]
         jpegs = [pictures.read(self._index.pictures[passage]) for passage in shown]
-        task = partial(_prompt, monologue.question.text, shown, text), text
-        reply = short_answer(self.answerer.reply(task, jpegs))
+        request = Request(partial(_prompt, monologue.question.text, shown, text), text)
+        reply = short_answer(self.answerer.reply(request, jpegs))
         monologue.usage.count(reply.read, reply.written, trimmed=reply.trimmed)
         answer = reply.text.removesuffix(".")
         if _DECLINES.match(answer.replace("’", "'")):
@@ -108,5 +108,5 @@ def _prompt(question: str, shown: Sequence[Passage], text: Sequence[Passage], sh
 
 def _quoted(answer: str, text: Sequence[Passage]) -> list[tuple[Passage, int]]:
     """Returns the first sentence that holds the answer, which may then have come from the text."""
-    places = ((p, n) for p in text for n, sentence in enumerate(p.whole.sentences) if holds(sentence, answer))
+    places = ((p, n) for p in text for n, sentence in enumerate(p.whole.sentences) if contains_phrase(sentence, answer))
     return [] if is_yes_or_no(answer) else list(islice(places, 1))

@@ -12,21 +12,16 @@ from pydantic import PositiveInt
 from sklearn.cluster import KMeans
 
 from imrag.models.chat import Reply
+from imrag.models.generator import TextGenerator, as_generator
 from imrag.models.pool import Models
-from imrag.models.prompts import Show
+from imrag.models.prompts import Request, Show
 from imrag.protocols import Answering, Refiner, Retriever
-from imrag.reasoner.answerer import Answerer
-from imrag.reasoner.prompter import Request, prompter_of
 from imrag.types import Monologue, Passage, Question
 
 from .rag import RAG
 
 _REASON = "Give the step-by-step reasoning process and then the final answer."
-
-
-class Drafter(Answerer):
-    name = "drafter"
-    frozen = True
+_RATIONALE_TOKENS = 48
 
 
 @dataclass(kw_only=True, eq=False)
@@ -46,17 +41,18 @@ class SpeculativeRAG:
     retriever: Retriever
     refiner: Refiner
     answerer: Answering | None
-    drafter: Answering
+    drafter: TextGenerator
     models: Models
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
     top_k: PositiveInt = 6
+    """The paper has 10 passages in 2 clusters, where a draft seldom holds both hops."""
     candidates: PositiveInt = 10
     clusters: PositiveInt = 4
     drafts: PositiveInt = 5
 
     def __post_init__(self) -> None:
-        self._drafter = prompter_of("drafter", self.drafter, log_probs=True)
-        self._verifier = prompter_of("answerer", self.answerer, log_probs=True)
+        self._drafter = as_generator("drafter", self.drafter)
+        self._verifier = as_generator("answerer", self.answerer)
         self._encoder = self.models.sentence_encoder(self.model)
 
     def run(self, questions: Sequence[Question]) -> list[Monologue]:
@@ -90,19 +86,21 @@ class SpeculativeRAG:
         return [tuple(passages[place] for place in places) for places in sorted(drawn)]
 
     def write(self, drafts: Sequence[Draft]) -> None:
-        rationales = self._drafter.write([Request(d.monologue, partial(_reason, d), d.passages) for d in drafts])
+        requests = [Request(partial(_reason, d), d.passages, d.monologue.usage) for d in drafts]
+        rationales = self._drafter.generate(requests, at_least=_RATIONALE_TOKENS, log_probs=True)
         for draft, rationale in zip(drafts, rationales, strict=True):
             draft.rationale = rationale.text
-        answers = self._drafter.answer([Request(d.monologue, partial(_conclude, d), d.passages) for d in drafts])
+        requests = [Request(partial(_conclude, d), d.passages, d.monologue.usage) for d in drafts]
+        answers = self._drafter.generate_briefly(requests, log_probs=True)
         for draft, rationale, answer in zip(drafts, rationales, answers, strict=True):
             draft.answer = answer.text
             draft.score = float(np.logaddexp(_mean_log_prob(rationale), _mean_log_prob(answer)))
 
     def verify(self, drafts: Sequence[Draft]) -> None:
         """The verifier sees no passages."""
-        asked = [Request(draft.monologue, partial(_unaided, draft)) for draft in drafts]
+        asked = [Request(partial(_unaided, draft), (), draft.monologue.usage) for draft in drafts]
         consistency = self._verifier.log_likelihoods(asked, [f"{d.rationale} The answer: {d.answer}." for d in drafts])
-        reflection = self._verifier.log_p_yes([Request(d.monologue, partial(_reflect, d)) for d in drafts])
+        reflection = self._verifier.log_p_yes([Request(partial(_reflect, d), (), d.monologue.usage) for d in drafts])
         for draft, *scores in zip(drafts, consistency, reflection, strict=True):
             draft.score += sum(scores)
 

@@ -12,7 +12,7 @@ hydra:
       a conversation: each line of standard input is a question, which may follow up the last.
 
         imrag ask "Who wrote the report?" index=notes-index
-        imrag ask "Who wrote the report?" index=notes-index run=runs/cpu --json
+        imrag ask "Who wrote the report?" index=notes-index run=runs/mine --json
 
       Keys:
         index=DIR    what `imrag index` built; or retriever=remote retriever.url=URL

@@ -1,5 +1,5 @@
 out: null
-cache: ${oc.env:IMRAG_CACHE,'~/.cache/imrag'}
+cache: ${imrag.cache:}
 seed: 0
 encoding: null
 device: auto
@@ -20,7 +20,7 @@ hydra:
   help:
     footer: |
       Hydra's flags work too: --multirun (out is then the parent folder), --cfg job, --config-dir DIR.
-      `--cfg job` prints every key with its value; docs/configuration.md explains them.
+      `--cfg job` prints every key with its value; docs/reference.md explains them.
     template: |
       ${hydra.help.header}
       Common keys:

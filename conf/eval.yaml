@@ -3,8 +3,8 @@ defaults:
   - _self_
   - data: hotpotqa
   - corpus: pooled
-  - questioner: flan_t5_base_lora
-  - answerer: flan_t5_base_lora
+  - questioner: notes
+  - answerer: plain
   # After the Answerer, so that an agent can bring its own.
   - agent: im_rag
   - retriever: bm25
@@ -30,8 +30,6 @@ share_text: false
 stages:
   eval:
     _target_: imrag.experiments.stages.evaluate.Evaluate
-    split: eval
-    chunk_size: 128
 
 hydra:
   help:
@@ -42,6 +40,6 @@ hydra:
       checkpoint=STAGE takes the weights as they were after that stage.
 
         imrag eval run=pretrained benchmark=2wiki
-        imrag eval run=runs/cpu data.limit=500
-        imrag eval run=runs/cpu checkpoint=warmup answerer=none
+        imrag eval run=runs/mine data.limit=500
+        imrag eval run=runs/mine checkpoint=warmup answerer=none
         imrag eval agent=rag agent.top_k=2 data=hotpotqa_small

@@ -3,8 +3,8 @@ defaults:
   - _self_
   - data: hotpotqa
   - corpus: pooled
-  - questioner: flan_t5_base_lora
-  - answerer: flan_t5_base_lora
+  - questioner: notes
+  - answerer: plain
   - agent: im_rag
   - retriever: bm25
   - refiner: none
@@ -30,8 +30,8 @@ hydra:
 
       Writes each trained role as a transformers or PEFT folder with a model card, and the monologues as a datasets file.
 
-        imrag export runs/cpu out=exported
-        imrag export runs/cpu out=hf://USER/NAME     # pushes that and the run; run=hf://USER/NAME then loads it
+        imrag export runs/mine out=exported
+        imrag export runs/mine out=hf://USER/NAME     # pushes that and the run; run=hf://USER/NAME then loads it
 
       Keys:
         checkpoint=STAGE    the weights as they were after that stage

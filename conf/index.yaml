@@ -21,7 +21,7 @@ hydra:
         imrag index notes out=notes-index
         imrag index abstracts.jsonl.gz out=wiki
         imrag index wiki retriever=dense retriever.structure=hnsw
-        imrag eval run=runs/cpu index=wiki
+        imrag eval run=runs/mine index=wiki
 
       Keys:
         out=DIR          where the index goes (default: the cache, where corpus.path=PATH finds it)

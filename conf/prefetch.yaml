@@ -12,4 +12,4 @@ hydra:
       It loads no model, so a login node will do.
 
         imrag prefetch experiment=paper
-        imrag prefetch run=runs/cpu check=provenance
+        imrag prefetch run=runs/mine check=provenance

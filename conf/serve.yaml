@@ -20,7 +20,7 @@ hydra:
       Without it, a host other than loopback gets a new token, which is printed.
 
         imrag serve index=wiki
-        imrag serve index=notes-index run=runs/cpu port=8001
+        imrag serve index=notes-index run=runs/mine port=8001
 
       Keys:
         index=DIR, run=DIR   as in `imrag ask`, whose other keys work too

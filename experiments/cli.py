@@ -30,16 +30,16 @@ _PRINT_ONLY = frozenset(["--help", "-h", "--hydra-help", "--version", "--cfg", "
 _EXAMPLES = """\
 examples:
   imrag train experiment=demo
-  imrag train experiment=hotpotqa_cpu out=runs/cpu
-  imrag eval run=runs/cpu checkpoint=warmup answerer=none
-  imrag train experiment=hotpotqa_cpu ablation=full,no_ppo out=runs/sweep --multirun
+  imrag train out=runs/mine
+  imrag eval run=runs/mine checkpoint=warmup answerer=none
+  imrag train experiment=demo ablation=full,no_ppo out=runs/sweep --multirun
   imrag report runs/sweep --out report.html
   imrag index abstracts.jsonl.gz retriever=hybrid out=wiki
   imrag index notes out=notes-index
   imrag ask "Who wrote the report?" index=notes-index
   imrag serve index=wiki
-  imrag export runs/cpu out=exported
-  imrag score runs/cpu/predictions.json hotpot_dev_distractor_v1.json
+  imrag export runs/mine out=exported
+  imrag score runs/mine/predictions.json hotpot_dev_distractor_v1.json
 
 `imrag COMMAND --help` says more.
 """

@@ -4,12 +4,8 @@ import hashlib
 import html
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
-
-from imrag.moved import forward
-
-__getattr__ = partial(forward, __name__)
 
 
 @dataclass(frozen=True, kw_only=True)

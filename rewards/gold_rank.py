@@ -18,7 +18,7 @@ class GoldRank:
 
     needs_gold = True
 
-    def __init__(self, *, softness: NonNegativeFloat = 0.0, spread: PositiveFloat | None = None) -> None:
+    def __init__(self, *, softness: NonNegativeFloat = 2.0, spread: PositiveFloat | None = 10.0) -> None:
         self._softness, self._spread = softness, spread
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from imrag.models.prompts import Show, Task
-from imrag.retrieval.writer import CachedWriter
+from imrag.models.generator import TextGenerator
+from imrag.models.prompts import Request, Show
 from imrag.runtime import progress
 from imrag.types import Labels, Monologue, Payout, Round
 
@@ -23,25 +23,25 @@ class Judge:
 
     needs_labels = False
 
-    def __init__(self, *, writer: CachedWriter) -> None:
+    def __init__(self, *, writer: TextGenerator) -> None:
         self._writer = writer
         self._warned = False
 
     def __call__(self, monologues: Sequence[Monologue], labels: Sequence[Labels]) -> list[Payout]:
         places = [(m, number) for m in monologues for number, round_ in enumerate(m.rounds) if round_.kept]
         rounds = [m.rounds[number] for m, number in places]
-        answered = self._ask([(partial(_answers, round_), round_.kept) for round_ in rounds])
+        answered = self._ask([Request(partial(_answers, round_), round_.kept) for round_ in rounds])
         further = [place for place, reply in zip(places, answered, strict=True) if reply]
         on_topic = self._ask(
-            [(partial(_on_topic, m, n), [p for r in m.rounds[:n] for p in r.kept]) for m, n in further]
+            [Request(partial(_on_topic, m, n), [p for r in m.rounds[:n] for p in r.kept]) for m, n in further]
         )
         helpful = (HELPFUL if reply else NEUTRAL for reply in on_topic)
         verdicts = (next(helpful) if reply else NEUTRAL if reply is None else HARMFUL for reply in answered)
         return [_payout(m, [next(verdicts) if r.kept else NEUTRAL for r in m.rounds]) for m in monologues]
 
-    def _ask(self, tasks: Sequence[Task]) -> list[bool | None]:
+    def _ask(self, requests: Sequence[Request]) -> list[bool | None]:
         """None stands for a reply that is neither yes nor no."""
-        replies = [_REPLY.match(text) for text in self._writer.write(tasks)]
+        replies = [_REPLY.match(text) for text in self._writer.generate_cached(requests)]
         if None in replies and not self._warned:
             self._warned = True
             progress.warn("the judge gave a reply that is neither yes nor no; such rounds count as neutral")

@@ -95,6 +95,8 @@ def tiny_recipe(tiny, family, lora=False, precision="fp32"):
     rank = 8 if lora else "null"
     return [
         "experiment=demo",
+        "data=encyclopedia",
+        "agent.max_rounds=3",
         f"precision={precision}",
         *(
             f"{role}.{key}"
@@ -107,7 +109,6 @@ def tiny_recipe(tiny, family, lora=False, precision="fp32"):
         "data.eval_size=12",
         "questioner.max_new_tokens=10",
         "answerer.max_new_tokens=6",
-        "stages.before_training.enabled=false",
         "stages.after_warmup.enabled=false",
         "stages.warmup.epochs=12",
         "stages.warmup.batch_size=8",
@@ -133,7 +134,6 @@ def tiny_assistant(tiny):
         "answerer.max_new_tokens=4",
         f"refiner.model={tiny['reranker']}",
         f"check.model={tiny['reranker']}",
-        f"check.entailment.model={tiny['entailment']}",
         f"check.reader.model={tiny['reader']}",
     ]
 

@@ -6,10 +6,10 @@ from helpers import labels, monologue, passage
 from imrag.evaluation.lines import to_line
 from imrag.evaluation.records import to_record
 from imrag.evaluation.results import write_results
+from imrag.protocols import RewardMix
 from imrag.rewards.coverage_gain import CoverageGain
 from imrag.runtime.files import write_json, write_jsonl
 from imrag.runtime.runs import Run
-from imrag.training.rollouts import RewardMix
 from imrag.types import Example, Hit, Question, StopReason
 
 # Which passages each round keeps (0 and 1 are gold), and whether the answer is right.

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from helpers import ROOT, SHARED, load, needs_shared
-from imrag.experiments.runner.saved_runs import AGENT_GROUPS
+from imrag.loading.saved_runs import AGENT_GROUPS
 from imrag.models.weights import read_weights
 
 PRETRAINED = ROOT / "imrag/pretrained"

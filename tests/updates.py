@@ -13,10 +13,10 @@ from imrag.runtime import ranks
 from imrag.runtime.files import write_json
 from imrag.training import checkpoints
 from imrag.training.grpo import GRPO
+from imrag.training.hf_trainer import Schedule, Training
 from imrag.training.ppo import PPO
 from imrag.training.rollouts import Episode, Group
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
 from imrag.types import Labels, Monologue, Payout, Question, Round
 
 CASES = [("t5", None, False, PPO), ("t5", None, True, PPO), ("llama", 4, False, GRPO), ("llama", None, True, PPO)]
@@ -32,7 +32,7 @@ class Recorded:
     def __init__(self, groups):
         self.groups = groups
 
-    def roll_out(self, *_):
+    def groups(self, *_):
         return self.groups
 
 

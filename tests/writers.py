@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from helpers import answering
-from imrag.retrieval.writer import CachedWriter
+from imrag.models.generator import TextGenerator
 
 
 @contextmanager
@@ -20,4 +20,4 @@ def writing(models, reply):
         return (500, {}) if text is None else (200, {"choices": [choice]})
 
     with answering(complete) as url:
-        yield CachedWriter(models=models, model="any", url=f"{url}/v1", retries=0, concurrency=1), prompts
+        yield TextGenerator(models=models, model="any", url=f"{url}/v1", retries=0, concurrency=1), prompts

@@ -39,7 +39,7 @@ class Generator:
         self,
         *,
         models: Models,
-        model: str,
+        model: str = "google/flan-t5-small",
         lora_rank: PositiveInt | None = None,
         max_passage_tokens: PositiveInt = 192,
         max_new_tokens: PositiveInt = 64,

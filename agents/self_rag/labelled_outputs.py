@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from imrag.data.hard_negatives import offers
-from imrag.data.profiles import holds
+from imrag.data.profiles import contains_phrase
 from imrag.protocols import Retriever
 from imrag.types import Passage
 
@@ -57,7 +57,7 @@ def _variant(outline: Outline, before: tuple[Turn, ...], passage: Passage | None
     if len(before) + 1 == len(outline.hops):
         if gold or offers(outline.question, labels.answer):
             turn = replace(turn, text=labels.answer, support=FULLY if gold else UNSUPPORTED)
-        elif any(holds(str(read.passage), labels.answer) for read in (*before, turn)):
+        elif any(contains_phrase(str(read.passage), labels.answer) for read in (*before, turn)):
             turn = replace(turn, text=labels.answer, support=PARTIALLY)
     utility = ISUSE.tokens[-1] if turn.text else None
     return Output(question=outline.question.text, turns=(*before, turn), utility=utility, variant=True)

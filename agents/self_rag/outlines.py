@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from imrag.data.hard_negatives import offers
-from imrag.data.profiles import holds, profile_of, text_of
+from imrag.data.profiles import contains_phrase, profile_of, text_of
 from imrag.data.splits import labels_of
 from imrag.protocols import Retriever
 from imrag.types import Example, Labels, Passage, Question
@@ -45,7 +45,9 @@ def _key_sentence(passage: Passage, labels: Labels, example: Example) -> str:
     marked = set() if example.cites_paragraphs else {n for t, n in labels.supporting_facts if t == passage.title}
     sentences = [text for n, text in enumerate(passage.sentences) if n in marked] or passage.sentences
     names = [profile_of(other).name for other in labels.gold if other != passage]
-    best = max(sentences, key=lambda s: (holds(s, labels.answer), any(map(text_of(s).holds, names))), default="")
+    best = max(
+        sentences, key=lambda s: (contains_phrase(s, labels.answer), any(map(text_of(s).contains, names))), default=""
+    )
     return " ".join(best.split()) or passage.heading
 
 
@@ -53,6 +55,6 @@ def _output(question: Question, answer: str, hops: tuple[Turn, ...], rng: random
     if offers(question, answer):
         return (*(() if rng.random() < _OUTRIGHT else hops), Turn(decision=NO_RETRIEVAL, text=answer))
     for count, hop in enumerate(hops[:-1], 1):
-        if holds(hop.text, answer):
+        if contains_phrase(hop.text, answer):
             return (*hops[:count], Turn(decision=CONTINUE, passage=hop.passage, text=answer))
     return (*hops[:-1], Turn(decision=RETRIEVAL, passage=hops[-1].passage, text=answer))

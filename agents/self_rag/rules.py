@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 
-from imrag.data.profiles import holds
+from imrag.data.profiles import contains_phrase
 from imrag.evaluation.official import best_answer_scores
 from imrag.protocols import Retriever
 from imrag.types import Labels, Passage
@@ -51,7 +51,7 @@ def _sentence_cases(outline: Outline, negatives: Sequence[list[Passage]], rng: r
             continue
         others = [*negatives[min(number, len(negatives) - 1)] * 2, *(p for p in labels.gold if p != turn.passage)]
         for passage in [turn.passage, *rng.sample(others, min(1, len(others)))]:
-            lacks = (not _is_gold(passage, labels)) + (not holds(str(passage), turn.text))
+            lacks = (not _is_gold(passage, labels)) + (not contains_phrase(str(passage), turn.text))
             yield Case(group=ISSUP, question=question, sentence=turn.text, passage=passage), ISSUP.tokens[lacks]
 
 

@@ -14,8 +14,8 @@ from imrag.evaluation.results import read_lines
 from imrag.runtime.chunks import in_chunks
 from imrag.runtime.files import write_jsonl
 from imrag.stage import Parts
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
 from imrag.types import Example
 
 from .agreement import agreement, agreement_table

@@ -40,7 +40,7 @@ class Steps(Trials):
 
 @torch.no_grad()
 def token_rows(answerer: Answerer, arbiter: Arbiter, trial: Trial) -> Iterator[dict[str, Any]]:
-    model, script = answerer.model, answerer.target(trial.script)
+    model, script = answerer.language_model, answerer.target(trial.script)
     prompt, bare = answerer.prompt(trial.monologue()), answerer.prompt(Monologue(question=trial.question))
     rag, llm = (read_along(model, ids, script) for ids in (prompt.ids, bare.ids))
     rag_is_right, llm_is_right = (s.logits.argmax(-1).cpu() == torch.tensor(script) for s in (rag, llm))

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from imrag.data.profiles import holds
+from imrag.data.profiles import contains_phrase
 from imrag.evaluation.official import best_answer_scores
 from imrag.protocols import Answering
 from imrag.reasoner.answerer import Answerer
@@ -56,7 +56,9 @@ def _answers(name: str, reader: Answering, trials: Sequence[Trial]) -> list[dict
             "reader": name,
             "negatives": trial.share,
             "answer": m.answer,
-            "contains": any(holds(m.answer or "", gold) for gold in (trial.labels.answer, *trial.labels.aliases)),
+            "contains": any(
+                contains_phrase(m.answer or "", gold) for gold in (trial.labels.answer, *trial.labels.aliases)
+            ),
             "f1": best_answer_scores(m.answer or "", trial.labels).f1,
             "tokens": m.usage.generated_tokens,
             "seconds": seconds,
@@ -74,7 +76,7 @@ def _disputes(answerer: Answerer, arbiter: Arbiter, trials: Sequence[Trial]) -> 
     for trial, script, draft in zip(trials, scripts, drafts, strict=True):
         # The last token only marks where the script was cut.
         for dispute in (dispute for dispute in draft.disputes if dispute.position < len(script) - 1):
-            right = answerer.model.tokenizer.piece(script[dispute.position])
+            right = answerer.language_model.tokenizer.piece(script[dispute.position])
             if (dispute.rag == right) != (dispute.llm == right):
                 about = {"id": trial.question.id, "negatives": trial.share, "rag_is_right": dispute.rag == right}
                 rows.append(about | asdict(dispute))

@@ -30,7 +30,7 @@ class Draft:
 
 class TwoStreams:
     def __init__(self, answerer: Answerer, arbiter: Arbiter) -> None:
-        self._answerer, self._model, self._arbiter = answerer, answerer.model, arbiter
+        self._answerer, self._model, self._arbiter = answerer, answerer.language_model, arbiter
         if self._model.encoder_decoder:
             raise ConfigError(
                 f"Tok-RAG needs a decoder-only model, and answerer.model={self._model.name} is an encoder-decoder; "

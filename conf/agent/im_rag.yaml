@@ -1,9 +1,1 @@
 _target_: imrag.agents.im_rag.IMRAG
-max_rounds: 3
-candidates: 10
-keep: 1
-learned_stopping: true
-writes_first_query: false
-beam: 1
-beam_margin: 3.0
-read: null

@@ -1,11 +1,7 @@
-# IM-RAG with instructions in place of training. It takes a capable model to follow them well.
-defaults:
-  - im_rag
-  - _self_
-
+# IM-RAG with instructions in place of training.
+_target_: imrag.agents.im_rag.IMRAG
+max_rounds: 3
+writes_first_query: false
+acts_at_cap: false
 questioner:
   _target_: imrag.reasoner.prompted.PromptedQuestioner
-  model: google/flan-t5-base
-  max_prompt_tokens: 512
-  max_new_tokens: 32
-  batch_size: 16

@@ -1,3 +1,1 @@
 _target_: imrag.agents.rag.RAG
-top_k: 3
-candidates: 10

@@ -1,4 +1,1 @@
 _target_: imrag.agents.title_links.TitleLinks
-max_rounds: 2
-candidates: 10
-depth: 1000

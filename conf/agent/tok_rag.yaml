@@ -4,8 +4,3 @@ defaults:
 
 agent:
   _target_: imrag.agents.tok_rag.agent.TokRAG
-  top_k: 3
-  candidates: 10
-  rule: similarity
-  layer_threshold: 0.016
-  normalise: sum

@@ -1,9 +1,1 @@
 _target_: imrag.reasoner.cascade.CascadeAnswerer
-model: google/flan-t5-large
-lora_rank: 16
-max_prompt_tokens: 640
-max_new_tokens: 24
-batch_size: 32
-passage_words: 240
-trust: 0.4
-order_dates: true

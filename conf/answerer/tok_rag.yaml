@@ -1,8 +1,3 @@
-defaults:
-  - smollm2
-  - _self_
-
 _target_: imrag.agents.tok_rag.agent.TokAnswerer
-rule: similarity
-layer_threshold: 0.016
-normalise: sum
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+lora_rank: null

@@ -1,19 +1,12 @@
-defaults:
-  - provenance
-  - _self_
-
 _target_: imrag.reasoner.calibrated.Calibrated
 reader:
   _target_: imrag.reasoner.reader.Reader
-  model: deepset/tinyroberta-squad2
-  max_tokens: 384
 threshold: 0.75
-# From here on, these were fitted by `python -m imrag.experiments.benchmark declining --fit`.
+# From here on, these were fitted by `python -m benchmarks declining --fit`.
 decline_below: 0.173
 weights:
   bias: -1.092
   confidence: 0.797
-  entailment: 0.016
   relevance: 0.063
   coverage: 1.09
   missing_name: -0.357

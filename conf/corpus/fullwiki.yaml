@@ -1,3 +1,1 @@
 _target_: imrag.index.corpus.fullwiki
-path: null
-hub: BeIR/hotpotqa

@@ -10,4 +10,3 @@ train:
 # Of each. Their paragraphs are the corpus, so more would slow every search.
 sample: 2500
 validation: 250
-derivations: null

@@ -1,25 +1,42 @@
 # @package _global_
-# The Reasoner's stages on a generated encyclopedia, with two LoRA adapters on one base.
+# A small agent on a generated encyclopedia, where PPO must undo the warm-up's wording. Ten minutes.
 defaults:
-  - override /data: encyclopedia
-  - override /questioner: flan_t5_small_lora
-  - override /answerer: flan_t5_small_lora
+  - override /data: encyclopedia_multihop
+  - override /answerer: notes
   - override /reward: retrieval
 
+data:
+  train_size: 300
+  validation: 24
+
+questioner:
+  lora_rank: null
+
+answerer:
+  model: google/flan-t5-small
+
 stages:
-  before_training:
-    enabled: true
   warmup:
-    # Brief, since this data is easy.
-    epochs: 0.2
-    batch_size: 4
-    learning_rate: 2.0e-3
+    epochs: 0.6
+    batch_size: 6
+    learning_rate: 1.0e-3
+    wrong_share: 0.25
+    one_hop_share: 0.0
+    save_every: 200
   after_warmup:
     enabled: true
+  ppo:
+    validate: true
   answerer:
+    monologues: 96
+    batch_size: 4
     learning_rate: 1.0e-3
 
 algorithm:
-  steps: 30
-  validate_every: 10
-  learning_rate: 3.0e-4
+  steps: 10
+  questions_per_step: 8
+  temperature: 1.0
+  kl_coef: 0.01
+  minibatches: 2
+  learning_rate: 1.0e-4
+  validate_every: 5

@@ -1,5 +1,5 @@
 # @package _global_
-# Your own questions, with answers alone. There is nothing to warm up on, so it goes on from run=DIR.
+# Goes on from run=DIR with your own questions and answers. Minutes to an hour.
 defaults:
   - override /data: own
   - override /reward: answer_probability
@@ -10,7 +10,7 @@ stages:
   warmup:
     enabled: false
   ppo:
-    use_refiner: false
+    validate: true
   refiner:
     enabled: false
   answerer:
@@ -19,8 +19,6 @@ stages:
 algorithm:
   steps: 20
   questions_per_step: 8
-  late_share: 0.25
   min_reward_spread: 0.2
-  kl_coef: 0.02
   learning_rate: 5.0e-5
   validate_every: 10

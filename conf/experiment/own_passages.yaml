@@ -1,25 +1,24 @@
 # @package _global_
-# Your own questions, with answers and gold passages. run=DIR is optional, and brings its own models.
+# Your own questions, answers and gold passages; run=DIR is optional. Minutes to an hour.
 defaults:
   - override /data: own
-  - override /questioner: flan_t5_small
   - override /reward: retrieval
 
 stages:
   before_training:
     enabled: true
   warmup:
-    use_refiner: false
     epochs: 2.0
+    batch_size: 8
+    learning_rate: 5.0e-4
   ppo:
-    use_refiner: false
+    validate: true
   answerer:
     batch_size: 2
 
 algorithm:
   steps: 30
-  samples_per_question: 8
-  late_share: 0.25
+  questions_per_step: 8
   min_reward_spread: 0.2
-  kl_coef: 0.02
+  learning_rate: 1.0e-4
   validate_every: 10

@@ -1,32 +1,45 @@
 # @package _global_
-# Our approximation of the paper's set-up. It needs a large GPU, and has run only with tiny models swapped in.
+# Our approximation of the paper: Vicuna 7B on full Wikipedia. About 40 hours of a large GPU; untested.
 defaults:
-  - override /data: hotpotqa
   - override /corpus: fullwiki
-  - override /questioner: vicuna_7b_lora
-  - override /answerer: vicuna_7b_lora
   - override /retriever: e5_hnsw
   - override /refiner: rank_vicuna
-  - override /reward: progress_tracker
+  # The paper pays by the Progress Tracker alone, with none of our floor, shaping, costs or answer reward.
+  - override /reward: progress_only
 
 data:
   train_limit: 10000
 
+agent:
+  max_rounds: 3
+
+questioner:
+  model: lmsys/vicuna-7b-v1.5
+  max_prompt_tokens: 1024
+  passage_words: 300
+  batch_size: 16
+
+answerer:
+  model: lmsys/vicuna-7b-v1.5
+  max_prompt_tokens: 1024
+
 reward:
-  # The paper pays by the Progress Tracker, without our shaping.
-  gold_rank:
-    weight: 0.0
+  progress:
+    floor: -1.0
 
 stages:
   warmup:
     learning_rate: 1.0e-4
     batch_size: 4
+  ppo:
+    validate: true
   answerer:
     learning_rate: 1.0e-4
     batch_size: 4
 
 algorithm:
   steps: 1000
+  questions_per_step: 16
   micro_batch_size: 2
   learning_rate: 1.0e-5
   validate_every: 100

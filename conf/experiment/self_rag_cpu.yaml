@@ -1,5 +1,5 @@
 # @package _global_
-# Self-RAG on flan-t5-small, trained in about 40 minutes on two cores.
+# Self-RAG by its paper's three steps, on flan-t5-small. 40 minutes.
 defaults:
   - override /data: hotpotqa_small
   - override /agent: self_rag

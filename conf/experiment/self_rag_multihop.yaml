@@ -1,5 +1,5 @@
 # @package _global_
-# Self-RAG on flan-t5-small for questions that need several passages at once. The labels take the critic's place.
+# Self-RAG that reads several passages at once, taught by the labels. An hour.
 defaults:
   - override /data: hotpotqa_small
   - override /agent: self_rag

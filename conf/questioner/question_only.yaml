@@ -1,2 +1,1 @@
 _target_: imrag.reasoner.fixed_queries.FixedQueries
-add_passage: false

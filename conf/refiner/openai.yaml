@@ -1,11 +1,6 @@
-# On any OpenAI-compatible server. A key, if it needs one, goes in OPENAI_API_KEY.
-_target_: imrag.refiners.listwise.ServedListwiseRefiner
+_target_: imrag.refiners.listwise.ListwiseRefiner
 url: http://127.0.0.1:8000/v1
 model: ???
-window: 10
-max_prompt_characters: 12000
 max_new_tokens: 64
-extra_body: {}
-concurrency: 8
-timeout: 120.0
-retries: 3
+max_prompt_characters: 12000
+window: 10

@@ -1,10 +1,1 @@
 _target_: imrag.retrieval.dense.Dense
-model: sentence-transformers/all-MiniLM-L6-v2
-query_prefix: ""
-passage_prefix: ""
-max_tokens: 128
-batch_size: 16
-structure: flat
-neighbours: 32
-code_bytes: 48
-effort: 64

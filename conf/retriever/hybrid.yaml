@@ -4,5 +4,3 @@ defaults:
   - _self_
 
 _target_: imrag.retrieval.hybrid.Hybrid
-depth: 50
-offset: 60.0

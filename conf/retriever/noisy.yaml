@@ -4,4 +4,3 @@ defaults:
   - _self_
 
 _target_: imrag.agents.noisy_retriever.NoisyRetriever
-wrong: 0.5

@@ -1,6 +1,1 @@
-defaults:
-  - dense
-  - _self_
-
 _target_: imrag.retrieval.window.SentenceWindow
-window: 3

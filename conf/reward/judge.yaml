@@ -9,8 +9,6 @@ judge:
   _target_: imrag.rewards.judge.Judge
   weight: 1.0
   writer:
-    _target_: imrag.retrieval.writer.CachedWriter
-    model: google/flan-t5-base
+    _target_: imrag.models.generator.TextGenerator
     max_prompt_tokens: 384
     max_new_tokens: 4
-    batch_size: 16

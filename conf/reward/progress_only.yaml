@@ -2,5 +2,3 @@
 progress:
   _target_: imrag.rewards.progress_tracker.ProgressTracker
   weight: 1.0
-  model: sentence-transformers/all-MiniLM-L6-v2
-  floor: 0.9

@@ -1,7 +1,4 @@
+# The Progress Tracker with its shaping and costs, and the answer's F1.
 defaults:
   - retrieval
-  - _self_
-
-answer:
-  _target_: imrag.rewards.answer_f1.AnswerF1
-  weight: 0.5
+  - outcome

@@ -1,11 +1,13 @@
 # The Progress Tracker without the answer's F1, so that PPO never runs the Answerer.
 defaults:
   - progress_only
-  - _self_
   - costs
+  - _self_
 
+progress:
+  weight: 0.5
+round_cost:
+  weight: 0.1
 gold_rank:
   _target_: imrag.rewards.gold_rank.GoldRank
-  weight: 2.0
-  softness: 2.0
-  spread: 10.0
+  weight: 0.25

@@ -24,11 +24,9 @@ speculative_rag_large vs rag_large: >-
 rag_smollm2: agent=rag answerer=smollm2
 tok_rag vs rag_smollm2: agent=tok_rag answerer=smollm2
 
-# Trained by experiment=hotpotqa_cpu, multihop_cpu and self_rag_multihop. RAG gets the run's Refiner too.
-rag_tuned: run=runs/cpu agent=rag
-im_rag vs rag_tuned: run=runs/cpu
-rag_notes: run=runs/notes agent=rag
-im_rag_notes vs rag_notes: run=runs/notes
-# Trained by experiment=self_rag_cpu agent=rag answerer=flan_t5_small.
+# RAG gets the trained agent's Refiner and Answerer.
+rag_refined: run=pretrained agent=rag
+im_rag vs rag_refined: run=pretrained
+# Trained by experiment=self_rag_cpu agent=rag answerer=flan_t5_small, and by self_rag_multihop.
 rag_small: run=runs/plain
 self_rag vs rag_small: run=runs/self

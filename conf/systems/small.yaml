@@ -7,10 +7,12 @@ ircot vs rag: agent=ircot answerer=flan_t5_small
 prompted vs rag: agent=prompted answerer=flan_t5_small
 astute_rag vs rag: agent=astute_rag answerer=flan_t5_small
 
-# Trained by experiment=self_rag_multihop and multihop_cpu. RAG gets the second run's Refiner too.
+# Trained by experiment=self_rag_multihop.
 self_rag vs rag: run=runs/self
-rag_refined: run=runs/notes agent=rag answerer=flan_t5_small
-im_rag vs rag_refined: run=runs/notes answerer.model=google/flan-t5-small
+# RAG gets the trained agent's Refiner too.
+rag_refined: run=pretrained agent=rag answerer.model=google/flan-t5-small
+im_rag vs # RAG gets the trained agent's Refiner too.
+rag_refined: run=pretrained answerer.model=google/flan-t5-small
 
 # A verifier must be larger than its drafter, and Tok-RAG needs a decoder-only model.
 rag_base: agent=rag answerer=flan_t5_base

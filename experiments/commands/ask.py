@@ -9,16 +9,17 @@ from itertools import pairwise
 
 from omegaconf import DictConfig
 
-from imrag.assistant import Answer, checked_question
+from imrag.assistant import Answer
+from imrag.assistant.asking import checked_question
+from imrag.assistant.building import assistant_of, parts_for_questions
 from imrag.errors import ConfigError, DataError
+from imrag.loading.compose import resolved
+from imrag.loading.overrides import FLAGS_WITH_A_VALUE, names_a_file
+from imrag.loading.parts import GROUPS, HARDWARE
 from imrag.reporting.answers import show_answer
 from imrag.runtime import progress
 
-from ..runner.assistants import assistant_of, parts_for_questions
-from ..runner.compose import resolved
 from ..runner.launch import launch
-from ..runner.overrides import FLAGS_WITH_A_VALUE, names_a_file
-from ..runner.parts import GROUPS, HARDWARE
 
 _OVERRIDE = re.compile(r"[+~]*([A-Za-z_]\w*)[\w.@/]*=|~\w\S*$")
 _KEYS = (*GROUPS, "check", "vision", "run", "index", "checkpoint", "trust_run", "cache", "seed", "within", *HARDWARE)

@@ -8,6 +8,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from imrag.errors import ConfigError
+from imrag.loading.saved_runs import skipped_stages, trained_weights
 from imrag.reporting.caveats import inherit
 from imrag.runtime import ranks
 from imrag.runtime.hub import run_folder
@@ -15,7 +16,6 @@ from imrag.runtime.runs import Config, Run
 
 from ..runner.launch import job_config, launch
 from ..runner.recipe import run_recipe
-from ..runner.saved_runs import skipped_stages, trained_weights
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -11,18 +11,18 @@ from imrag.evaluation.results import read_results
 from imrag.exporting.folder import export
 from imrag.exporting.run_copy import run_files
 from imrag.index.corpus import Corpus
+from imrag.loading.components import checked
+from imrag.loading.compose import resolved
+from imrag.loading.overrides import names_a_file
+from imrag.loading.parts import Parts
+from imrag.loading.saved_runs import load_weights, trained_weights
 from imrag.reporting.caveats import of_evaluation, of_run
 from imrag.runtime import hub, progress
 from imrag.runtime.files import atomic
 from imrag.runtime.privacy import has_public_text
 from imrag.runtime.runs import Config, Run
 
-from ..runner.components import checked
-from ..runner.compose import resolved
 from ..runner.launch import launch
-from ..runner.overrides import names_a_file
-from ..runner.parts import Parts
-from ..runner.saved_runs import load_weights, trained_weights
 
 
 def main(arguments: Sequence[str]) -> None:

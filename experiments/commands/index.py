@@ -17,6 +17,8 @@ from imrag.index.corpus import from_index, index_of
 from imrag.index.folder import Index
 from imrag.index.pictures import is_picture
 from imrag.index.sources import holds_documents, walk
+from imrag.loading.components import checked, components_in, resolve_paths, validate_component
+from imrag.loading.parts import HARDWARE, Parts
 from imrag.reporting.report import plain_console
 from imrag.runtime import progress
 from imrag.runtime.addresses import is_served
@@ -24,9 +26,7 @@ from imrag.runtime.files import digest
 from imrag.runtime.runs import Config, own_targets
 from imrag.runtime.terminal import printable
 
-from ..runner.components import checked, components_in, resolve_paths, validate_component
 from ..runner.launch import launch
-from ..runner.parts import HARDWARE, Parts
 
 _KEYS = (
     "out",

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
+from imrag.loading.components import local_models
+from imrag.loading.compose import resolved
+from imrag.loading.parts import Parts
 from imrag.models.identity import download
 from imrag.runtime import progress
 from imrag.runtime.runs import flatten
 
-from ..runner.components import local_models
-from ..runner.compose import resolved
 from ..runner.launch import launch
-from ..runner.parts import Parts
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -9,15 +9,15 @@ from typing import Annotated
 from omegaconf import DictConfig
 from pydantic import Field, PositiveInt
 
+from imrag.assistant.building import assistant_of, parts_for_questions
 from imrag.errors import ConfigError
+from imrag.loading.components import checked
+from imrag.loading.compose import resolved
+from imrag.loading.parts import Parts
 from imrag.runtime.addresses import TOKEN, is_loopback, secret
 from imrag.runtime.extras import require
 
-from ..runner.assistants import assistant_of, parts_for_questions
-from ..runner.components import checked
-from ..runner.compose import resolved
 from ..runner.launch import launch
-from ..runner.parts import Parts
 
 _LIMITS = ("topk", "max_topk", "max_hits", "max_body_bytes")
 

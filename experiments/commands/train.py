@@ -6,25 +6,33 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from imrag.errors import ConfigError
+from imrag.loading.overrides import separate
+from imrag.loading.saved_runs import trained_weights
+from imrag.runtime import ranks
 from imrag.runtime.runs import INCIDENTAL_KEYS, Run
 
+from ..runner.earlier_runs import earlier_config
 from ..runner.launch import job_config, launch
-from ..runner.overrides import separate
 from ..runner.recipe import run_recipe
-from ..runner.saved_runs import trained_weights
+from ..runner.summary import show_run
 
 _DEFAULT_RECIPE = "experiment=multihop_cpu"
 
 
 def main(arguments: Sequence[str]) -> None:
-    keys = (override.lstrip("+").partition("=")[0] for override in separate(arguments)[1])
+    flags, overrides = separate(arguments)
+    if not flags and (config := earlier_config(overrides)):
+        with ranks.process_group(config["device"]):
+            run = run_recipe("train", config, trained_weights(config))
+        return show_run(run) if ranks.is_main() else None
+    keys = (override.lstrip("+").partition("=")[0] for override in overrides)
     chooses_nothing = all(key in (*INCIDENTAL_KEYS, "seed") or key.startswith("data.") for key in keys)
-    launch("train", _train, [*[_DEFAULT_RECIPE] * chooses_nothing, *arguments])
+    return launch("train", _train, [*[_DEFAULT_RECIPE] * chooses_nothing, *arguments])
 
 
 def _train(composed: DictConfig) -> Run:
     config, job = job_config("train", composed)
     experiment = HydraConfig.get().runtime.choices.get("experiment")
-    if config["run"] is None and experiment in ("own_answers", "own_questions"):
+    if config["run"] is None and experiment == "own_answers":
         raise ConfigError(f"experiment={experiment} goes on from a trained agent: add run=DIR")
     return run_recipe("train", config, trained_weights(config), job)

@@ -3,9 +3,8 @@
 from graphlib import CycleError, TopologicalSorter
 
 from imrag.errors import ConfigError
+from imrag.loading.components import checked
 from imrag.runtime.runs import Config
-
-from .components import checked
 
 # Our configs name these in `after`, and a user may still delete one with ~stages.NAME.
 _OWN = ("before_training", "warmup", "after_warmup", "ppo", "refiner", "reader", "critic", "critic_test", "annotation")

@@ -12,23 +12,23 @@ from pydantic import NonNegativeInt
 
 from imrag.errors import RunError
 from imrag.evaluation.results import FILES
+from imrag.loading.components import checked, local_models, target_of, with_defaults
+from imrag.loading.parts import Parts
+from imrag.loading.saved_runs import SavedWeights, keep_start, load_weights
 from imrag.models.identity import identity
-from imrag.moved import with_first_paths
 from imrag.runtime import progress, ranks, trackers
 from imrag.runtime.addresses import without_transport
 from imrag.runtime.extras import require
 from imrag.runtime.files import atomic, digest
 from imrag.runtime.runs import INCIDENTAL_KEYS, Config, Job, Run, flatten
-from imrag.runtime.version import __version__
 
-from .added_keys import as_it_began
-from .components import checked, local_models, target_of
 from .order import in_order
-from .parts import Parts
-from .saved_runs import SavedWeights, keep_start, load_weights
-from .steps import Step, finish
+from .steps import Step, finish, with_saved_key
 from .summary import track_evaluation
 from .user_code import code_hashes
+
+# Part of every stage's key. Raise it only when a stage gives other results from the same settings.
+_REVISION = 2
 
 
 def run_recipe(command: str, config: Config, start: list[SavedWeights], job: Job | None = None) -> Run:
@@ -37,14 +37,14 @@ def run_recipe(command: str, config: Config, start: list[SavedWeights], job: Job
     checked("seed", config["seed"], NonNegativeInt)
     if tracker := checked("tracker", config.get("tracker"), trackers.Name):
         require(tracker, extra=tracker)
-    if run.exists:
-        config = as_it_began(config, run.config(trust=True))
     _check_folder(run, command, config)
     parts = Parts(config)
     parts.validate()
     # A bad data file should fail before any model loads.
     _ = parts.data
-    steps = _plan(parts, start, with_code=not run.exists or run.hashes_code())
+    steps = _plan(parts, start)
+    if run.keeps_stage_keys():
+        steps = [with_saved_key(step, run) for step in steps]
     load_weights(parts, start)
     ranks.barrier()
     with _locked(run) if ranks.is_main() else nullcontext():
@@ -89,7 +89,7 @@ def _check_folder(run: Run, command: str, config: Config) -> None:
         return
     if run.command() != command:
         raise RunError(f"out={run.folder} was made by `imrag {run.command()}`; choose another folder")
-    old, new = (dict(flatten(with_first_paths(without_transport(side)))) for side in (run.config(trust=True), config))
+    old, new = (dict(flatten(without_transport(side))) for side in (with_defaults(run.config(trust=True)), config))
     changes = [
         f"{key} ({old.get(key, 'unset')} -> {new.get(key, 'unset')})"
         for key in dict.fromkeys([*old, *new])
@@ -117,7 +117,7 @@ def _locked(run: Run) -> Iterator[None]:
         lock.release()
 
 
-def _plan(parts: Parts, start: list[SavedWeights], *, with_code: bool) -> list[Step]:
+def _plan(parts: Parts, start: list[SavedWeights]) -> list[Step]:
     """Every enabled stage is prepared now, so that a mistake in the last one does not surface after an hour."""
     stages = {}
     for name in in_order(parts.config["stages"]):
@@ -125,7 +125,7 @@ def _plan(parts: Parts, start: list[SavedWeights], *, with_code: bool) -> list[S
         target_of(f"stages.{name}", node)
         if checked(f"stages.{name}.enabled", node.get("enabled", True), bool):
             settings = {key: value for key, value in node.items() if key not in ("enabled", "after")}
-            stages[name] = with_first_paths(settings), parts.build(f"stages.{name}", settings)
+            stages[name] = settings, parts.build(f"stages.{name}", settings)
     steps = []
     latest: dict[str, Step | SavedWeights] = {trained.role: trained for trained in start}
     for name, (settings, stage) in stages.items():
@@ -133,12 +133,12 @@ def _plan(parts: Parts, start: list[SavedWeights], *, with_code: bool) -> list[S
         if inputs is None:
             progress.note(f"{name}: nothing to train for this agent")
             continue
-        inputs = with_first_paths(without_transport(inputs))
+        inputs = without_transport(inputs)
         if parts.config["dtype"] != "auto":
             inputs["dtype"] = parts.config["dtype"]
         if precision := parts.config.get("precision"):
             inputs["precision"] = precision
-        if with_code and (code := code_hashes([settings, inputs])):
+        if code := code_hashes([settings, inputs]):
             inputs["code"] = code
         models = {key: identity(name) for key, name in local_models(inputs).items()}
         # A stage depends on the weights of the roles that it uses, and on no others.
@@ -148,7 +148,7 @@ def _plan(parts: Parts, start: list[SavedWeights], *, with_code: bool) -> list[S
             "reader" if "reader" in (inputs.get("refiner") or ()) else "",
         }
         upstream = {role: step for role, step in latest.items() if role in used}
-        key = digest([__version__, {r: step.key for r, step in upstream.items()}, settings, inputs, models, parts.seed])
+        key = digest([_REVISION, {r: step.key for r, step in upstream.items()}, settings, inputs, models, parts.seed])
         family = digest([{r: step.family for r, step in upstream.items()}, settings | {"seed": None}, inputs, models])
         steps.append(Step(name=name, stage=stage, key=key, family=family))
         if product := steps[-1].product:

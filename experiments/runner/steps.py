@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from imrag.errors import DamagedError, RunError
+from imrag.loading.parts import Parts
 from imrag.runtime import progress, ranks
-from imrag.runtime.files import check_files, checksums, copy_tree, read_record, write_json, writing
+from imrag.runtime.files import check_files, checksums, copy_tree, digest, read_record, write_json, writing
 from imrag.runtime.runs import Run, cure_for, read_summary
 from imrag.stage import Stage
-
-from .parts import Parts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,15 +34,24 @@ class Step:
         return self.stage.trains or getattr(self.stage, "makes", None)
 
 
+def with_saved_key(step: Step, run: Run) -> Step:
+    """Returns the step under the key that the run has for it, if it has begun."""
+    for record in (run.stage(step.name) / "stage.json", run.unfinished(step.name) / "stage.json"):
+        if record.exists():
+            return replace(step, key=read_record(record, cure_for(record), key=str)["key"])
+    # Its weights follow from those stages, so it must not pass in the cache for one that today's stages made.
+    return replace(step, key=digest([step.key, str(run.folder.resolve())]))
+
+
 def finish(step: Step, parts: Parts, run: Run, *, in_sweep: bool) -> None:
     folder, cached = run.stage(step.name), parts.cache / "stages" / step.key
     shares = step.product and ranks.is_main() and not run.finished(step.name)
     with _stage_lock(step, cached) if shares else nullcontext():
         reused = ranks.on_main(lambda: _reuse(step, run, cached, in_sweep=in_sweep))
         if not reused:
-            with writing(_unfinished(folder)):
-                _execute(step, parts, folder)
-        ranks.on_main(lambda: _publish(step, folder, cached, fresh=not reused))
+            with writing(run.unfinished(step.name)):
+                _execute(step, parts, folder, run.unfinished(step.name))
+        ranks.on_main(lambda: _publish(step, run, cached, fresh=not reused))
 
 
 @contextmanager
@@ -101,8 +109,9 @@ def _check_copy(step: Step, folder: Path) -> None:
         read_weights(folder / f"{step.stage.trains}.safetensors")
 
 
-def _publish(step: Step, folder: Path, cached: Path, *, fresh: bool) -> None:
-    shutil.rmtree(_unfinished(folder), ignore_errors=True)
+def _publish(step: Step, run: Run, cached: Path, *, fresh: bool) -> None:
+    folder = run.stage(step.name)
+    shutil.rmtree(run.unfinished(step.name), ignore_errors=True)
     if step.product and not cached.exists():
         # The run is whole without the cache.
         with suppress(OSError, DamagedError):
@@ -119,20 +128,12 @@ def _finished_by_siblings(step: Step, run: Run) -> Iterator[Path]:
                 yield sibling.stage(step.name)
 
 
-def _unfinished(folder: Path) -> Path:
-    return folder.with_name(f"{folder.name}.unfinished")
-
-
 def _check_key(summary: dict[str, Any], step: Step, folder: Path) -> None:
     if summary.get("key") != step.key:
-        raise RunError(
-            f"{folder} was made with other data, models, code or imrag version than this command finds; "
-            "choose another out"
-        )
+        raise RunError(f"{folder} was made with other data, models or code than this command finds; choose another out")
 
 
-def _execute(step: Step, parts: Parts, folder: Path) -> None:
-    unfinished = _unfinished(folder)
+def _execute(step: Step, parts: Parts, folder: Path, unfinished: Path) -> None:
     record, out = unfinished / "stage.json", unfinished / "out"
     before = ranks.on_main(lambda: _begin(step, record, out))
     started = time.monotonic()

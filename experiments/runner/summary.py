@@ -60,7 +60,7 @@ def track_evaluation(folder: Path) -> None:
             "monologue": narrate(record),
             "answer": record.monologue.answer,
             "gold": record.gold and record.gold.answer,
-            "f1": record.figures.get("f1"),
+            "f1": record.metrics.get("f1"),
         }
         for record in results.records[:_TRACKED_MONOLOGUES]
     ]

@@ -24,6 +24,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from imrag.errors import ImragError, RunError, first_line
+from imrag.loading.compose import prepare_hydra
 from imrag.reporting.report import report
 from imrag.reporting.systems import SWEEP_PAGE
 from imrag.runtime import progress
@@ -65,6 +66,7 @@ def run_sweep(app: Callable[[Any], Callable[[], None]], job: Task, overrides: Se
         # A cluster's worker starts elsewhere, and paths may be relative.
         with suppress(OSError):
             os.chdir(here)
+        prepare_hydra()
         now = HydraConfig.get()
         outcome = _attempt(job, composed, shared, systems)
         write_json(Path(now.sweep.dir) / folder / f"{now.job.num}.json", outcome)

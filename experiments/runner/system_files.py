@@ -13,10 +13,9 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from imrag.errors import ConfigError, first_line
+from imrag.loading.compose import for_hydra, hydra_errors
+from imrag.loading.overrides import separate
 from imrag.reporting.systems import SYSTEM, VERSUS
-
-from .compose import for_hydra, hydra_errors
-from .overrides import separate
 
 Systems = dict[str, list[str]]
 

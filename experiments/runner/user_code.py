@@ -3,13 +3,12 @@
 import ast
 import inspect
 import json
+import pkgutil
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-from hydra.utils import get_object
 
 from imrag.runtime.files import checksum
 
@@ -20,7 +19,7 @@ def code_hashes(config: Any) -> dict[str, str]:
     """Covers each foreign `_target_`'s module, and the modules beside it that it imports, directly or not."""
     hashes: dict[str, str] = {}
     for target in _TARGET.findall(json.dumps(config, ensure_ascii=False)):
-        module = inspect.getmodule(get_object(target))
+        module = inspect.getmodule(pkgutil.resolve_name(target))
         if not (file := getattr(module, "__file__", None)) or module is None:
             continue
         root = Path(file).parents[module.__name__.count(".") + (Path(file).stem == "__init__")]

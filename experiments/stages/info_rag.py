@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from imrag.errors import ConfigError, DataError
-from imrag.models.prompts import fit
+from imrag.loading.parts import Parts
+from imrag.models.prompts import Request
 from imrag.reasoner.answerer import Answerer
 from imrag.runtime.chunks import in_chunks
-from imrag.training.info_rag import Kind, completion, text_at
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
+from imrag.training.supervised.info_rag import Kind, completion, text_at
 from imrag.types import Passage
 
-from ..runner.parts import Parts
 from .inputs import CHUNK
 
 # The rest of a prompt is for the instruction, the sentence's start and the masks.
@@ -28,10 +28,15 @@ _DRAWS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class InFORAG(Schedule):
+    """InFO-RAG's training of the Answerer, by default for the paper's 5,000 steps at its rate."""
+
     trains: ClassVar[str] = "answerer"
     needs_internals: ClassVar[str] = "answerer"
 
     examples: PositiveInt = 20_000
+    learning_rate: PositiveFloat = 1e-5
+    batch_size: PositiveInt = 4
+    save_every: PositiveInt = 200
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         if "answerer" not in parts.takes("agent") or not hasattr(parts.answerer, "target"):
@@ -50,17 +55,17 @@ class InFORAG(Schedule):
 
         rows = [*in_chunks(range(self.examples), examples, size=CHUNK, folder=work / "examples", label="Examples")]
         kinds, pairs = [row[0] for row in rows], [row[1:] for row in rows]
-        loss = fine_tune(answerer.model, pairs, Training("InFO-RAG", self, parts.seed, out, work), kinds)
+        loss = fine_tune(answerer.language_model, pairs, Training("InFO-RAG", self, parts.seed, out, work), kinds)
         return {"examples": len(pairs), "loss": loss, "tasks": Counter(Kind(kind).name.lower() for kind in kinds)}
 
     def _example(self, answerer: Answerer, passages: Sequence[Passage], rng: random.Random) -> list[Any]:
         """Returns its kind, its prompt's ids and its target's."""
-        model, budget = answerer.model, answerer.max_prompt_tokens
+        model, budget = answerer.language_model, answerer.max_prompt_tokens
         for _ in range(_DRAWS):
             row = rng.randrange(len(passages))
             text = text_at(passages, row, model.tokenizer, int(_CONTEXT_SHARE * budget))
             if made := completion(model, passages[row].title, text, rng):
-                prompt = fit(made.render, [made.context], model.tokenizer, budget)
+                prompt = answerer.fit(Request(made.render, [made.context]))
                 if len(prompt.ids) <= budget:
                     return [made.kind, prompt.ids, answerer.target(made.target)]
         raise DataError(

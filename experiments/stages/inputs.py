@@ -1,13 +1,12 @@
-"""Builds the agent that searches for the training stages, and lists what its evidence depends on."""
+"""What the training stages ask of a run's parts."""
 
-from typing import Any, cast
+from typing import Any
 
 from imrag.data.splits import fingerprint
 from imrag.errors import ConfigError
-from imrag.protocols import SearchingAgent
+from imrag.loading.parts import Parts
 from imrag.reasoner.questioner import Questioner
-
-from ..runner.parts import Parts
+from imrag.retrieval.search_loop import SearchLoop
 
 CHUNK = 64
 
@@ -19,17 +18,10 @@ def search_inputs(parts: Parts, *, refined: bool) -> dict[str, Any]:
     return inputs | {"corpus": parts.corpus.hash, "train": fingerprint(parts.data.train)}
 
 
-def has_trainable_questioner(parts: Parts, *, refined: bool) -> bool:
-    """One that would never act is an error."""
+def has_trainable_questioner(parts: Parts) -> bool:
     if "questioner" not in parts.takes("agent") or not isinstance(parts.questioner, Questioner):
         return False
-    agent = parts.agent(refined=refined, answering=False)
-    if not isinstance(agent, SearchingAgent):
-        return False
-    if agent.max_rounds == 1 and not agent.writes_first_query:
+    agent = parts.agent(refined=False, answering=False)
+    if isinstance(agent, SearchLoop) and agent.max_rounds == 1 and not (agent.writes_first_query or agent.acts_at_cap):
         raise ConfigError("with agent.max_rounds=1 the Questioner never acts; set agent.writes_first_query=true")
-    return True
-
-
-def searching_agent(parts: Parts, *, refined: bool) -> SearchingAgent:
-    return cast(SearchingAgent, parts.agent(refined=refined, answering=False))
+    return isinstance(agent, SearchLoop)

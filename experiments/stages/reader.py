@@ -4,25 +4,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from imrag.data.splits import fingerprint, training_examples
+from imrag.loading.parts import Parts
 from imrag.refiners.span_reader import SpanReader
 from imrag.runtime.ranges import Fraction
-from imrag.training.gold_rounds import gold_rounds
-from imrag.training.mixing import mixed
-from imrag.training.reading import train_reader
-from imrag.training.trainer import Schedule, Training
-
-from ..runner.parts import Parts
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.gold_rounds import gold_rounds
+from imrag.training.supervised.mixing import mixed
+from imrag.training.supervised.reading import train_reader
 
 _CANDIDATES = 6
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainReader(Schedule):
+    """Trains the reader of `refiner=reading` on the labels' hops."""
+
     trains: ClassVar[str] = "reader"
 
+    batch_size: PositiveInt = 16
     questions: dict[str, NonNegativeInt] = field(default_factory=dict)
     wrong_share: Fraction = 0.35
 

@@ -29,7 +29,7 @@ class Text:
     phrase: str
     """Its words stand between spaces, so that one text is found in another by `in`."""
 
-    def holds(self, other: "Text") -> bool:
+    def contains(self, other: "Text") -> bool:
         return bool(other.terms) and other.phrase in self.phrase
 
     def share_of(self, wanted: frozenset[str]) -> float:
@@ -50,8 +50,8 @@ def text_of(text: str) -> Text:
     return Text(terms=frozenset(terms(text)), phrase=f" {' '.join(words(text))} ")
 
 
-def holds(text: str, phrase: str) -> bool:
-    """Matches word for word. Unlike `Text.holds`, a phrase of stop words, such as "no", counts."""
+def contains_phrase(text: str, phrase: str) -> bool:
+    """Matches word for word. Unlike `Text.contains`, a phrase of stop words, such as "no", counts."""
     wanted = text_of(phrase).phrase
     return not wanted.isspace() and wanted in text_of(text).phrase
 

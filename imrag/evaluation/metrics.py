@@ -16,7 +16,7 @@ RIGHT_F1 = 0.5
 
 
 def _columns(records: Sequence[Record]) -> dict[str, list[float]]:
-    return {key: [record.figures[key] for record in records if key in record.figures] for key in PER_QUESTION}
+    return {key: [record.metrics[key] for record in records if key in record.metrics] for key in PER_QUESTION}
 
 
 def _means(records: Sequence[Record]) -> dict[str, float | None]:

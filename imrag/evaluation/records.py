@@ -50,25 +50,25 @@ class Record:
         return self.key(passage) in self.gold_keys
 
     @cached_property
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         """A figure is left out where the question has no labels for it, or the agent made no prediction."""
         monologue, gold = self.monologue, self.gold_keys
         evidence = list(map(self.key, monologue.evidence))
-        figures = {"passages": float(len(evidence)), "rounds": float(len(monologue.rounds))}
-        figures["searches"] = figures["rounds"] + len(monologue.abandoned)
+        metrics = {"passages": float(len(evidence)), "rounds": float(len(monologue.rounds))}
+        metrics["searches"] = metrics["rounds"] + len(monologue.abandoned)
         if gold:
-            figures["passage_em"] = float(passage_em(evidence, gold))
-            figures["passage_all"] = float(set(gold) <= set(evidence))
-            figures["passage_recall"] = fmean(key in evidence for key in gold)
+            metrics["passage_em"] = float(passage_em(evidence, gold))
+            metrics["passage_all"] = float(set(gold) <= set(evidence))
+            metrics["passage_recall"] = fmean(key in evidence for key in gold)
         for paid in (*self.rewards.values(), self.final_rewards or {}):
             for name, amount in paid.items():
-                figures[REWARD + name] = figures.get(REWARD + name, 0.0) + amount
+                metrics[REWARD + name] = metrics.get(REWARD + name, 0.0) + amount
         for key, value in self.scores.items():
             has_answer = key.startswith("sp_") or monologue.answer is not None
             has_facts = not key.startswith(("sp_", "joint_")) or (gold and self.facts is not None)
             if has_answer and has_facts:
-                figures[key] = value
-        return figures
+                metrics[key] = value
+        return metrics
 
 
 def to_record(monologue: Monologue, example: Example, rewards: Rewards, *, numbered: bool = True) -> Record:

@@ -1,7 +1,7 @@
 """Writes and reads the files of an evaluation."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from imrag.evaluation.lines import Line, from_line
 from imrag.evaluation.metrics import summarise
 from imrag.evaluation.predictions import write_predictions
 from imrag.evaluation.records import Record
+from imrag.evaluation.significance import Difference, difference
 from imrag.runtime.files import read_json, write_json, write_jsonl
 from imrag.types import Example
 
@@ -31,11 +32,21 @@ class _Metrics(BaseModel, strict=True):
 @dataclass(frozen=True, kw_only=True)
 class Results:
     metrics: dict[str, Any]
-    records: list[Record]
+    records: list[Record] = field(repr=False)
 
     @property
     def ceiling(self) -> bool:
         return bool(self.metrics["setting"].get("ceiling"))
+
+    def compare(self, baseline: "Results", metric: str = "f1") -> Difference:
+        """Returns the lead over `baseline`, paired on the questions that both have."""
+        ours, theirs = (
+            {r.monologue.question: r.metrics[metric] for r in side.records if metric in r.metrics}
+            for side in (self, baseline)
+        )
+        if not (shared := [question for question in ours if question in theirs]):
+            raise DataError(f"the two evaluations share no question that has '{metric}'")
+        return difference([ours[question] for question in shared], [theirs[question] for question in shared])
 
 
 def write_results(folder: Path, lines: Iterable[Line], extra: dict[str, Any], examples: Sequence[Example] = ()) -> None:

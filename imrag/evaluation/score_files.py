@@ -21,9 +21,9 @@ def score_files(
             raise DataError(f"{gold}: question {id_} has no answer, so the file cannot be scored on")
         rows.append(question_scores(answers.get(id_), facts.get(id_), example.labels))
     warn_of_misjudged(answers, examples.values())
-    figures = {key: [row[key] for row in rows if key in row] for key in KEYS}
+    metrics = {key: [row[key] for row in rows if key in row] for key in KEYS}
     return {
-        **{key: fmean(each) if each else None for key, each in figures.items()},
+        **{key: fmean(each) if each else None for key, each in metrics.items()},
         "n": len(rows),
         "missing_answers": len(examples.keys() - answers.keys()),
         "missing_sp": len(examples.keys() - facts.keys()),

@@ -1,13 +1,14 @@
 """Turns saved monologues back into the prompts that each role read, with the text that it wrote."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from imrag.evaluation.records import Record
-from imrag.reasoner.actions import ANSWER_NOW, search_for
-from imrag.reasoner.planner import Planner, action_before
-from imrag.reasoner.role import Role
+from imrag.protocols import Action
+from imrag.reasoner.questioner import Questioner, notes_so_far
+from imrag.reasoner.reasoner import Reasoner
 from imrag.types import Monologue, StopReason
 
 
@@ -15,11 +16,13 @@ def examples(records: Sequence[Record], roles: Mapping[str, object]) -> Iterator
     """Yields a row for each valid action and each answer, in TRL's prompt-completion layout."""
     for record in records:
         monologue = record.monologue
-        answers = [(monologue, monologue.answer)]
-        written = {"questioner": _actions(monologue, isinstance(roles.get("questioner"), Planner)), "answerer": answers}
+        written = {
+            "questioner": _actions(monologue, roles.get("questioner")),
+            "answerer": [(monologue, monologue.answer)],
+        }
         for name, pairs in written.items():
             for state, text in pairs:
-                if text is not None and isinstance(role := roles.get(name), Role):
+                if text is not None and isinstance(role := roles.get(name), Reasoner):
                     yield {
                         "prompt": role.prompt(state).text,
                         "completion": text,
@@ -27,18 +30,31 @@ def examples(records: Sequence[Record], roles: Mapping[str, object]) -> Iterator
                         "id": monologue.question.id,
                         "question": monologue.question.text,
                         "gold_answer": record.gold and record.gold.answer,
-                        "f1": record.figures.get("f1"),
+                        "f1": record.metrics.get("f1"),
                     }
 
 
-def _actions(monologue: Monologue, plans: bool) -> list[tuple[Monologue, str | None]]:
+def _actions(monologue: Monologue, questioner: object) -> list[tuple[Monologue, str | None]]:
     rounds = monologue.rounds
-    actions = [(n, round_.thought, search_for(round_.query)) for n, round_ in enumerate(rounds) if round_.generated]
+    actions = {n: Action(query=r.query, thought=r.thought) for n, r in enumerate(rounds) if r.generated}
     if rounds and monologue.stop is StopReason.ANSWERED:
-        actions.append((len(rounds), rounds[-1].note, ANSWER_NOW))
-    if plans:
-        return [(_before(monologue, n), action_before(monologue, n)) for n, _, _ in actions]
-    return [(_before(monologue, n), f"thought: {thought} {text}" if thought else text) for n, thought, text in actions]
+        actions[len(rounds)] = Action(comparison=monologue.comparison, answer=monologue.answer)
+    written: list[tuple[Monologue, str | None]] = []
+    for number, action in actions.items() if isinstance(questioner, Questioner) else ():
+        state = _before(monologue, number)
+        for last in rounds[:number][-1:]:
+            action = replace(action, note=last.note, followed=last.followed)
+        written.append((state, cast(Questioner, questioner).format(_with_marks(action, state), state)))
+    return written
+
+
+def _with_marks(action: Action, state: Monologue) -> Action:
+    """Puts `#1` in place of the first note, and so on, except within the question itself."""
+    question = state.question.text.strip()
+    own, asked, rest = (action.query or "").partition(question)
+    for mark, note in sorted(enumerate(notes_so_far(state, action), 1), key=lambda pair: -len(pair[1])):
+        own = re.sub(rf"(?<![\w#]){re.escape(note)}(?!\w)", f"#{mark}", own)
+    return replace(action, query=action.query and own + asked + rest)
 
 
 def _before(monologue: Monologue, number: int) -> Monologue:

@@ -13,13 +13,14 @@ from safetensors.torch import save_file
 from imrag.evaluation.records import Record
 from imrag.evaluation.results import Results
 from imrag.exporting.examples import examples
+from imrag.loading.parts import weights_of
 from imrag.models.language_model import LanguageModel
 from imrag.models.lora import merged_copy
 from imrag.models.saving import save_pretrained
 from imrag.models.span_model import SpanModel
 from imrag.protocols import Search
 from imrag.reasoner.planner import Planner
-from imrag.reasoner.role import Role
+from imrag.reasoner.reasoner import Reasoner
 from imrag.refiners.ranker import Ranker
 from imrag.refiners.span_reader import SpanReader
 from imrag.refiners.trained import TrainedRefiner
@@ -55,7 +56,8 @@ def export(
     }
     for name, role in roles.items():
         described = _SAVERS.get(name, _language_model)(role, folder / name)
-        base = None if is_local_path(role.model.name) else role.model.name
+        base = weights_of(role).name
+        base = None if is_local_path(base) else base
         text = card.render(role=name, base=base, **described, **shared)
         (folder / name / "README.md").write_text(text, encoding="utf-8")
     if rows := list(examples(records, roles)):
@@ -64,11 +66,11 @@ def export(
 
 
 def _language_model(role: Any, folder: Path) -> dict[str, Any]:
-    model: LanguageModel = role.model
+    model: LanguageModel = weights_of(role)
     # An adapter names its base, and a local folder's path is of no use to others, nor theirs to know.
     adapter = save_pretrained(model, folder, merge=is_local_path(model.name))
     described: dict[str, Any] = {"adapter": adapter, "encoder_decoder": model.encoder_decoder}
-    if not isinstance(role, Role):
+    if not isinstance(role, Reasoner):
         return described
     notes = ["NOTE 1", "NOTE 2" * (role.name == "answerer")]
     rounds = [

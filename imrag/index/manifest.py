@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
+from imrag import migrations
 from imrag.errors import SearchIndexError, first_line
 from imrag.runtime import progress
 from imrag.runtime.files import checksum, digest, is_clutter, write_json
@@ -87,7 +88,8 @@ def is_index(folder: Path) -> bool:
 
 def catalogue(folder: Path) -> dict[str, Any] | None:
     """Returns what an index of documents holds, as of its last finished update."""
-    return _read(folder / CATALOGUE) if is_catalogue(folder) and (folder / CATALOGUE).exists() else None
+    exists = is_catalogue(folder) and (folder / CATALOGUE).exists()
+    return migrations.index_catalogue(_read(folder / CATALOGUE)) if exists else None
 
 
 def write_catalogue(folder: Path, content: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from imrag import migrations
 from imrag.errors import DamagedError
 from imrag.runtime import progress
 from imrag.runtime.files import digest, read_json, write_text
@@ -23,8 +24,7 @@ def is_sound(store: Path, key: str) -> bool:
         return False
     with suppress(DamagedError, TypeError, ValueError):
         *content, seal = read_json(path)
-        # The first release wrote no hash, so its files are not trusted, and not called damaged either.
-        if (sound := seal == digest([key, *content])) or isinstance(seal, list):
+        if (sound := seal == digest([key, *content])) or migrations.is_unsealed(seal):
             return bool(sound)
     progress.warn(f"{path} is damaged, so its document is read again")
     return False

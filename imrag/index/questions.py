@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from imrag.data import beir
 from imrag.data.columns import Columns
 from imrag.data.derivations import with_derivations
-from imrag.data.profiles import holds
+from imrag.data.profiles import contains_phrase
 from imrag.data.questions import parse, read_aliases, read_questions
 from imrag.data.records import read_hub
 from imrag.data.splits import Splits, of_types, split_several
@@ -32,8 +32,8 @@ Run = tuple[str, ...]
 
 def load(
     *,
-    train: str | list[str] | None,
-    eval: str | None,
+    train: str | list[str] | None = "train",
+    eval: str | None = "validation",
     hub: str | None = "hotpotqa/hotpot_qa",
     hub_config: str | None = "distractor",
     limit: PositiveInt | None = None,
@@ -122,8 +122,8 @@ def _with_passages(example: Example, matches: dict[Passage, list[tuple[int, Pass
                 f"{source}: question {example.question.id}: the index has no passage with the gold text "
                 f"'{quote.text[:60]}'; quote at least {_RUN} words as the document has them"
             )
-        answer = labels.answer if holds(quote.text, labels.answer) else ""
-        gold.append(max(matches[quote], key=lambda match: (holds(match[1].text, answer), match[0]))[1])
+        answer = labels.answer if contains_phrase(quote.text, labels.answer) else ""
+        gold.append(max(matches[quote], key=lambda match: (contains_phrase(match[1].text, answer), match[0]))[1])
     distinct = tuple(dict.fromkeys(gold))
     facts = tuple((passage.title, 0) for passage in distinct)
     return replace(example, labels=replace(labels, gold=distinct, supporting_facts=facts, quoted=False))

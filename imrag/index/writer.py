@@ -76,7 +76,7 @@ def _other_source(folder: Path, source: Path) -> str | None:
         return None
     if recorded := recorded_source(folder):
         return None if recorded.samefile(source) else str(recorded)
-    # The source has moved, or the index is from the first release, so only the files' names can tell.
+    # The source has moved or was not recorded, so only the files' names can tell.
     held = {name for name in catalogue["files"] if not is_readme_or_license(Path(name))} or set(catalogue["files"])
     found = {name for name, _ in sources.walk(source)}
     is_same = not found or (held & found and (source.is_dir() or held == found))

@@ -11,9 +11,10 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from imrag.data.records import as_text
 from imrag.errors import ServerError, first_line
-from imrag.models.prompts import Task, fit_characters
+from imrag.models.prompts import Request, fit_characters
 from imrag.runtime.addresses import checked_url, excerpt, host_of, is_loopback, secret
 from imrag.runtime.extras import require
+from imrag.types import Transition
 
 KEY = "OPENAI_API_KEY"
 _HINTS = {401: f"; check {KEY}", 404: "; check `model`, and that `url` ends in /v1"}
@@ -29,31 +30,35 @@ class Reply:
     trimmed: bool
     cut: bool
     log_probs: tuple[float, ...] = ()
-    """There is one for each token, where they were asked for and the server gives them."""
+    """One for each token. A server gives them only on request, if at all."""
+    transition: Transition | None = None
+    """Only a local model has one."""
 
 
-@dataclass(kw_only=True)
-class Chat:
-    """The server's tokenizer is unknown, so a prompt's budget is in characters."""
-
-    url: str
+@dataclass(kw_only=True, eq=False)
+class ServerSettings:
     model: str
-    max_prompt_characters: PositiveInt = 6000
-    max_new_tokens: PositiveInt = 64
+    """A name on the Hub, a folder, or the server's name for the model."""
+    url: str | None = None
+    """An OpenAI-compatible server, ending in /v1. Its key goes in OPENAI_API_KEY."""
     extra_body: dict[str, Any] = field(default_factory=dict)
+    """More fields for each request to the server."""
     concurrency: PositiveInt = 8
     timeout: PositiveFloat = 120.0
     retries: NonNegativeInt = 3
 
-    def __post_init__(self) -> None:
+
+class Chat:
+    def __init__(self, settings: ServerSettings) -> None:
+        self._settings = settings
         self._openai = require("openai", extra="openai")
-        self.url, self._key = checked_url(self.url, KEY), secret(KEY)
+        self.url, self._key = checked_url(settings.url or "", KEY), secret(KEY)
         self._client = self._openai.OpenAI(
             base_url=self.url,
             # The client insists on a key, and a local server wants none.
             api_key=self._key or "none",
-            timeout=self.timeout,
-            max_retries=self.retries,
+            timeout=settings.timeout,
+            max_retries=settings.retries,
             http_client=self._openai.DefaultHttpxClient(trust_env=not is_loopback(host_of(self.url))),
         )
         # So that a wrong address does not surface after an hour of training. Not every server lists its models.
@@ -65,16 +70,15 @@ class Chat:
                     raise
         self._refused: set[str] = set()
 
-    def replies(self, tasks: Sequence[Task], temperature: float = 0.0, *, log_probs: bool = False) -> list[Reply]:
-        wanted = {"temperature": temperature} | ({"logprobs": True} if log_probs else {})
-        pool = ThreadPoolExecutor(self.concurrency)
+    def replies(self, requests: Sequence[Request], characters: int, **fields: Any) -> list[Reply]:
+        """The server's tokenizer is unknown, so a prompt's budget is in characters. `fields` are OpenAI's."""
+        pool = ThreadPoolExecutor(self._settings.concurrency)
         try:
-            return list(pool.map(lambda task: self._reply(task, wanted), tasks))
+            return list(pool.map(lambda request: self.reply(*fit_characters(request, characters), fields), requests))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _reply(self, task: Task, wanted: dict[str, Any]) -> Reply:
-        prompt, trimmed = fit_characters(task, self.max_prompt_characters)
+    def reply(self, prompt: object, trimmed: bool, wanted: dict[str, Any]) -> Reply:
         with self._server_errors():
             done = self._complete(prompt, wanted)
             choice = done.choices[0]
@@ -88,22 +92,24 @@ class Chat:
             getattr(choice.message, name, None) for name in ("reasoning", "reasoning_content")
         )
         if (thought and not text) or (cut and not content):
-            raise ServerError(f"{self.model} spent max_new_tokens={self.max_new_tokens} on thinking; raise that key")
+            raise ServerError(
+                f"{self._settings.model} spent max_new_tokens={wanted['max_tokens']} on thinking; raise that key"
+            )
         # They would be those of the thinking too.
         log_probs = () if thought else log_probs
         return Reply(text=text, read=read, written=written, trimmed=trimmed, cut=cut, log_probs=log_probs)
 
-    def _complete(self, prompt: str, wanted: dict[str, Any]) -> Any:
+    def _complete(self, prompt: object, wanted: dict[str, Any]) -> Any:
         """OpenAI's reasoning models refuse `max_tokens` and any temperature. A refused field is sent no more."""
         while True:
-            limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-            fields = {limit: self.max_new_tokens, **wanted}
-            fields = {name: value for name, value in fields.items() if name not in self._refused}
+            fields = {name: value for name, value in wanted.items() if name not in self._refused}
+            if "max_tokens" in self._refused:
+                fields["max_completion_tokens"] = wanted["max_tokens"]
             try:
                 return self._client.chat.completions.create(
-                    model=self.model,
+                    model=self._settings.model,
                     messages=[{"role": "user", "content": prompt}],
-                    extra_body=self.extra_body,
+                    extra_body=self._settings.extra_body,
                     **fields,
                 )
             except (self._openai.BadRequestError, self._openai.UnprocessableEntityError) as error:

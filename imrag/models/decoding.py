@@ -23,10 +23,10 @@ def decode(
     """Returns one action for each prompt: greedy at temperature 0, else sampled."""
     work = partial(_decode, model, max_new_tokens, temperature)
     # Threads would draw their random numbers in no fixed order, so sampling is not split.
-    if model.is_tuned_t5 and not temperature:
+    if model.uses_fast_t5 and not temperature:
         work = partial(_decode_in_halves, model, work)
     # One autocast region keeps its bf16 copies of the weights from token to token.
-    with model.hardware.autocast(training=temperature > 0) if model.is_tuned_t5 else nullcontext():
+    with model.hardware.autocast(training=temperature > 0) if model.uses_fast_t5 else nullcontext():
         return map_by_length(work, prompts, prompts, batch_size)
 
 

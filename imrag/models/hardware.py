@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar, cast
 import torch
 
 from imrag.errors import ConfigError
-from imrag.models import int8
+from imrag.models.cpu import int8
 from imrag.runtime import ranks
 
 Precision = Literal["auto", "fp32"] | None
@@ -26,7 +26,7 @@ class Hardware:
     dtype: torch.dtype
     """Arithmetic and frozen weights use it. Trained weights stay fp32, since bf16 would round small steps away."""
     tuned: bool
-    """A tuned CPU runs T5 by `imrag.models.t5`, and lowers the precision where that is faster on it."""
+    """A tuned CPU runs T5 by `imrag.models.cpu.t5`, and lowers the precision where that is faster on it."""
     gradient_checkpointing: bool | Literal["auto"]
     fsdp: bool
 

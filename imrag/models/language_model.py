@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from imrag.models import t5
+from imrag.models.cpu import t5
 from imrag.models.hardware import Hardware, in_fp32
 from imrag.models.packing import lay_out, pad
 from imrag.models.tokenizer import Tokenizer
@@ -40,7 +40,7 @@ class LanguageModel(Trainable):
         self.value_head: nn.Linear | None = None
         self.added_ids: list[int] = []
         """Tokens that its checkpoint lacks."""
-        self.is_tuned_t5 = hardware.tuned and module.config.model_type == "t5"
+        self.uses_fast_t5 = hardware.tuned and module.config.model_type == "t5"
         self._int8: tuple[str, t5.Project] | None = None
         self.encoder_decoder = bool(module.config.is_encoder_decoder)
         ends = module.generation_config.eos_token_id
@@ -163,7 +163,7 @@ class LanguageModel(Trainable):
         """Returns the log-probability of each action token, under the distribution that `decode` samples from."""
         # Samples of one prompt often agree, and are then scored once.
         pairs, rows = distinct_rows([(transition.prompt_ids, transition.action_ids) for transition in transitions])
-        logits, values = self._score_tuned_t5(pairs) if self.trains_as_tuned_t5 else self._score(pairs)
+        logits, values = self._score_fast_t5(pairs) if self.trains_on_fast_t5 else self._score(pairs)
         targets = torch.tensor([token for _, action in pairs for token in action], device=self.device)
         scaled = logits if temperature == 1 else logits / temperature
         sizes = [len(action) for _, action in pairs]
@@ -180,11 +180,11 @@ class LanguageModel(Trainable):
         return logits.squeeze(0), values[0]
 
     @property
-    def trains_as_tuned_t5(self) -> bool:
+    def trains_on_fast_t5(self) -> bool:
         """Gradient checkpointing and FSDP hook into the module's own `forward`."""
-        return self.is_tuned_t5 and not self.module.is_activation_checkpointing and not self.hardware.fsdp
+        return self.uses_fast_t5 and not self.module.is_activation_checkpointing and not self.hardware.fsdp
 
-    def _score_tuned_t5(self, pairs: Sequence[tuple[Ids, Ids]]) -> tuple[Tensor, Tensor]:
+    def _score_fast_t5(self, pairs: Sequence[tuple[Ids, Ids]]) -> tuple[Tensor, Tensor]:
         self.activate()
         prompts, owners = distinct_rows([prompt for prompt, _ in pairs])
         ids, real = self.pad([(self.decoder_start, *action[:-1]) for _, action in pairs])

@@ -17,8 +17,8 @@ from transformers import (
 )
 
 from imrag.errors import ModelError, first_line
-from imrag.models.bert import quantise, quantise_roberta
-from imrag.models.cpu_kernels import speed_up
+from imrag.models.cpu.bert import quantise, quantise_roberta
+from imrag.models.cpu.kernels import speed_up
 from imrag.models.cross_encoder import CrossEncoder, GenerativeCrossEncoder
 from imrag.models.hardware import DType, Hardware, Precision, choose_device, choose_dtype
 from imrag.models.language_model import LanguageModel
@@ -123,7 +123,7 @@ class Models:
     def _add_adapter(self, name: str, role: str, rank: int) -> Any:
         from peft import get_peft_model
 
-        from imrag.models.folding import merge_adapters
+        from imrag.models.cpu.folding import merge_adapters
 
         if shared := self._bases.get(name):
             shared.add_adapter(role, lora_config(rank, next(iter(shared.peft_config.values())).target_modules))

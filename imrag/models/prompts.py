@@ -2,15 +2,26 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from imrag.models.tokenizer import Tokenizer
-from imrag.types import Passage
+from imrag.types import Passage, Usage
 
 Show = Callable[[Passage], str]
-Task = tuple[Callable[[Show], str], Sequence[Passage]]
-"""A task pairs a way to render a prompt with the passages in it, which are trimmed to fit."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A prompt, before it is fitted to a budget."""
+
+    render: Callable[[Show], str]
+    passages: Sequence[Passage] = ()
+    """The passages that it shows, which may be trimmed."""
+    usage: Usage = field(default_factory=Usage)
+    """Where its tokens are counted."""
+    name: str = "a prompt"
+    """What an error calls it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,8 +80,8 @@ def trimming(
     return partial(shorten, letters=allowances[max(0, fitting - 1)])
 
 
-def fit_characters(task: Task, characters: int) -> tuple[str, bool]:
+def fit_characters(request: Request, characters: int) -> tuple[str, bool]:
     """Returns the prompt within a budget of characters, and whether its passages were trimmed."""
-    render, passages = task
+    render, passages = request.render, request.passages
     trimmed = bool(passages) and len(render(str)) > characters
     return render(trimming(render, passages, len, characters) if trimmed else str), trimmed

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from imrag.errors import ModelError
-from imrag.models import t5
+from imrag.models.cpu import t5
 from imrag.models.language_model import Ids, LanguageModel, positions
 
 
 def open_stream(model: LanguageModel, prompts: Sequence[Ids], *, sampling: bool = False) -> "Stream":
-    return (T5Stream if model.is_tuned_t5 else ModuleStream)(model, prompts, sampling=sampling)
+    return (T5Stream if model.uses_fast_t5 else ModuleStream)(model, prompts, sampling=sampling)
 
 
 class Stream(ABC):

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -14,9 +14,9 @@ from transformers import AutoModel, AutoModelForImageTextToText, AutoProcessor
 
 from imrag.formats.pictures import opened
 from imrag.index.arrays import Array
-from imrag.models.chat import Chat, Reply
+from imrag.models.chat import Chat, Reply, ServerSettings
 from imrag.models.pool import Models, loading
-from imrag.models.prompts import Task, fit_characters
+from imrag.models.prompts import Request, fit_characters
 
 
 class PictureEncoder:
@@ -53,8 +53,8 @@ class PictureEncoder:
 
 
 class Vision(Protocol):
-    def reply(self, task: Task, jpegs: Sequence[bytes]) -> Reply:
-        """Writes greedily, from the pictures and then the task's prompt."""
+    def reply(self, request: Request, jpegs: Sequence[bytes]) -> Reply:
+        """Writes greedily, from the pictures and then the request's prompt."""
 
 
 @dataclass(kw_only=True)
@@ -62,7 +62,7 @@ class LocalVision:
     """With `tiles`, SmolVLM also reads a picture in up to 16 parts, which shows small print and takes far longer."""
 
     models: Models
-    model: str
+    model: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
     tiles: bool = False
     max_prompt_characters: PositiveInt = 6000
     max_new_tokens: PositiveInt = 32
@@ -78,8 +78,8 @@ class LocalVision:
         return module.to(self.models.device), processor
 
     @torch.inference_mode()
-    def reply(self, task: Task, jpegs: Sequence[bytes]) -> Reply:
-        (module, processor), (prompt, trimmed) = self._loaded, fit_characters(task, self.max_prompt_characters)
+    def reply(self, request: Request, jpegs: Sequence[bytes]) -> Reply:
+        (module, processor), (prompt, trimmed) = self._loaded, fit_characters(request, self.max_prompt_characters)
         # A document's "<image>" must stay text, and not call for a picture.
         for token in (added.content for added in processor.tokenizer.added_tokens_decoder.values() if added.special):
             prompt = prompt.replace(token, f"{token[0]} {token[1:]}")
@@ -94,11 +94,18 @@ class LocalVision:
         return Reply(text=text, read=read, written=len(ids), trimmed=trimmed, cut=cut)
 
 
-class ServedVision(Chat):
-    def reply(self, task: Task, jpegs: Sequence[bytes]) -> Reply:
-        prompt, trimmed = fit_characters(task, self.max_prompt_characters)
+@dataclass(kw_only=True, eq=False)
+class ServedVision(ServerSettings):
+    """A vision-language model on a server, which is sent the pictures."""
+
+    max_prompt_characters: PositiveInt = 6000
+    max_new_tokens: PositiveInt = 64
+
+    def __post_init__(self) -> None:
+        self._server = Chat(self)
+
+    def reply(self, request: Request, jpegs: Sequence[bytes]) -> Reply:
+        prompt, trimmed = fit_characters(request, self.max_prompt_characters)
         urls = (f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in jpegs)
         parts = [*({"type": "image_url", "image_url": {"url": url}} for url in urls), {"type": "text", "text": prompt}]
-        # In OpenAI's protocol, a message holds a list of parts where it would hold its text.
-        (reply,) = self.replies([(lambda _: cast(str, parts), ())])
-        return replace(reply, trimmed=trimmed)
+        return self._server.reply(parts, trimmed, {"max_tokens": self.max_new_tokens, "temperature": 0.0})

@@ -17,7 +17,7 @@ from imrag.runtime.runs import cure_for
 
 
 def read_weights(path: Path) -> dict[str, torch.Tensor]:
-    """Checks them against their checksum, which files of the first release lack."""
+    """Checks them against their checksum, if the file has one."""
     try:
         with safe_open(path, framework="pt") as file:
             weights, expected = file.get_tensors(), (file.metadata() or {}).get("xxh3")

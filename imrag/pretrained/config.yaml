@@ -17,59 +17,54 @@ share_text: false
 stages:
   before_training:
     _target_: imrag.experiments.stages.evaluate.Evaluate
+    split: eval
+    chunk_size: 128
+    change: null
     enabled: false
   warmup:
     _target_: imrag.experiments.stages.warmup.Warmup
-    after:
-    - before_training
-    enabled: true
-    use_refiner: true
-    late_share: 1.0
-    variation: 0.25
     epochs: 1.0
     learning_rate: 0.002
     batch_size: 16
     micro_batch_size: null
     save_every: 50
+    wrong_share: 0.2
+    one_hop_share: 0.12
     questions:
       hotpotqa: 420
       2wiki: 850
       musique: 1350
-    wrong_share: 0.2
-    one_hop_share: 0.12
+    after:
+    - before_training
+    enabled: true
   after_warmup:
     _target_: imrag.experiments.stages.evaluate.Evaluate
+    split: eval
+    chunk_size: 128
+    change: null
     after:
     - warmup
     enabled: false
   ppo:
     _target_: imrag.experiments.stages.reinforce.Reinforce
+    drafts: true
+    screen:
+      hotpotqa: 60
+      2wiki: 60
+      musique: 100
+    validate: false
+    pay_at_end: false
+    stop_at_progress: null
+    seed: null
+    use_refiner: true
     after:
     - warmup
     - reader
     - refiner
     - answerer
     enabled: true
-    use_refiner: true
-    stop_at_progress: null
-    pay_at_end: false
-    validate: false
-    seed: null
-    drafts: true
-    screen:
-      hotpotqa: 60
-      2wiki: 60
-      musique: 100
   refiner:
     _target_: imrag.experiments.stages.refiner.TrainRefiner
-    after:
-    - warmup
-    - reader
-    enabled: true
-    monologues: null
-    rounds: 2
-    shortlists: 1400
-    link_dropout: 0.2
     epochs: 1.0
     learning_rate: 0.0005
     batch_size: 4
@@ -79,39 +74,46 @@ stages:
       hotpotqa: 1800
       2wiki: 600
       musique: 500
+    shortlists: 1400
+    link_dropout: 0.2
+    after:
+    - warmup
+    - reader
+    enabled: true
   answerer:
     _target_: imrag.experiments.stages.answerer.TuneAnswerer
-    after:
-    - refiner
-    enabled: false
-    use_refiner: true
-    monologues: 900
     epochs: 1.0
     learning_rate: 0.0003
     batch_size: 4
     micro_batch_size: 2
     save_every: 50
+    use_refiner: true
+    monologues: 900
     balance: true
+    after:
+    - refiner
+    enabled: false
   eval:
     _target_: imrag.experiments.stages.evaluate.Evaluate
-    enabled: true
     split: eval
     chunk_size: 128
+    change: null
+    enabled: true
   reader:
     _target_: imrag.experiments.stages.reader.TrainReader
-    after:
-    - warmup
-    enabled: true
-    questions:
-      hotpotqa: 550
-      2wiki: 600
-      musique: 500
-    wrong_share: 0.35
     epochs: 1.0
     learning_rate: 0.0005
     batch_size: 16
     micro_batch_size: null
     save_every: 50
+    questions:
+      hotpotqa: 550
+      2wiki: 600
+      musique: 500
+    wrong_share: 0.35
+    after:
+    - warmup
+    enabled: true
 data:
   _target_: imrag.index.questions.load
   train:
@@ -123,42 +125,57 @@ data:
   hub_config: distractor
   limit: null
   train_limit: null
+  sample: 2500
   validation: 250
   aliases: null
-  types: null
+  derivations: null
+  eval_share: 0.0
   columns:
     id: null
     question: null
     answer: null
     gold: null
-  sample: 2500
-  derivations: null
+  types: null
 corpus:
   _target_: imrag.index.corpus.pooled
 questioner:
   _target_: imrag.reasoner.planner.Planner
   model: google/flan-t5-small
-  lora_rank: 16
+  url: null
+  extra_body: {}
+  concurrency: 8
+  timeout: 120.0
+  retries: 3
   max_prompt_tokens: 384
+  max_prompt_characters: null
   max_new_tokens: 48
   batch_size: 64
+  lora_rank: 16
+  margin: 1.5
 answerer:
   _target_: imrag.reasoner.cascade.CascadeAnswerer
   model: google/flan-t5-large
-  lora_rank: 16
+  url: null
+  extra_body: {}
+  concurrency: 8
+  timeout: 120.0
+  retries: 3
   max_prompt_tokens: 640
+  max_prompt_characters: null
   max_new_tokens: 24
   batch_size: 32
+  lora_rank: 16
   passage_words: 240
   trust: 0.4
   order_dates: true
 agent:
   _target_: imrag.agents.im_rag.IMRAG
-  max_rounds: 5
   candidates: 20
   keep: 3
+  max_rounds: 5
   learned_stopping: true
   writes_first_query: true
+  acts_at_cap: true
   beam: 1
   beam_margin: 3.0
   read: null
@@ -175,6 +192,7 @@ refiner:
   max_tokens: 192
   shortlist: 5
   links: 12
+  reads_query: true
   margin: 6.0
   depth: 3
   read_margin: 3.0
@@ -189,14 +207,9 @@ refiner:
 reward:
   progress:
     _target_: imrag.rewards.progress_tracker.ProgressTracker
-    weight: 0.5
     model: sentence-transformers/all-MiniLM-L6-v2
     floor: 0.9
-  gold_rank:
-    _target_: imrag.rewards.gold_rank.GoldRank
-    weight: 0.25
-    softness: 2.0
-    spread: 10.0
+    weight: 0.5
   round_cost:
     _target_: imrag.rewards.round_cost.RoundCost
     weight: 0.1
@@ -206,6 +219,11 @@ reward:
   invalid_action:
     _target_: imrag.rewards.invalid_action.InvalidAction
     weight: 0.5
+  gold_rank:
+    _target_: imrag.rewards.gold_rank.GoldRank
+    softness: 2.0
+    spread: 10.0
+    weight: 0.25
   answer:
     _target_: imrag.rewards.answer_f1.AnswerF1
     weight: 1.0
@@ -214,21 +232,20 @@ algorithm:
   steps: 100
   questions_per_step: 4
   samples_per_question: 4
-  late_share: 1.0
   temperature: 0.7
   discount: 0.9
-  lam: 0.95
   kl_coef: 0.02
   clip: 0.2
-  value_coef: 0.1
-  epochs: 1
-  minibatches: 1
   micro_batch_size: 16
   learning_rate: 0.0003
-  value_learning_rate: 0.001
   anneal: true
   max_grad_norm: 1.0
-  centre_groups: true
-  min_reward_spread: 0.1
   validate_every: 20
   save_every: 10
+  epochs: 1
+  minibatches: 1
+  min_reward_spread: 0.1
+  lam: 0.95
+  value_coef: 0.1
+  value_learning_rate: 0.001
+  centre_groups: true

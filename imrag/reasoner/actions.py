@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from imrag.protocols import Action
 from imrag.types import Transition
 
 ANSWER_NOW = "answer now"
@@ -11,19 +11,6 @@ ANSWER_NOW = "answer now"
 _ACTION = re.compile(
     r"(?:thought:\s*(?P<thought>.*?)\s*)?(?:search:\s*(?P<query>.*\w.*)|answer now\W*)", re.IGNORECASE | re.DOTALL
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Action:
-    query: str | None = None
-    """It is None for "answer now", and for text that is no action."""
-    thought: str = ""
-    note: str = ""
-    """It is on the passage that the last round kept."""
-    followed: int | None = None
-    comparison: str | None = None
-    valid: bool = True
-    transition: Transition | None = None
 
 
 def search_for(query: str) -> str:

@@ -1,33 +1,33 @@
 """The Answerer: reads a monologue's evidence and gives the answer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-import torch
+from pydantic import PositiveInt
 
-from imrag.models.batching import map_by_length
 from imrag.models.prompts import Show
 from imrag.reasoner.prompts import answerer_prompt
-from imrag.reasoner.role import Role
-from imrag.types import Monologue, Transition
+from imrag.reasoner.reasoner import TrainableReasoner
+from imrag.types import Monologue, Usage
 
 
-class Answerer(Role):
+@dataclass(kw_only=True, eq=False)
+class Answerer(TrainableReasoner):
+    """Answers from the whole passages."""
+
     name = "answerer"
+    max_new_tokens: PositiveInt = 24
 
     def render(self, monologue: Monologue, show: Show) -> str:
         return answerer_prompt(monologue, show)
 
     def answer(self, monologues: Sequence[Monologue]) -> None:
-        for monologue, (text, written) in zip(monologues, self.write(monologues), strict=True):
-            monologue.answer, monologue.answer_log_prob = text, sum(written.log_probs)
-            monologue.answer_cut = written.action_ids[-1] not in self.model.end_ids
+        for monologue, reply in zip(monologues, self.generate_briefly([*map(self.request, monologues)]), strict=True):
+            monologue.answer, monologue.answer_cut = reply.text, reply.cut
+            monologue.answer_log_prob = sum(reply.log_probs) if reply.log_probs else None
 
-    @torch.no_grad()
     def probabilities(self, answers: Sequence[tuple[Monologue, str]]) -> list[float]:
         """Scores each answer on its monologue's evidence, by the geometric mean of its tokens' probabilities."""
-        asked = [Transition(prompt_ids=self.prompt(m).ids, action_ids=self.target(text)) for m, text in answers]
-        distinct = list(dict.fromkeys(asked))
-        prompts = [transition.prompt_ids for transition in distinct]
-        log_probs = map_by_length(lambda batch: self.model.score(batch).log_probs, distinct, prompts, self.batch_size)
-        known = dict(zip(distinct, log_probs, strict=True))
-        return [float(known[transition].mean().exp()) for transition in asked]
+        requests = [replace(self.request(monologue), usage=Usage()) for monologue, _ in answers]
+        scored = self.score(requests, [[self.target(text)] for _, text in answers])
+        return [float(log_probs.mean().exp()) for (log_probs,) in scored]

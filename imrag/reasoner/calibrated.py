@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 
 from pydantic import PositiveInt
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from imrag.data.text import content_terms, terms
 from imrag.errors import ConfigError
 from imrag.models.pair_scorer import PairScorer
 from imrag.models.pool import Models
-from imrag.reasoner.check import Entailment, Verdict, answers_entailed, weighed
+from imrag.reasoner.check import RELEVANCE_MODEL, Verdict, weighed
 from imrag.reasoner.citations import is_yes_or_no, needed_sentences, stands_in
 from imrag.reasoner.features import Features, features_of, is_choice
 from imrag.reasoner.reader import Proposed, Reader
 from imrag.runtime.ranges import Fraction
 from imrag.types import Monologue, Passage
 
-_REQUIRED = ("bias", "confidence", "entailment", "relevance", "coverage", "missing_name", "gave_up", "yes_or_no")
+_REQUIRED = ("bias", "confidence", "relevance", "coverage", "missing_name", "gave_up", "yes_or_no")
 _OPTIONAL = ("reader", "cited_coverage", "missing_option", "repeats_question")
 FEATURES = (*_REQUIRED, *_OPTIONAL)
 
-_SUREST, _LOWEST_READER = 1e-4, -8.0
+_LOWEST_READER = -8.0
 
 
 class Calibrated:
@@ -28,10 +28,9 @@ class Calibrated:
         self,
         *,
         models: Models,
-        entailment: Entailment,
-        model: str,
+        model: str = RELEVANCE_MODEL,
         weights: dict[str, float],
-        passages: PositiveInt,
+        passages: PositiveInt = 3,
         threshold: Fraction,
         decline_below: Fraction,
         reader: Reader | None = None,
@@ -40,7 +39,7 @@ class Calibrated:
             raise ConfigError(f"check.weights must name {', '.join(_REQUIRED)}, and may name {', '.join(_OPTIONAL)}")
         if reader is None and weights.get("reader"):
             raise ConfigError("check.weights.reader needs check.reader")
-        self._relevance, self._entailment, self._reader = PairScorer(models, model, 256), entailment, reader
+        self._relevance, self._reader = PairScorer(models, model, 256), reader
         self._weights, self._passages = weights, passages
         self._threshold, self._decline_below = threshold, decline_below
 
@@ -63,13 +62,11 @@ class Calibrated:
             if _is_grounded(monologues[row], texts[row])
         }
         cases = [(monologues[row], premise) for row, premise in premises.items()]
-        entailed = answers_entailed(self._entailment, cases)
         relevant = self._relevance([(m.question.text, premise) for m, premise in cases])
         read = self._second_opinions(cases)
         found = {
-            row: features_of(monologues[row], texts[row])
-            | {"entailment": float(logit(min(max(likely, _SUREST), 1 - _SUREST))), "relevance": score, "reader": agrees}
-            for row, likely, score, agrees in zip(premises, entailed, relevant, read, strict=True)
+            row: features_of(monologues[row], texts[row]) | {"relevance": score, "reader": agrees}
+            for row, score, agrees in zip(premises, relevant, read, strict=True)
         }
         return [(found.get(row), quotes.relevance) for row, quotes in enumerate(cited)]
 

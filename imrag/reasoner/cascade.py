@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import NonNegativeFloat, PositiveInt
 from scipy.special import expit
 
-from imrag.data.profiles import holds
+from imrag.data.profiles import contains_phrase
 from imrag.models.identity import identity
 from imrag.models.prompts import Show
 from imrag.reasoner.answerer import Answerer
@@ -18,7 +18,7 @@ from imrag.reasoner.citations import is_yes_or_no
 from imrag.retrieval.sentences import sentences_of
 from imrag.runtime.files import digest
 from imrag.runtime.memo import cached
-from imrag.types import Hit, Monologue, Passage
+from imrag.types import Hit, Monologue, Passage, Usage
 
 _WORTH_READING, _CITED = 0.02, 0.6
 
@@ -49,11 +49,16 @@ class Drafts:
 
 @dataclass(kw_only=True, eq=False)
 class CascadeAnswerer(Answerer):
-    """A draft stands if its chance is at least `trust`. Otherwise the model reads up to `passage_words` words."""
+    """Answers from the notes where they are sure. Otherwise the model reads the sentences that the reader chose."""
 
+    model: str = "google/flan-t5-large"
+    max_prompt_tokens: PositiveInt = 640
+    batch_size: PositiveInt = 32
     passage_words: PositiveInt = 240
     trust: NonNegativeFloat = 0.4
+    """A draft with this chance stands. With 2, the model always reads."""
     order_dates: bool = True
+    """false leaves comparisons of dates to the model."""
 
     def passages(self, monologue: Monologue) -> list[Passage]:
         """Returns the sentences that the reader finds likeliest to be needed, within their passages."""
@@ -87,27 +92,27 @@ class CascadeAnswerer(Answerer):
                 monologue.answer_log_prob, monologue.chosen = math.log(max(chance, 1e-9)), tuple(monologue.trail)
             else:
                 unsure.append(monologue)
-        self._read(unsure)
+        (super().answer if self.url else self._answer_cached)(unsure)
+        for monologue in unsure:
+            monologue.chosen = tuple(passage.whole for passage in self.passages(monologue))
         for monologue in monologues:
             monologue.citations = _citations(monologue)
 
-    def _read(self, monologues: Sequence[Monologue]) -> None:
+    def _answer_cached(self, monologues: Sequence[Monologue]) -> None:
         """Answers are kept on disk, since seeds and ablations mostly reach the same evidence."""
         prompts = [self.prompt(monologue) for monologue in monologues]
         owners = {prompt.ids: monologue for prompt, monologue in zip(prompts, monologues, strict=True)}
 
         def write(missing: list[tuple[int, ...]]) -> list[Any]:
-            written = self.write([replace(owners[ids], usage=replace(owners[ids].usage)) for ids in missing])
-            return [[text, sum(action.log_probs), action.action_ids] for text, action in written]
+            replies = self.generate([replace(self.request(owners[ids]), usage=Usage()) for ids in missing])
+            return [[reply.text, sum(reply.log_probs), reply.written, reply.cut] for reply in replies]
 
-        model, hardware = self.model, self.models.hardware
+        model, hardware = self.language_model, self.models.hardware
         name = digest([identity(model.name), model.sampled_digest(), self.max_new_tokens, hardware.describe()])
-        results = cached(self.models.cache / "scores" / f"{name}.sqlite", [prompt.ids for prompt in prompts], write)
-        for monologue, prompt, (text, log_prob, ids) in zip(monologues, prompts, results, strict=True):
-            monologue.answer, monologue.answer_log_prob = text, log_prob
-            monologue.answer_cut = ids[-1] not in model.end_ids
-            monologue.usage.count(len(prompt.ids), len(ids), trimmed=prompt.trimmed)
-            monologue.chosen = tuple(passage.whole for passage in self.passages(monologue))
+        results = cached(self.models.cache / "answers" / f"{name}.sqlite", [prompt.ids for prompt in prompts], write)
+        for monologue, prompt, (text, log_prob, written, cut) in zip(monologues, prompts, results, strict=True):
+            monologue.answer, monologue.answer_log_prob, monologue.answer_cut = text, log_prob, cut
+            monologue.usage.count(len(prompt.ids), written, trimmed=prompt.trimmed)
 
 
 def _chances(monologue: Monologue) -> dict[tuple[Passage, int], float]:
@@ -140,7 +145,7 @@ def _citations(monologue: Monologue) -> list[tuple[str, int]] | None:
     best = {passage: chance for (passage, _), chance in sorted(chances.items(), key=lambda item: item[1])}
     cited = [(p, n) for (p, n), chance in chances.items() if p in trail and chance >= min(_CITED, best[p])]
     answer = "" if is_yes_or_no(monologue.answer) else monologue.answer or ""
-    if holding := [(p, n) for p, n in chances if holds(sentences_of(p)[n], answer)]:
+    if holding := [(p, n) for p, n in chances if contains_phrase(sentences_of(p)[n], answer)]:
         cited.append(max(holding, key=lambda place: (place[0] in trail, chances[place])))
     titled = {passage.title: passage for passage in reversed(monologue.evidence)}
     if any(p.source or p.origin or titled[p.title] != p for p, _ in cited):

@@ -1,6 +1,6 @@
 """Reads a monologue's notes as chains, each of which starts from something that the question names."""
 
-from imrag.data.profiles import holds, name_of, short_name_of, text_of
+from imrag.data.profiles import contains_phrase, name_of, short_name_of, text_of
 from imrag.reasoner.comparisons import compare
 from imrag.types import Monologue, Round
 
@@ -10,7 +10,7 @@ def chains_of(monologue: Monologue) -> list[list[Round]]:
     chains: list[list[Round]] = []
     for round_ in monologue.rounds:
         if round_.note and round_.trail:
-            if not (chains and holds(round_.query, chains[-1][-1].note)):
+            if not (chains and contains_phrase(round_.query, chains[-1][-1].note)):
                 chains.append([])
             chains[-1].append(round_)
     return chains
@@ -29,7 +29,7 @@ def _as_asked(start: Round, question: str) -> str:
     """Returns the name of the chain's first passage as the question has it, or nothing if the question lacks it."""
     passage = start.trail[0]
     names = (passage.heading, name_of(passage), short_name_of(passage))
-    if named := next((name for name in names if holds(question, name)), ""):
+    if named := next((name for name in names if contains_phrase(question, name)), ""):
         return named
     shared = text_of(question).terms & text_of(start.query).terms
     return " ".join(word for word in name_of(passage).split() if text_of(word).terms & shared)

@@ -18,6 +18,7 @@ _ASKING = re.compile(
 )
 _OPTIONS = re.compile(r"[,:?] [^,:?]+,? or [^,:?]+$")
 _OPENING = 12
+RELEVANCE_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,9 @@ class Verdict:
 
 
 class Entailment:
-    def __init__(self, *, models: Models, model: str, max_tokens: PositiveInt = 512) -> None:
+    def __init__(
+        self, *, models: Models, model: str = "cross-encoder/nli-deberta-v3-small", max_tokens: PositiveInt = 512
+    ) -> None:
         self._encoder = models.cross_encoder(model, max_tokens, label="entailment")
         self._column = self._encoder.classes.index("entailment")
 
@@ -49,7 +52,7 @@ class Provenance:
         *,
         models: Models,
         entailment: Entailment,
-        model: str,
+        model: str = RELEVANCE_MODEL,
         passages: PositiveInt = 3,
         threshold: Fraction = 0.1,
     ) -> None:
@@ -64,7 +67,7 @@ class Provenance:
             if quotes.texts and monologues[row].answer
         }
         cases = [(monologues[row], premise) for row, premise in premises.items()]
-        entailed = dict(zip(premises, answers_entailed(self._entailment, cases), strict=True))
+        entailed = dict(zip(premises, _answers_entailed(self._entailment, cases), strict=True))
         verdicts = []
         for row, quotes in enumerate(cited):
             support = entailed.get(row, 0.0) * max(quotes.relevance.values(), default=0.0)
@@ -94,7 +97,7 @@ def weighed(
     return [Quotes(texts, {passage: next(relevance) for passage in texts}) for texts in cited]
 
 
-def answers_entailed(entailment: Entailment, cases: Sequence[tuple[Monologue, str]]) -> list[float]:
+def _answers_entailed(entailment: Entailment, cases: Sequence[tuple[Monologue, str]]) -> list[float]:
     """Returns how likely each answer is to follow from its premise. A "no" follows where the claim does not."""
     answers = [monologue.answer or "" for monologue, _ in cases]
     pairs = [(premise, claim(m.question.text, answer)) for (m, premise), answer in zip(cases, answers, strict=True)]

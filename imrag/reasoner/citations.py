@@ -37,7 +37,7 @@ def needed_sentences(monologue: Monologue) -> list[tuple[Passage, int]]:
     needed: set[tuple[Passage, int]] = set()
     for said, passages in claims:
         holding = [place for place in shown if place[0] in passages and stands_in(said, has[place], wanted)]
-        holding = [place for place in holding if shown[place].holds(text_of(said))] or holding
+        holding = [place for place in holding if shown[place].contains(text_of(said))] or holding
         if holding and needed.isdisjoint(holding):
             needed.add(max(holding, key=lambda place: len(has[place] & wanted)))
     while True:
@@ -70,7 +70,7 @@ def _by_rule(monologue: Monologue) -> list[tuple[Passage, int]]:
     cited: list[tuple[Passage, int]] = []
     for place, passage in enumerate(evidence):
         name, sentences = profile_of(passage).name, _shown(passage)
-        others = [profile_of(other).name for other in evidence if not name.holds(profile_of(other).name)]
+        others = [profile_of(other).name for other in evidence if not name.contains(profile_of(other).name)]
         numbers = {_first_with(sentences, [given]), _first_with(sentences, others)} - {None}
         if place < _ALWAYS_CITED and sentences:
             shares = {number: text.share_of(question.terms - name.terms) for number, text in sentences.items()}
@@ -88,4 +88,4 @@ def _shown(passage: Passage) -> dict[int, Text]:
 
 
 def _first_with(sentences: dict[int, Text], phrases: Sequence[Text]) -> int | None:
-    return next((number for number, text in sentences.items() if any(map(text.holds, phrases))), None)
+    return next((number for number, text in sentences.items() if any(map(text.contains, phrases))), None)

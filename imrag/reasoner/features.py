@@ -2,7 +2,7 @@
 
 import re
 
-from imrag.data.profiles import holds, terms_in
+from imrag.data.profiles import contains_phrase, terms_in
 from imrag.data.text import content_terms, terms
 from imrag.reasoner.citations import is_yes_or_no
 from imrag.types import Monologue
@@ -18,7 +18,7 @@ _OPENING_WORDS = 8
 def is_choice(monologue: Monologue) -> bool:
     """The question itself offers the answer, so no passage need hold it."""
     question, answer = monologue.question.text, monologue.answer or ""
-    return is_yes_or_no(answer) or (" or " in question and holds(question, answer))
+    return is_yes_or_no(answer) or (" or " in question and contains_phrase(question, answer))
 
 
 def features_of(monologue: Monologue, cited: str) -> Features:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from imrag.reasoner.actions import Action
+from imrag.protocols import Action
 from imrag.types import Monologue
 
 

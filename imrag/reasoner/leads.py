@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from imrag.data.profiles import profile_of, terms_in
 from imrag.data.text import terms
-from imrag.reasoner.actions import Action
+from imrag.protocols import Action
 from imrag.types import Monologue
 
 _WORD = re.compile(r"\w+(?:[-']\w+)*")

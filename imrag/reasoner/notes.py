@@ -3,17 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import takewhile
 from typing import Literal
 
 from pydantic import PositiveInt
 
-from imrag.data.profiles import holds, profile_of, text_of
+from imrag.data.profiles import contains_phrase, profile_of, text_of
 from imrag.models.prompts import Show
-from imrag.reasoner.actions import Action
+from imrag.protocols import Action
+from imrag.reasoner.actions import parse
 from imrag.reasoner.answerer import Answerer
-from imrag.reasoner.questioner import Questioner
-from imrag.types import Monologue, Passage, Round
+from imrag.reasoner.questioner import Demonstration, Questioner
+from imrag.types import NOT_FOUND, Monologue, Passage, Round, Transition
 
+_NAME = re.compile(r"(?<!^)\b[A-Z]\w+")
 _YEAR = re.compile(r"(?<!\d)\d{3,4}(?!\d)")
 
 
@@ -42,7 +46,7 @@ def _order_of_dates(rounds: Sequence[Round]) -> str | None:
     years: dict[str, int] = {}
     start = ""
     for before, round_ in zip([None, *rounds], rounds, strict=False):
-        if before is None or not holds(round_.query, before.note):
+        if before is None or not contains_phrase(round_.query, before.note):
             start = round_.kept[0].heading
         if round_.query.startswith("When ") and (year := _YEAR.search(round_.note)):
             years[start] = int(year[0])
@@ -54,10 +58,12 @@ def _order_of_dates(rounds: Sequence[Round]) -> str | None:
 
 @dataclass(kw_only=True, eq=False)
 class QuestionerWithNotes(Questioner):
-    """Its prompt holds the last passage alone, so it hardly grows with the rounds."""
+    """Reads an excerpt of the last passage, and writes its own note on it."""
 
-    takes_notes = True
+    max_prompt_tokens: PositiveInt = 288
+    max_new_tokens: PositiveInt = 56
     passage_words: PositiveInt = 80
+    """The excerpt's length."""
 
     def passages(self, monologue: Monologue) -> list[Passage]:
         question = monologue.question.text
@@ -69,23 +75,38 @@ class QuestionerWithNotes(Questioner):
             lines.append(
                 f"search: {'the question' if round_.query == monologue.question.text.strip() else round_.query}"
             )
-            lines += [f"thought: {round_.note}"] * bool(round_.note)
+            if round_.note:
+                lines.append(f"thought: {round_.note}")
         if monologue.rounds:
             lines += [f"found: {show(passage)}" for passage in self.passages(monologue)] or ["found nothing"]
         return "\n".join([*lines, f"step {len(monologue.evidence) + 1}:"])
 
-    def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
-        return [replace(action, note=action.thought) for action in super().act(monologues, temperature)]
+    def parse(self, text: str, monologue: Monologue, transition: Transition | None) -> Action:
+        action = parse(text, transition)
+        return replace(action, note=action.thought)
+
+    def training_examples(self, steps: Demonstration) -> list[Sequence[Sequence[int]]]:
+        """Stops where a target needs a name that its prompt lacks, which would teach the model to invent names."""
+
+        def is_shown(step: tuple[Monologue, Action]) -> bool:
+            state, action = step
+            notes = [] if action.note in ("", NOT_FOUND) else [action.note]
+            names = [*notes, *_NAME.findall(action.query or "")]
+            return all(map(partial(contains_phrase, self.render(state, str)), names))
+
+        return super().training_examples(list(takewhile(is_shown, steps)))
 
 
 @dataclass(kw_only=True, eq=False)
 class AnswererWithNotes(Answerer):
-    """It reads the sentences that matter, and the notes. The passages share `passage_words` equally."""
+    """Reads the notes, and an excerpt of each passage."""
 
     passage_words: PositiveInt = 200
+    """The length of all excerpts together."""
     order_dates: bool = False
+    """Adds a note that says which of two years is the earlier."""
     template: Literal["instruction", "article"] = "instruction"
-    """Given the instruction, an untuned flan-t5-large often says "unanswerable", or picks an option such as "(iv)"."""
+    """The prompt's wording. Under `instruction`, an untuned flan-t5-large often says "unanswerable"."""
 
     def _order(self, monologue: Monologue) -> str | None:
         return _order_of_dates(_noted(monologue)) if self.order_dates else None

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
+from pydantic import PositiveInt
+
 from imrag.models.prompts import Show
-from imrag.reasoner.actions import Action, parse
+from imrag.protocols import Action
+from imrag.reasoner.actions import parse
 from imrag.reasoner.prompts import questioner_prompt
-from imrag.reasoner.role import Role
+from imrag.reasoner.reasoner import Reasoner
 from imrag.types import Monologue
 
 _INSTRUCTIONS = """\
@@ -36,19 +40,22 @@ _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?](?=\s|$)")
 _CONCLUSION = re.compile(r"\banswer(?: is\b|:)", re.IGNORECASE)
 
 
-class PromptedQuestioner(Role):
-    name = "agent.questioner"
-    frozen = True
+class PromptedQuestioner(Reasoner):
+    """A frozen model, given instructions and three examples in place of training."""
+
+    name = "questioner"
 
     def render(self, monologue: Monologue, show: Show) -> str:
-        return instructed_prompt(monologue, show)
+        return _INSTRUCTIONS + questioner_prompt(monologue, show, with_queries=True)
 
     def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
-        return [parse(first_step(text), transition) for text, transition in self.write(monologues, temperature)]
+        replies = self.generate([*map(self.request, monologues)], temperature)
+        return [parse(first_step(" ".join(_line_with_action(r.text).split())), r.transition) for r in replies]
 
 
-def instructed_prompt(monologue: Monologue, show: Show) -> str:
-    return _INSTRUCTIONS + questioner_prompt(monologue, show, with_queries=True)
+def _line_with_action(text: str) -> str:
+    """A chat model likes to explain itself, before and after."""
+    return next((line for line in text.splitlines() if parse(first_step(line)).valid), text)
 
 
 def first_step(text: str) -> str:
@@ -56,11 +63,12 @@ def first_step(text: str) -> str:
     return _RUNNING_ON.split(_OPENING.sub("", text))[0].rstrip("`*")
 
 
-class ChainOfThought(Role):
+@dataclass(kw_only=True, eq=False)
+class ChainOfThought(Reasoner):
     """IRCoT's reasoning step: the next sentence of a chain of thought, which is also the next query."""
 
     name = "agent.reasoner"
-    frozen = True
+    max_new_tokens: PositiveInt = 40
 
     def render(self, monologue: Monologue, show: Show) -> str:
         so_far = " ".join(round_.thought for round_ in monologue.rounds if round_.thought)
@@ -70,10 +78,11 @@ class ChainOfThought(Role):
     def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
         """A sentence that gives the answer has no query."""
         actions = []
-        for monologue, (text, transition) in zip(monologues, self.write(monologues, temperature), strict=True):
-            sentence = next_sentence(text, [round_.thought for round_ in monologue.rounds])
+        replies = self.generate([*map(self.request, monologues)], temperature)
+        for monologue, reply in zip(monologues, replies, strict=True):
+            sentence = next_sentence(reply.text, [round_.thought for round_ in monologue.rounds])
             query = None if not sentence or _CONCLUSION.search(sentence) else sentence
-            actions.append(Action(query=query, thought=sentence, transition=transition))
+            actions.append(Action(query=query, thought=sentence, transition=reply.transition))
         return actions
 
 

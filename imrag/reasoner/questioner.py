@@ -1,44 +1,59 @@
-"""The Questioner: writes the next query, or decides to answer."""
+"""The Questioner: notes what the last round found, and writes the next query or decides to answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar
 
-import torch
+from pydantic import PositiveInt
 
-from imrag.models.batching import map_by_length
 from imrag.models.prompts import Show
-from imrag.reasoner.actions import Action, parse
+from imrag.protocols import Action
+from imrag.reasoner.actions import ANSWER_NOW, filled, parse, search_for
 from imrag.reasoner.prompts import questioner_prompt
-from imrag.reasoner.role import Role
-from imrag.types import Monologue, Transition
+from imrag.reasoner.reasoner import TrainableReasoner
+from imrag.types import NOT_FOUND, Monologue, Transition
 
-
-class Policy(Protocol):
-    def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]: ...
+Demonstration = Sequence[tuple[Monologue, Action]]
+"""Each state of a monologue with the action to take in it. In a query, `#1` stands for the first note."""
 
 
 @dataclass(kw_only=True, eq=False)
-class Questioner(Role):
-    """Without `show_queries`, samples that found the same passages share a prompt, which is then read once."""
-
+class Questioner(TrainableReasoner):
     name = "questioner"
+    follows_runners_up: ClassVar[bool] = False
+
+    model: str = "google/flan-t5-small"
+    max_new_tokens: PositiveInt = 48
+    batch_size: PositiveInt = 64
+
+    def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
+        replies = self.generate([*map(self.request, monologues)], temperature)
+        return [self.parse(reply.text, m, reply.transition) for m, reply in zip(monologues, replies, strict=True)]
+
+    def parse(self, text: str, monologue: Monologue, transition: Transition | None) -> Action:
+        return parse(text, transition)
+
+    def format(self, action: Action, monologue: Monologue) -> str:
+        """Writes an action as `parse` reads it."""
+        text = ANSWER_NOW if action.query is None else search_for(filled(action.query, notes_so_far(monologue, action)))
+        thought = action.note or action.thought
+        return f"thought: {thought} {text}" if thought else text
+
+    def training_examples(self, steps: Demonstration) -> list[Sequence[Sequence[int]]]:
+        """Returns the ids of each prompt and its target."""
+        return [(self.prompt(state).ids, self.target(self.format(action, state))) for state, action in steps]
+
+
+@dataclass(kw_only=True, eq=False)
+class KeywordQuestioner(Questioner):
+    """Reads every passage so far, and takes no notes. Stored runs of version 0.1 use it."""
+
     show_queries: bool = True
 
     def render(self, monologue: Monologue, show: Show) -> str:
         return questioner_prompt(monologue, show, with_queries=self.show_queries)
 
-    def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
-        return [parse(text, transition) for text, transition in self.write(monologues, temperature)]
 
-    @torch.no_grad()
-    def values(self, monologues: Sequence[Monologue]) -> list[float]:
-        """Returns the value head's estimate for the state that each monologue is in."""
-        asked = [
-            Transition(prompt_ids=self.prompt(monologue).ids, action_ids=self.target("")) for monologue in monologues
-        ]
-        prompts = [transition.prompt_ids for transition in asked]
-        return [
-            float(row[0])
-            for row in map_by_length(lambda b: self.model.score(b).values, asked, prompts, self.batch_size)
-        ]
+def notes_so_far(monologue: Monologue, action: Action) -> list[str]:
+    notes = [*(round_.note for round_ in monologue.rounds), action.note]
+    return [note for note in notes if note not in ("", NOT_FOUND)]

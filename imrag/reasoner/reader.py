@@ -20,7 +20,9 @@ class Proposed(NamedTuple):
 
 
 class Reader:
-    def __init__(self, *, models: Models, model: str, max_tokens: PositiveInt = 384) -> None:
+    def __init__(
+        self, *, models: Models, model: str = "deepset/tinyroberta-squad2", max_tokens: PositiveInt = 384
+    ) -> None:
         self._model, self._tokenizer = models.extractive_reader(model)
         self._max_tokens = max_tokens
 

@@ -8,10 +8,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from imrag.data.profiles import holds, profile_of, short_name_of, terms_in
+from imrag.data.profiles import contains_phrase, profile_of, short_name_of, terms_in
 from imrag.data.text import content_terms, terms
-from imrag.protocols import Answering
-from imrag.reasoner.actions import Action
+from imrag.protocols import Action, Answering
 from imrag.reasoner.leads import new_names
 from imrag.types import NOT_FOUND, Monologue, Passage, Question, Round
 
@@ -22,7 +21,8 @@ _STRANDED = ("against", "by", "from", "on", "to", "with")
 
 @dataclass(kw_only=True)
 class Substitution:
-    takes_notes = True
+    """Needs no training: a rule puts a name in place of its description."""
+
     answerer: Answering | None
 
     def act(self, monologues: Sequence[Monologue], temperature: float = 0.0) -> list[Action]:
@@ -103,7 +103,7 @@ def _next(monologue: Monologue, reading: Monologue | None) -> Action:
     if reading is None:
         return Action(query=None)
     passage, answer = last.kept[0], reading.answer or ""
-    note, still_open = answer if holds(str(passage), answer) else "", _open(last.query, monologue.evidence)
+    note, still_open = answer if contains_phrase(str(passage), answer) else "", _open(last.query, monologue.evidence)
     if (parts := _description(last.query, passage)) and (name := _name(monologue, passage, note)):
         return Action(query=f"{parts[0]} {name} {parts[2]}".strip() + "?" if still_open else None, note=name)
     # A question seldom has just the words of its passages, so one may stay open for each.
@@ -118,7 +118,7 @@ def _name(monologue: Monologue, passage: Passage, note: str) -> str:
     """Prefers the Answerer's word, then the passage's own title, then the new names in its best sentences."""
     asked, title = set(terms(monologue.question.text)), short_name_of(passage)
     names = " ".join(dict.fromkeys(new_names(monologue)))
-    for name in (title if holds(note, title) else re.sub(r"[`*~]_?", "", note), title, names):
+    for name in (title if contains_phrase(note, title) else re.sub(r"[`*~]_?", "", note), title, names):
         if len(name.split()) <= _LONGEST_NAME and set(terms(name)) - asked:
             return name
     return ""

@@ -38,7 +38,7 @@ def cues(
 
 def _query_cues(profile: Profile, search: Search) -> list[float]:
     query = text_of(search.query)
-    return [float(query.holds(profile.name)), query.share_of(profile.name.terms), profile.name.share_of(query.terms)]
+    return [float(query.contains(profile.name)), query.share_of(profile.name.terms), profile.name.share_of(query.terms)]
 
 
 def _standing(hits: Sequence[Hit], place: int) -> list[float]:
@@ -66,10 +66,10 @@ def _link_cues(profile: Profile, question: Text, evidence: Sequence[Profile], ri
     name = profile.name
     others = [other for other in rivals if other.name != name]
     new_terms = name.terms - question.terms
-    naming = [sentence for kept in evidence for sentence in kept.sentences if sentence.holds(name)]
+    naming = [sentence for kept in evidence for sentence in kept.sentences if sentence.contains(name)]
     return [
         1.0,
-        float(question.holds(name)),
+        float(question.contains(name)),
         question.share_of(name.terms),
         math.log1p(len(name.terms)),
         question.share_of(profile.qualifier),
@@ -77,15 +77,15 @@ def _link_cues(profile: Profile, question: Text, evidence: Sequence[Profile], ri
         max((kept.body.share_of(profile.qualifier) for kept in evidence), default=0.0),
         float(any(other.name == name and other is not profile for other in rivals)),
         # A name inside a longer name is seldom meant.
-        float(any(other.name.holds(name) and question.holds(other.name) for other in others)),
-        float(any(kept.name.holds(name) for kept in evidence)),
+        float(any(other.name.contains(name) and question.contains(other.name) for other in others)),
+        float(any(kept.name.contains(name) for kept in evidence)),
         float(bool(naming)),
         max((sentence.share_of(question.terms) for sentence in naming), default=0.0),
         max((_introduced_by(sentence, name, question) for sentence in naming), default=0.0),
         max((kept.body.share_of(new_terms) for kept in evidence), default=0.0),
-        float(any(profile.body.holds(kept.name) for kept in evidence)),
-        float(any(question.holds(kept.name) for kept in evidence)),
+        float(any(profile.body.contains(kept.name) for kept in evidence)),
+        float(any(question.contains(kept.name) for kept in evidence)),
         # Whether it leads to another candidate, and whether one leads to it.
-        float(any(profile.body.holds(other.name) and not name.holds(other.name) for other in others)),
-        float(any(other.body.holds(name) and not other.name.holds(name) for other in others[:3])),
+        float(any(profile.body.contains(other.name) and not name.contains(other.name) for other in others)),
+        float(any(other.body.contains(name) and not other.name.contains(name) for other in others[:3])),
     ]

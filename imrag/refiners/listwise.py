@@ -1,76 +1,56 @@
 """Listwise reranking by a language model, in sliding windows, after RankVicuna (Pradeep et al., 2023)."""
 
+import copy
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
-from imrag.models.chat import Chat
-from imrag.models.prompts import Show, Task
+from imrag.models.generator import TextGenerator
+from imrag.models.language_model import LanguageModel
+from imrag.models.prompts import Request, Show
 from imrag.protocols import Search
-from imrag.retrieval.writer import Writer
 from imrag.runtime import progress
 from imrag.types import Hit
 
 _LABEL = re.compile(r"\[(\d+)\]")
 
-Render = Callable[[Search, Sequence[Hit], Show], str]
 
+@dataclass(kw_only=True, eq=False)
+class ListwiseRefiner(TextGenerator):
+    """A language model orders the candidates, in windows that overlap by half, from the last to the first."""
 
-@dataclass(kw_only=True)
-class ListwiseRefiner(Writer):
+    name = "refiner"
+    batch_size: PositiveInt = 8
     window: Annotated[int, Field(ge=2)] = 5
     prompt: Literal["plain", "rank_vicuna"] = "plain"
+    """`rank_vicuna` is the wording that RankVicuna was trained on."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.asked = self.unparsed = self.reported = 0
+
+    def load(self) -> LanguageModel:
+        model = copy.copy(super().load())
         if self.prompt == "rank_vicuna":
-            self._tokenizer = self._tokenizer.bare()
-        self._windows = _Windows(self.window, prompt if self.prompt == "plain" else rank_vicuna_prompt)
+            model.tokenizer = model.tokenizer.bare()
+        return model
 
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
-        return self._windows.slide(self.write, searches, candidates)
-
-
-@dataclass(kw_only=True)
-class ServedListwiseRefiner(Chat):
-    window: Annotated[int, Field(ge=2)] = 10
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._windows = _Windows(self.window, prompt)
-
-    def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
-        return self._windows.slide(lambda tasks: [reply.text for reply in self.replies(tasks)], searches, candidates)
-
-
-@dataclass
-class _Windows:
-    """Windows overlap by half and move from the last candidate to the first, so that any one can rise to the top."""
-
-    size: int
-    render: Render
-    asked: int = 0
-    unparsed: int = 0
-    reported: int = 0
-
-    def slide(
-        self, write: Callable[[list[Task]], list[str]], searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]
-    ) -> list[list[Hit]]:
         ranked = [list(hits) for hits in candidates]
         ends = {row: len(hits) for row, hits in enumerate(ranked) if len(hits) > 1}
         while ends:
-            spans = {row: slice(max(0, end - self.size), end) for row, end in ends.items()}
-            written = write([self._task(searches[row], ranked[row][span]) for row, span in spans.items()])
-            for (row, span), text in zip(spans.items(), written, strict=True):
+            spans = {row: slice(max(0, end - self.window), end) for row, end in ends.items()}
+            replies = self.generate([self._request(searches[row], ranked[row][span]) for row, span in spans.items()])
+            for (row, span), reply in zip(spans.items(), replies, strict=True):
                 window = ranked[row][span]
-                ranked[row][span] = [window[place] for place in permutation(text, len(window))]
+                ranked[row][span] = [window[place] for place in permutation(reply.text, len(window))]
                 self.asked += 1
-                self.unparsed += not _named(text, len(window))
-            ends = {row: span.stop - (self.size + 1) // 2 for row, span in spans.items() if span.start}
+                self.unparsed += not _named(reply.text, len(window))
+            ends = {row: span.stop - (self.window + 1) // 2 for row, span in spans.items() if span.start}
         # Again only once the count has doubled, or the warnings would fill the log.
         if self.unparsed > 2 * self.reported:
             self.reported = self.unparsed
@@ -80,8 +60,9 @@ class _Windows:
             )
         return [[Hit(passage=hit.passage, score=-float(rank)) for rank, hit in enumerate(hits)] for hits in ranked]
 
-    def _task(self, search: Search, hits: Sequence[Hit]) -> Task:
-        return partial(self.render, search, hits), [*search.evidence, *(hit.passage for hit in hits)]
+    def _request(self, search: Search, hits: Sequence[Hit]) -> Request:
+        render = prompt if self.prompt == "plain" else rank_vicuna_prompt
+        return Request(partial(render, search, hits), [*search.evidence, *(hit.passage for hit in hits)])
 
 
 def _named(text: str, size: int) -> list[int]:

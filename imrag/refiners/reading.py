@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import ClassVar
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from imrag.protocols import Search
 from imrag.refiners.span_reader import SpanReader
@@ -15,15 +15,21 @@ from imrag.types import Hit
 
 @dataclass(kw_only=True, eq=False)
 class ReadingRefiner(TrainedRefiner):
-    """Each model reads only the candidates that are within a margin of the best, so that an easy round costs little."""
+    """The trained Refiner, and then a reader that marks each passage's answer to the query."""
 
     UNTRAINED_KEYS: ClassVar[tuple[str, ...]] = ("reader", "margin", "depth", "read_margin", "reader_weight")
 
     reader: SpanReader
+    lora_rank: PositiveInt | None = 16
+    max_tokens: PositiveInt = 192
+    shortlist: NonNegativeInt = 5
+    links: NonNegativeInt = 12
     reads_query: bool = True
     margin: NonNegativeFloat = 6.0
+    """The cross-encoder skips candidates that score this far below the best."""
     depth: PositiveInt = 3
     read_margin: NonNegativeFloat = 3.0
+    """The same for the reader, among the best `depth`."""
     reader_weight: NonNegativeFloat = 0.5
 
     def asked(self, search: Search) -> list[str]:

@@ -6,28 +6,28 @@ from functools import partial
 
 from pydantic import PositiveInt
 
-from imrag.models.prompts import Show
+from imrag.models.generator import TextGenerator
+from imrag.models.prompts import Request, Show
 from imrag.protocols import Search
-from imrag.retrieval.writer import Writer
 from imrag.types import Hit, Passage
 
 
-@dataclass(kw_only=True)
-class Rewriter(Writer):
+@dataclass(kw_only=True, eq=False)
+class Rewriter(TextGenerator):
     """Rewrites the first `passages` candidates. Where the model writes nothing, the passage stays as it was."""
 
+    name = "refiner"
     passages: PositiveInt = 1
     max_prompt_tokens: PositiveInt = 384
     max_new_tokens: PositiveInt = 64
-    batch_size: PositiveInt = 16
 
     def refine(self, searches: Sequence[Search], candidates: Sequence[Sequence[Hit]]) -> list[list[Hit]]:
-        tasks = [
-            (partial(_prompt, search, hit.passage), [hit.passage])
+        requests = [
+            Request(partial(_prompt, search, hit.passage), [hit.passage])
             for search, hits in zip(searches, candidates, strict=True)
             for hit in hits[: self.passages]
         ]
-        texts = iter(self.write(tasks))
+        texts = (reply.text for reply in self.generate(requests))
         return [
             [_rewritten(hit, next(texts)) for hit in hits[: self.passages]] + list(hits[self.passages :])
             for hits in candidates

@@ -38,7 +38,9 @@ class RankerSettings:
     lora_rank: PositiveInt | None = None
     max_tokens: PositiveInt = 160
     shortlist: NonNegativeInt = 4
+    """Candidates that the cross-encoder reads."""
     links: NonNegativeInt = 10
+    """Passages whose titles the question or the evidence names, which join the candidates."""
     reads_query: bool = False
 
     def __post_init__(self) -> None: ...

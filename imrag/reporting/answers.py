@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable
 
-from imrag.answer import Answer
+from imrag.assistant.answer import Answer
 from imrag.reporting.report import plain_console
 from imrag.runtime.terminal import printable
 from imrag.types import Round

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from imrag.errors import ConfigError
-from imrag.evaluation.changes import GIVEN_NAMES
 from imrag.evaluation.official import KEYS
+from imrag.evaluation.perturbations import GIVEN_NAMES
 from imrag.evaluation.records import REWARD
 from imrag.evaluation.significance import Difference, difference, holm
 from imrag.reporting.caveats import MARK, Caveat, mark
@@ -77,7 +77,7 @@ def compare(
     """
     listed = baseline is None and all(system.entry for system in systems)
     metrics = metrics or (("f1",) if listed and any(_scored(system, "f1") for system in systems) else DEFAULT_METRICS)
-    figures = {name for system in systems for record in system.first.results.records for name in record.figures}
+    figures = {name for system in systems for record in system.first.results.records for name in record.metrics}
     known = [*METRICS, *sorted(name for name in figures if name.startswith(REWARD))]
     if unknown := [name for name in metrics if name not in known]:
         raise ConfigError(f"unknown metric '{unknown[0]}'; choose from: {', '.join(known)}")
@@ -136,12 +136,12 @@ def _find(flag: str, name: str, systems: Sequence[System]) -> list[System]:
 
 
 def _matrix(system: System, metric: str, questions: Sequence[Question]) -> list[list[float]]:
-    return [[seed.records[question].figures[metric] for question in questions] for seed in system.seeds]
+    return [[seed.records[question].metrics[metric] for question in questions] for seed in system.seeds]
 
 
 def _scored(system: System, metric: str) -> list[Question]:
     seeds = [seed.records for seed in system.seeds]
-    return [key for key in seeds[0] if all(key in seed and metric in seed[key].figures for seed in seeds)]
+    return [key for key in seeds[0] if all(key in seed and metric in seed[key].metrics for seed in seeds)]
 
 
 def _scores(system: System, metrics: Sequence[str]) -> dict[str, Score]:
@@ -164,8 +164,8 @@ def _costs(system: System) -> dict[str, float]:
     records = [record for seed in system.seeds for record in seed.results.records]
     timed = [seed.seconds for seed in system.seeds if seed.seconds is not None]
     return {
-        "rounds": fmean(record.figures["searches"] for record in records),
-        "passages": fmean(record.figures["passages"] for record in records),
+        "rounds": fmean(record.metrics["searches"] for record in records),
+        "passages": fmean(record.metrics["passages"] for record in records),
         "tokens": fmean(r.monologue.usage.prompt_tokens + r.monologue.usage.generated_tokens for r in records),
         **({SECONDS: fmean(timed)} if timed else {}),
     }

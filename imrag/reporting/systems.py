@@ -36,10 +36,10 @@ class Evaluation:
 
     def __post_init__(self) -> None:
         # A monologue without rounds does not name the terms that paid it nothing.
-        paid = {name for record in self.results.records for name in record.figures if name.startswith(REWARD)}
+        paid = {name for record in self.results.records for name in record.metrics if name.startswith(REWARD)}
         for record in self.results.records:
             for name in paid if record.gold else ():
-                record.figures.setdefault(name, 0.0)
+                record.metrics.setdefault(name, 0.0)
 
     @cached_property
     def records(self) -> dict[Question, Record]:

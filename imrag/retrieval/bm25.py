@@ -39,10 +39,7 @@ class Matrix:
 
 
 class BM25:
-    """`title_weight` is how many times a title's terms are counted.
-
-    `tokenizer` is 2 in conf/. It defaults to 1 here, because the saved configs that do not name it were run with 1.
-    """
+    """`title_weight` is how many times a title's terms are counted."""
 
     def __init__(
         self,
@@ -51,7 +48,7 @@ class BM25:
         k1: NonNegativeFloat = 1.2,
         b: Fraction = 0.75,
         title_weight: PositiveInt = 3,
-        tokenizer: Version = 1,
+        tokenizer: Version = 2,
     ) -> None:
         self._k1, self._b, self._title_weight = k1, b, title_weight
         self._version, self._terms = tokenizer, TOKENIZERS[tokenizer]

@@ -13,7 +13,7 @@ from imrag.index.arrays import Array
 from imrag.index.corpus import Corpus
 from imrag.index.folder import Index
 from imrag.index.manifest import Settings
-from imrag.models.bert import is_quantised
+from imrag.models.cpu.bert import is_quantised
 from imrag.models.pool import Models
 from imrag.protocols import Search
 from imrag.retrieval.faiss_index import CODE_BOOK, POINTS_PER_LIST, faiss_index

@@ -7,20 +7,20 @@ from functools import partial
 import numpy as np
 
 from imrag.index.arrays import Array
-from imrag.models.prompts import Show
+from imrag.models.generator import TextGenerator
+from imrag.models.prompts import Request, Show
 from imrag.retrieval.dense import Dense
-from imrag.retrieval.writer import CachedWriter
 
 
 @dataclass(kw_only=True)
 class HyDE(Dense):
     """The imagined passage's vector is averaged with the query's. Where nothing is written, the query stands alone."""
 
-    writer: CachedWriter
+    writer: TextGenerator
 
     def _vectors(self, queries: Sequence[str]) -> Array:
         vectors = super()._vectors(queries)
-        texts = self.writer.write([(partial(_prompt, query), ()) for query in queries])
+        texts = self.writer.generate_cached([Request(partial(_prompt, query)) for query in queries])
         if rows := [row for row, text in enumerate(texts) if text]:
             sums = vectors[rows] + self._encoder.texts([texts[row] for row in rows])
             vectors[rows] = sums / np.linalg.norm(sums, axis=1, keepdims=True)

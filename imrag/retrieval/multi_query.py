@@ -9,10 +9,10 @@ from typing import Annotated
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from imrag.data.text import words
-from imrag.models.prompts import Show
+from imrag.models.generator import TextGenerator
+from imrag.models.prompts import Request, Show
 from imrag.protocols import Retriever, Search
 from imrag.retrieval.hybrid import fuse
-from imrag.retrieval.writer import CachedWriter
 from imrag.types import Hit
 
 # A small model cannot write a list, so each rewrite has an instruction of its own.
@@ -29,7 +29,7 @@ class MultiQuery:
     """The query itself is searched too. A rewrite that is empty, or repeats another, is left out."""
 
     base: Retriever
-    writer: CachedWriter
+    writer: TextGenerator
     rewrites: Annotated[int, Field(ge=1, le=4)] = 4
     depth: PositiveInt = 50
     offset: NonNegativeFloat = 60.0
@@ -44,8 +44,8 @@ class MultiQuery:
 
     def queries(self, originals: Sequence[str]) -> list[list[str]]:
         instructions = _INSTRUCTIONS[: self.rewrites]
-        tasks = [(partial(_prompt, instruction, query), ()) for query in originals for instruction in instructions]
-        written = iter(self.writer.write(tasks))
+        tasks = [Request(partial(_prompt, instruction, query)) for query in originals for instruction in instructions]
+        written = iter(self.writer.generate_cached(tasks))
         return [_distinct(query, list(islice(written, len(instructions)))) for query in originals]
 
 

@@ -43,7 +43,7 @@ class RankBM25:
         k1: PositiveFloat = 1.2,
         b: Fraction = 0.75,
         title_weight: PositiveInt = 3,
-        tokenizer: Version = 1,
+        tokenizer: Version = 2,
     ) -> None:
         self._scorer_for = corpus.per_question(
             lambda passages: _Scorer(passages, k1, b, title_weight, TOKENIZERS[tokenizer])

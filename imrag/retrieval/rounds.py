@@ -72,7 +72,9 @@ class Searcher:
     refiner: Refiner
     answerer: Answering | None
     candidates: PositiveInt = 10
+    """Hits that the Retriever hands to the Refiner."""
     keep: PositiveInt = 1
+    """Passages that the Refiner passes on."""
 
     def play_round(self, monologues: Sequence[Monologue], queries: Sequence[str]) -> None:
         searches = [

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from imrag.index.manifest import Settings
-from imrag.models.prompts import Show
+from imrag.models.generator import TextGenerator
+from imrag.models.prompts import Request, Show
 from imrag.retrieval.derived import Derived
-from imrag.retrieval.writer import CachedWriter
 from imrag.types import Passage
 
 
@@ -18,17 +18,17 @@ class SummaryIndex(Derived):
     kind = "summaries"
     passages_per_save = 256
 
-    writer: CachedWriter
+    writer: TextGenerator
 
     def derive(self, sources: Sequence[Passage]) -> list[list[str]]:
-        summaries = self.writer.write([(partial(_prompt, source), [source]) for source in sources])
+        summaries = self.writer.generate_cached([Request(partial(_prompt, source), [source]) for source in sources])
         return [[summary or source.text] for source, summary in zip(sources, summaries, strict=True)]
 
     def shown(self, found: Passage) -> Passage:
         return found.whole
 
     def derivation(self) -> Settings:
-        return {"writer": self.writer.version}
+        return {"writer": self.writer.cache_key}
 
 
 def _prompt(passage: Passage, show: Show) -> str:

@@ -13,7 +13,7 @@ _TRANSPORT = ("timeout", "retries", "concurrency")
 
 def is_served(node: Any) -> bool:
     """Checks whether a component's config names a server. Its `model` is then the server's name for one."""
-    return isinstance(node, dict) and "url" in node
+    return isinstance(node, dict) and bool(node.get("url"))
 
 
 def without_transport(node: Any) -> Any:

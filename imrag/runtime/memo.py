@@ -13,7 +13,7 @@ from imrag.runtime.files import digest
 
 Item = TypeVar("Item", bound=Hashable)
 
-_SELECT = "SELECT result, hash FROM results LEFT JOIN hashes USING (key) WHERE key = ?"
+_SELECT = "SELECT result, hash FROM results JOIN hashes USING (key) WHERE key = ?"
 
 
 def cached(path: Path, items: Sequence[Item], compute: Callable[[list[Item]], list[Any]]) -> list[Any]:
@@ -23,12 +23,11 @@ def cached(path: Path, items: Sequence[Item], compute: Callable[[list[Item]], li
     try:
         with closing(sqlite3.connect(path, timeout=120)) as database:
             database.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, result TEXT) WITHOUT ROWID")
-            # Hashes have a table of their own, since the first release shares the file and writes none.
             database.execute("CREATE TABLE IF NOT EXISTS hashes (key TEXT PRIMARY KEY, hash TEXT) WITHOUT ROWID")
             known = {}
             for item, key in keys.items():
                 for result, expected in database.execute(_SELECT, (key,)).fetchall():
-                    if expected in (None, digest(str(result))):
+                    if expected == digest(str(result)):
                         known[item] = json.loads(result)
                     else:
                         progress.warn(f"{path} holds a damaged result, which is computed again")

@@ -68,8 +68,8 @@ def gather(value: Item) -> list[Item]:
     return values
 
 
-def add_up(figures: dict[str, float]) -> dict[str, float]:
-    shares = gather(figures)
+def add_up(metrics: dict[str, float]) -> dict[str, float]:
+    shares = gather(metrics)
     return {name: sum(share.get(name, 0.0) for share in shares) for name in shares[0]}
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from imrag import migrations
 from imrag.errors import DamagedError, RunError, first_line
-from imrag.moved import with_first_paths
 from imrag.runtime.addresses import host_of, is_loopback
 from imrag.runtime.files import read_record, write_json, write_text
 from imrag.runtime.version import __version__
@@ -41,10 +41,11 @@ def cure_for(path: Path) -> str:
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    """Returns a finished stage's summary. Those of the first release have no checksums."""
     path = folder / "stage.json"
-    summary = read_record(path, cure_for(path), key=str, minutes=int | float, trains=str | None)
-    if not isinstance(summary.setdefault("checksums", {}), dict):
+    summary = migrations.stage_summary(
+        read_record(path, cure_for(path), key=str, minutes=int | float, trains=str | None)
+    )
+    if not isinstance(summary["checksums"], dict):
         raise DamagedError(f"{path} is damaged: its 'checksums' is of the wrong type", cure_for(path))
     return summary
 
@@ -70,7 +71,7 @@ def own_targets() -> frozenset[str]:
     files = [file for entry in root.iterdir() for file in (entry.iterdir() if entry.is_dir() else [entry])]
     texts = (file.read_text(encoding="utf-8") for file in files if file.name.endswith(".yaml"))
     named = {target for text in texts for target in re.findall(r"_target_: (imrag[\w.]+)", text)}
-    return frozenset({*named, *map(with_first_paths, named)})
+    return migrations.TARGETS | named
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +94,6 @@ class Run:
         # run.json comes last: until it is there, the folder is not a run.
         write_text(self.folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         header = {"format": FORMAT, "command": command, "imrag": __version__, "training_stages": training_stages}
-        header["hashes_code"] = True
         write_json(self.folder / "run.json", header | ({} if job is None else {"job": asdict(job)}))
 
     def job(self) -> Job | None:
@@ -108,9 +108,9 @@ class Run:
         """Lists them in order, finished or not."""
         return list(map(str, self._header()["training_stages"]))
 
-    def hashes_code(self) -> bool:
-        """Says whether its stages' hashes cover the user's own code. Older runs' do not, and must still resume."""
-        return bool(self._header().get("hashes_code"))
+    def keeps_stage_keys(self) -> bool:
+        """Whether its stages' keys cannot be computed again, and stand as they were saved."""
+        return self.exists and bool(self._header()["keeps_stage_keys"])
 
     def command(self) -> str:
         """Returns the command that made the folder."""
@@ -122,7 +122,7 @@ class Run:
         path = self.folder / "run.json"
         if (version := read_record(path, _RESTORE, format=object)["format"]) != FORMAT:
             raise RunError(f"{self.folder} has run format {version}, and imrag {__version__} reads {FORMAT}; upgrade")
-        return read_record(path, _RESTORE, command=str, training_stages=list)
+        return migrations.run_header(read_record(path, _RESTORE, command=str, training_stages=list))
 
     def config(self, *, trust: bool) -> Config:
         """Unless trusted, a config may name only our components, so that a stranger's run cannot run code."""
@@ -134,6 +134,7 @@ class Run:
             raise RunError(f"{path} is missing or damaged: {first_line(error)}") from error
         if not isinstance(config, dict) or not isinstance(config.get("stages"), dict):
             raise RunError(f"{path} is damaged: it has no 'stages'")
+        config = migrations.run_config(config)
         for key, value in () if trust else flatten(config):
             foreign = key.endswith("_target_") and value is not None and str(value) not in own_targets()
             # These three keys are never taken from a saved config.
@@ -143,7 +144,7 @@ class Run:
                     f"{path}: {key} is '{value}', which is not part of imrag and could run code; "
                     "if you trust this run, add trust_run=true"
                 )
-            if key.endswith(".url") and not is_loopback(host_of(str(value))):
+            if key.endswith(".url") and value and not is_loopback(host_of(str(value))):
                 raise RunError(
                     f"{path}: {key} is '{value}', which would be sent your questions and your key; "
                     "if you trust this run, add trust_run=true"
@@ -152,6 +153,9 @@ class Run:
 
     def stage(self, name: str) -> Path:
         return self.folder / "stages" / name
+
+    def unfinished(self, name: str) -> Path:
+        return self.stage(f"{name}.unfinished")
 
     def finished(self, name: str) -> dict[str, Any] | None:
         """Returns a finished stage's summary."""

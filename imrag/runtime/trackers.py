@@ -97,10 +97,10 @@ def begin_stage(name: str) -> None:
             _open.tracker.run.define_metric(f"{name}/*", step_metric=f"{name}/step")
 
 
-def log(figures: Mapping[str, float], step: int = 0) -> None:
+def log(metrics: Mapping[str, float], step: int = 0) -> None:
     if _open is None:
         return
-    named = {f"{_open.stage}/{name}": value for name, value in figures.items()}
+    named = {f"{_open.stage}/{name}": value for name, value in metrics.items()}
     if _open.tracker.name == "wandb":
         # W&B's own step may never go back, and each stage counts from 0.
         _open.tracker.log(named | {f"{_open.stage}/step": step})

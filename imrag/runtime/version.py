@@ -1,3 +1,3 @@
 """The version, kept here so that every layer can read it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

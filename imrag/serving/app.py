@@ -7,8 +7,8 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse, Response
 
-from imrag import assistant
-from imrag.answer import Answer, round_to_dict
+from imrag import asking as assistant
+from imrag.assistant.answer import Answer, round_to_dict
 from imrag.protocols import Search
 from imrag.retrieval.search_r1 import to_wire
 from imrag.runtime.version import __version__

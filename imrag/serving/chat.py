@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from itertools import pairwise
 from typing import Any
 
-from imrag.answer import Answer
-from imrag.assistant import Request, request_for
+from imrag.assistant.answer import Answer
+from imrag.assistant.asking import Request, request_for
 from imrag.errors import DataError
 from imrag.serving.events import FAILURES, event, status_of, unfolding
 from imrag.serving.schemas import Chat, Message

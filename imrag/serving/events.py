@@ -8,8 +8,8 @@ from typing import Any
 
 from fastapi.responses import StreamingResponse
 
-from imrag.answer import Answer
-from imrag.assistant import Request
+from imrag.assistant.answer import Answer
+from imrag.assistant.asking import Request
 from imrag.errors import DataError, ImragError, ServerError
 from imrag.runtime import progress
 from imrag.serving.worker import Worker

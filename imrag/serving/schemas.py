@@ -7,7 +7,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel, ConfigDict, NonNegativeInt
 from pydantic.json_schema import models_json_schema
 
-from imrag.answer import Citation
+from imrag.assistant.answer import Citation
 
 _REFERENCE = "#/components/schemas/{model}"
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from imrag.answer import Answer
-from imrag.assistant import Assistant, Request
+from imrag.assistant.answer import Answer
+from imrag.assistant.asking import Assistant, Request
 from imrag.errors import ImragError, ServerError
 from imrag.index.corpus import Corpus
 from imrag.index.manifest import CATALOGUE

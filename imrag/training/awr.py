@@ -17,6 +17,8 @@ from imrag.training.rollouts import Group
 
 @dataclass(frozen=True, kw_only=True)
 class AWR(PPO):
+    """Fine-tunes on each action with the weight exp(advantage / `beta`), or on the best episode alone."""
+
     name: ClassVar[str] = "AWR"
 
     beta: PositiveFloat = 0.5

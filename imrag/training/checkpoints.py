@@ -1,13 +1,13 @@
 """Checkpoints inside an unfinished stage. One counts only once it is marked whole, with its files' checksums."""
 
+import json
 import shutil
-import zipfile
 from pathlib import Path
 
+from imrag import migrations
 from imrag.errors import DamagedError
-from imrag.models.weights import read_weights
 from imrag.runtime import progress
-from imrag.runtime.files import check_files, checksums, read_json, read_record, write_json
+from imrag.runtime.files import check_files, checksums, write_json
 
 _WHOLE = "whole"
 _PREVIOUS = "previous"
@@ -53,13 +53,8 @@ def _delete(checkpoint: Path) -> None:
 
 
 def _check(checkpoint: Path) -> None:
-    if (checkpoint / _WHOLE).stat().st_size:
-        check_files(checkpoint, read_record(checkpoint / _WHOLE, checksums=dict)["checksums"])
-        return
-    # The first release left the mark empty, so only a file that is cut short can be found.
-    read_weights(checkpoint / "weights.safetensors")
-    for path in checkpoint.glob("*.json"):
-        read_json(path)
-    for path in [checkpoint / "state.pt", *checkpoint.glob("*.pth")]:
-        if not zipfile.is_zipfile(path):
-            raise DamagedError(f"{path} is missing or cut short")
+    try:
+        expected = dict(json.loads(migrations.checkpoint_mark((checkpoint / _WHOLE).read_text("utf-8")))["checksums"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise DamagedError(f"{checkpoint / _WHOLE} is damaged") from error
+    check_files(checkpoint, expected)

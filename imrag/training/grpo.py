@@ -26,6 +26,8 @@ def check_group_size(samples_per_question: int) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class GRPO(Algorithm):
+    """Standardises each episode's return among its question's samples."""
+
     name: ClassVar[str] = "GRPO"
 
     discount: Fraction = 1.0

@@ -19,7 +19,7 @@ from imrag.models.language_model import LanguageModel
 from imrag.runtime import ranks
 from imrag.runtime.ranges import Fraction
 from imrag.training import checkpoints, sharding
-from imrag.training.rollouts import Environment, Episode, Group
+from imrag.training.rollouts import Episode, Group, Rollouts
 from imrag.types import Example, Transition
 
 _MAX_SKIPS_IN_A_ROW = 3
@@ -27,20 +27,23 @@ _MAX_SKIPS_IN_A_ROW = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Every algorithm has these settings, which docs/configuration.md explains."""
+    """Every algorithm has these settings."""
 
     name: ClassVar[str]
 
-    steps: PositiveInt = 200
-    questions_per_step: PositiveInt = 16
+    steps: PositiveInt = 100
+    questions_per_step: PositiveInt = 4
     samples_per_question: PositiveInt = 4
-    temperature: PositiveFloat = 1.0
+    temperature: PositiveFloat = 0.7
     discount: Fraction = 0.9
-    kl_coef: NonNegativeFloat = 0.01
+    """Between actions."""
+    kl_coef: NonNegativeFloat = 0.02
     clip: PositiveFloat = 0.2
     micro_batch_size: PositiveInt = 16
-    learning_rate: PositiveFloat = 1e-4
+    """Rows in one forward pass. It changes memory, not the update."""
+    learning_rate: PositiveFloat = 3e-4
     anneal: bool = True
+    """The rates fall linearly to 0."""
     max_grad_norm: PositiveFloat = 1.0
     validate_every: PositiveInt = 20
     save_every: PositiveInt = 10
@@ -50,10 +53,10 @@ class Settings:
 class Algorithm(Settings, ABC):
     """An algorithm whose steps our own loop runs."""
 
-    late_share: Fraction = 1.0
     epochs: PositiveInt = 1
-    minibatches: PositiveInt = 2
+    minibatches: PositiveInt = 1
     min_reward_spread: NonNegativeFloat = 0.1
+    """Samples whose returns differ by less are skipped."""
 
     @abstractmethod
     def learner(self, policy: LanguageModel, accelerator: Accelerator) -> "Learner": ...
@@ -88,7 +91,7 @@ class Learner(ABC):
 
     @abstractmethod
     def step(
-        self, environment: Environment, examples: Sequence[Example], number: int, rng: random.Random
+        self, rollouts: Rollouts, examples: Sequence[Example], number: int, rng: random.Random
     ) -> dict[str, float]:
         """Samples episodes and learns from them. Returns the figures to log."""
 

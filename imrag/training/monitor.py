@@ -13,7 +13,7 @@ from imrag.models.language_model import LanguageModel
 from imrag.runtime import progress, ranks, trackers
 from imrag.runtime.files import read_json, write_json, write_jsonl
 from imrag.training.learner import Settings
-from imrag.training.rollouts import Environment, Episode, describe
+from imrag.training.rollouts import Episode, Rollouts, describe
 from imrag.types import Example
 
 _WINDOW = 5
@@ -33,7 +33,7 @@ class Progress:
 @dataclass
 class Monitor:
     policy: LanguageModel
-    environment: Environment
+    rollouts: Rollouts
     settings: Settings
     validation: Sequence[Example]
     work: Path
@@ -61,17 +61,17 @@ class Monitor:
         if state.best_step is not None:
             self.policy.load(self.work / f"best-{state.best_step}.safetensors")
 
-    def end_step(self, figures: dict[str, float], sample: Mapping[Episode, Sequence[float | None]]) -> None:
+    def end_step(self, metrics: dict[str, float], sample: Mapping[Episode, Sequence[float | None]]) -> None:
         """`sample` holds one question's episodes, each with its actions' advantages."""
         state = self.state
         state.step += 1
         if self.validation and (state.step == self.settings.steps or state.step % self.settings.validate_every == 0):
-            figures = figures | self._validate()
-        self._record(figures)
+            metrics = metrics | self._validate()
+        self._record(metrics)
         if sample and ranks.is_main():
             write_json(self._rollouts_of(state.step), self._as_text(sample))
         recent = [row["return"] for row in state.history if "return" in row][-_WINDOW:]
-        self._show(state.step, f"return {fmean(recent):.2f}  KL {figures['kl']:.2f}")
+        self._show(state.step, f"return {fmean(recent):.2f}  KL {metrics['kl']:.2f}")
 
     def after_checkpoint(self) -> None:
         """The checkpoint before is kept too, and needs the weights that were best then."""
@@ -100,26 +100,26 @@ class Monitor:
 
     def _validate(self) -> dict[str, float]:
         state = self.state
-        episodes = ranks.map_sharded(self.validation, lambda own: self.environment.play(own, 0.0))
-        figures = describe(episodes, self.settings.discount)
-        found = f"passage_em {figures['passage_em']:.1%}, " if "passage_em" in figures else ""
+        episodes = ranks.map_sharded(self.validation, lambda own: self.rollouts.play(own, 0.0))
+        metrics = describe(episodes, self.settings.discount)
+        found = f"passage_em {metrics['passage_em']:.1%}, " if "passage_em" in metrics else ""
         progress.note(
-            f"{self.settings.name} step {state.step}: validation return {figures['return']:.3f}, "
-            f"{found}rounds {figures['rounds']:.2f}"
+            f"{self.settings.name} step {state.step}: validation return {metrics['return']:.3f}, "
+            f"{found}rounds {metrics['rounds']:.2f}"
         )
-        if figures["return"] > state.best_return:
-            state.best_step, state.best_return = state.step, figures["return"]
+        if metrics["return"] > state.best_return:
+            state.best_step, state.best_return = state.step, metrics["return"]
             ranks.on_main(lambda: self.policy.save(self.work / f"best-{state.step}.safetensors"))
-        return {f"validation/{name}": value for name, value in figures.items()}
+        return {f"validation/{name}": value for name, value in metrics.items()}
 
-    def _record(self, figures: dict[str, float]) -> None:
+    def _record(self, metrics: dict[str, float]) -> None:
         state = self.state
         if self._writer is not None:
-            for name, value in figures.items():
+            for name, value in metrics.items():
                 self._writer.add_scalar(name, value, state.step)
             self._writer.flush()
-        trackers.log(figures, state.step)
-        state.history.append({"step": state.step, **figures})
+        trackers.log(metrics, state.step)
+        state.history.append({"step": state.step, **metrics})
         for name, detail in collapses(state.history).items():
             if name not in self._warned:
                 self._warned.add(name)

@@ -16,18 +16,22 @@ from imrag.models.language_model import LanguageModel, Scored
 from imrag.runtime import ranks
 from imrag.runtime.ranges import Fraction
 from imrag.training.learner import Algorithm, Learner, Sample
-from imrag.training.rollouts import Environment, Episode, Group, describe
+from imrag.training.rollouts import Episode, Group, Rollouts, describe
 from imrag.types import Example
 
 
 @dataclass(frozen=True, kw_only=True)
 class PPO(Algorithm):
+    """PPO with advantages that run across rounds."""
+
     name: ClassVar[str] = "PPO"
 
     lam: Fraction = 0.95
+    """GAE's lambda, between actions."""
     value_coef: NonNegativeFloat = 0.1
     value_learning_rate: PositiveFloat = 1e-3
     centre_groups: bool = True
+    """Subtracts the mean advantage of the samples that act in one state."""
 
     def learner(self, policy: LanguageModel, accelerator: Accelerator) -> Learner:
         return PPOLearner(self, policy, accelerator, value_rate=self.value_learning_rate)
@@ -35,17 +39,15 @@ class PPO(Algorithm):
 
 class PPOLearner(Learner):
     def step(
-        self, environment: Environment, examples: Sequence[Example], number: int, rng: random.Random
+        self, rollouts: Rollouts, examples: Sequence[Example], number: int, rng: random.Random
     ) -> dict[str, float]:
         settings, device = self.settings, self.policy.device
 
         # Sample a group of monologues for each question, and pay each round its reward.
-        groups = environment.roll_out(
-            examples, settings.samples_per_question, settings.temperature, settings.late_share
-        )
+        groups = rollouts.groups(examples, settings.samples_per_question, settings.temperature)
 
         # Turn the rewards into an advantage for each action token.
-        samples, figures = self.advantages(groups)
+        samples, metrics = self.advantages(groups)
         self.keep_sample(groups, samples)
 
         updates = []
@@ -77,11 +79,11 @@ class PPOLearner(Learner):
             updates.append(ranks.add_up(means) | {"grad_norm": self.optimizer_step(number)})
 
         self.update_policy()
-        figures |= {key: fmean(update[key] for update in updates) for key in (updates[0] if updates else ())}
+        metrics |= {key: fmean(update[key] for update in updates) for key in (updates[0] if updates else ())}
         # No update has moved the policy before the first minibatch, so its drift is rounding alone.
-        figures |= {"initial_ratio_drift": updates[0]["ratio_drift"]} if updates else {}
+        metrics |= {"initial_ratio_drift": updates[0]["ratio_drift"]} if updates else {}
         episodes = [episode for group in groups for episode in group.episodes]
-        return describe(episodes, settings.discount) | figures | {"skipped_updates": self.skipped}
+        return describe(episodes, settings.discount) | metrics | {"skipped_updates": self.skipped}
 
     def advantages(self, groups: Sequence[Group]) -> tuple[list[list[Sample]], dict[str, float]]:
         """Returns figures to log, after the samples. Those of one question in one state share a minibatch."""
@@ -105,13 +107,7 @@ class PPOLearner(Learner):
             rewards = [-settings.kl_coef * kl.get((episode, n), 0 * value) for n, value in enumerate(values[episode])]
             for reward, amount in zip(rewards, episode.rewards, strict=True):
                 reward[-1] += amount
-            advantages[episode] = gae(
-                rewards,
-                values[episode],
-                discount=settings.discount,
-                lam=settings.lam,
-                next_value=episode.next_value or 0.0,
-            )
+            advantages[episode] = gae(rewards, values[episode], discount=settings.discount, lam=settings.lam)
 
         samples = []
         for number, siblings in useful:
@@ -148,16 +144,14 @@ class PPOLearner(Learner):
         return "value_loss", cast(PPO, self.settings).value_coef, 0.5 * (torch.cat(scored.values) - targets).square()
 
 
-def gae(
-    rewards: Sequence[Tensor], values: Sequence[Tensor], *, discount: float, lam: float, next_value: float = 0.0
-) -> list[Tensor]:
+def gae(rewards: Sequence[Tensor], values: Sequence[Tensor], *, discount: float, lam: float) -> list[Tensor]:
     """Estimates one episode's advantages (Schulman et al., 2016) from each action's per-token rewards and values.
 
     Discount and lambda are 1 within an action and apply between actions, so the length of a query or a passage
-    changes nothing. `next_value` is that of the state after the last action, or 0 at the episode's end.
+    changes nothing.
     """
     advantages = []
-    following = discount * next_value
+    following = 0.0
     for reward, value in zip(reversed(rewards), reversed(values), strict=True):
         # With no discount inside an action, its temporal differences telescope to this.
         to_go = torch.cumsum(reward.flip(0), 0).flip(0) + following

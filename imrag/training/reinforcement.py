@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 import torch
 from accelerate import Accelerator
 
-from imrag.models.language_model import LanguageModel
+from imrag.reasoner.questioner import Questioner
 from imrag.runtime import interrupts, ranks
 from imrag.runtime.chunks import in_chunks
 from imrag.training import checkpoints
 from imrag.training.learner import Algorithm, Settings
 from imrag.training.monitor import Monitor, Progress
-from imrag.training.rollouts import Environment
+from imrag.training.rollouts import Rollouts
 from imrag.types import Example
 
 _SCREENED_TOGETHER = 32
@@ -42,14 +43,14 @@ def seed_step(seed: int, step: int) -> random.Random:
 
 
 def disputed(
-    environment: Environment, examples: Sequence[Example], settings: Settings, seed: int, folder: Path
+    rollouts: Rollouts, examples: Sequence[Example], settings: Settings, seed: int, folder: Path
 ) -> Sequence[Example]:
     """Returns the questions whose samples earn differently, since only those can teach. If none does, all of them."""
     samples = max(2, settings.samples_per_question)
 
     def spreads(chunk: Sequence[Example]) -> list[float]:
         torch.manual_seed(random.Random(f"{seed} {chunk[0].question.id}").getrandbits(63))
-        played = environment.play([example for example in chunk for _ in range(samples)], settings.temperature)
+        played = rollouts.play([example for example in chunk for _ in range(samples)], settings.temperature)
         earned = torch.tensor([sum(episode.rewards) for episode in played]).view(-1, samples)
         return list((earned.amax(1) - earned.amin(1)).tolist())
 
@@ -58,8 +59,7 @@ def disputed(
 
 
 def reinforce(
-    policy: LanguageModel,
-    environment: Environment,
+    rollouts: Rollouts,
     settings: Algorithm,
     *,
     train: Sequence[Example],
@@ -69,16 +69,17 @@ def reinforce(
     out: Path,
 ) -> Progress:
     """Train in place, resuming from `work`. The policy ends with its best weights by validation, else its last."""
+    policy = cast(Questioner, rollouts.policy).language_model
     learner = settings.learner(policy, Accelerator(cpu=policy.device.type == "cpu"))
     checkpoint = ranks.on_main(lambda: checkpoints.latest(work))
     state = Progress() if checkpoint is None else Progress(**learner.restore(checkpoint))
-    monitor = Monitor(policy, environment, settings, validation, work, out, state)
+    monitor = Monitor(policy, rollouts, settings, validation, work, out, state)
     try:
         with interrupts.deferred() as stop, monitor.following():
             while state.step < settings.steps:
                 rng = seed_step(seed, state.step)
                 examples = questions_for_step(train, state.step, settings.questions_per_step, seed)
-                monitor.end_step(learner.step(environment, examples, state.step, rng), learner.sample)
+                monitor.end_step(learner.step(rollouts, examples, state.step, rng), learner.sample)
                 stopping = stop.on_any_rank()
                 if state.step == settings.steps or stopping or state.step % settings.save_every == 0:
                     learner.save(checkpoints.path_for(work, state.step), asdict(state))

@@ -24,11 +24,11 @@ from imrag.runtime.files import atomic, read_json, write_json
 from imrag.runtime.ranges import Fraction
 from imrag.training import checkpoints
 from imrag.training.grpo import check_group_size
+from imrag.training.hf_trainer import common_arguments, run_resumably, with_our_checkpoints
 from imrag.training.learner import Settings
 from imrag.training.monitor import Monitor, Progress
 from imrag.training.reinforcement import questions_for_step, seed_step
-from imrag.training.rollouts import Environment, Episode, describe
-from imrag.training.trainer import common_arguments, run_resumably, with_our_checkpoints
+from imrag.training.rollouts import Episode, Rollouts, describe
 from imrag.types import Example, Transition
 
 # The rows' layout depends on these, and our own keys set them.
@@ -39,10 +39,13 @@ _LOGGED = {"loss": "policy_loss", "frac_reward_zero_std": "flat_groups", "grad_n
 
 @dataclass(frozen=True, kw_only=True)
 class TRLGRPO(Settings):
+    """TRL's `GRPOTrainer`, for a decoder-only Questioner."""
+
     name: ClassVar[str] = "TRL's GRPO"
 
     discount: Fraction = 1.0
     trl: dict[str, Any] = field(default_factory=dict)
+    """More fields of TRL's `GRPOConfig`, as in `+algorithm.trl.use_vllm=true`."""
 
     def __post_init__(self) -> None:
         from trl.trainer.grpo_config import GRPOConfig
@@ -57,8 +60,7 @@ class TRLGRPO(Settings):
 
 
 def reinforce_with_trl(
-    policy: LanguageModel,
-    environment: Environment,
+    rollouts: Rollouts,
     settings: TRLGRPO,
     *,
     train: Sequence[Example],
@@ -70,9 +72,10 @@ def reinforce_with_trl(
     """Does what `reinforce` does. TRL trains a copy of the policy, whose weights come back after each step."""
     from trl.trainer.grpo_trainer import GRPOTrainer
 
+    policy = cast(Questioner, rollouts.policy).language_model
     checkpoint = ranks.on_main(lambda: checkpoints.latest(work))
     state = Progress() if checkpoint is None else Progress(**read_json(checkpoint / "progress.json"))
-    monitor = Monitor(policy, environment, settings, validation, work, out, state)
+    monitor = Monitor(policy, rollouts, settings, validation, work, out, state)
     trained = _copy_for_trl(policy, work / "start")
     bridge = _Bridge(monitor, trained, {example.question.id: example for example in train}, seed)
     steps = (questions_for_step(train, step, settings.questions_per_step, seed) for step in range(settings.steps))
@@ -158,9 +161,9 @@ class _Bridge(TrainerCallback):
 
     def __init__(self, monitor: Monitor, trained: LanguageModel, examples: dict[str, Example], seed: int) -> None:
         self.monitor, self._trained, self._examples, self._seed = monitor, trained, examples, seed
-        agent = monitor.environment.agent
-        self.questioner = cast(Questioner, monitor.environment.questioner)
-        self.slots = agent.max_rounds - (not agent.writes_first_query) + getattr(self.questioner, "takes_notes", False)
+        rules = monitor.rollouts.environment
+        self.questioner = cast(Questioner, monitor.rollouts.policy)
+        self.slots = rules.max_rounds - (not rules.writes_first_query) + rules.acts_at_cap
         end = (min(trained.end_ids),)
         self._empty = Transition(prompt_ids=end, action_ids=end, log_probs=(0.0,))
         self._episodes: list[Episode] = []
@@ -173,7 +176,7 @@ class _Bridge(TrainerCallback):
         self.questioner.sampler = lambda asked: self._generate(trainer, asked) or []
         try:
             examples = [self._examples[id_] for id_ in prompts[:: self.slots]]
-            self._episodes = self.monitor.environment.play(examples, settings.temperature)
+            self._episodes = self.monitor.rollouts.play(examples, settings.temperature)
         finally:
             self.questioner.sampler = None
         while self._generate(trainer, []) is not None:
@@ -207,9 +210,9 @@ class _Bridge(TrainerCallback):
         self.monitor.policy.assign(self._trained.weights())
         episodes = [episode for share in ranks.gather(self._episodes) for episode in share]
         actions = [transition for episode in episodes for transition in episode.transitions]
-        figures = describe(episodes, settings.discount) | {ours: logs[name] for name, ours in _LOGGED.items()}
+        metrics = describe(episodes, settings.discount) | {ours: logs[name] for name, ours in _LOGGED.items()}
         # TRL's KL is for a token, and ours for an action.
-        figures["kl"] = logs.get("kl", 0.0) * sum(len(t.action_ids) for t in actions) / max(1, len(actions))
+        metrics["kl"] = logs.get("kl", 0.0) * sum(len(t.action_ids) for t in actions) / max(1, len(actions))
         if not all(map(math.isfinite, (logs["loss"], logs["grad_norm"]))):
             raise TrainingError(f"the loss is not finite at step {state.global_step}; lower algorithm.learning_rate")
         judged = list(zip(self._episodes, self.advantages[:: self.slots], strict=True))
@@ -217,7 +220,7 @@ class _Bridge(TrainerCallback):
             judged[n : n + settings.samples_per_question] for n in range(0, len(judged), settings.samples_per_question)
         ]
         group = max(groups, key=lambda pairs: any(gain for _, gain in pairs))
-        self.monitor.end_step(figures, {episode: [gain] * len(episode.transitions) for episode, gain in group})
+        self.monitor.end_step(metrics, {episode: [gain] * len(episode.transitions) for episode, gain in group})
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         """This runs before the checkpoint is marked whole."""

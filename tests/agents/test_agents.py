@@ -1,22 +1,21 @@
 import pytest
 
-from helpers import corpus, labels, passage
+from helpers import corpus, passage
 from imrag.agents.closed_book import ClosedBook
 from imrag.agents.im_rag import IMRAG
 from imrag.agents.rag import RAG
 from imrag.reasoner.actions import parse
 from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.fixed_queries import FixedQueries
-from imrag.reasoner.questioner import Questioner
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
-from imrag.training.demonstrations import demonstrate
-from imrag.types import Example, Question, StopReason
+from imrag.types import Question, StopReason
 
 FILM = passage("Night Train", "A film by Ada Lorn.")
 DIRECTOR = passage("Ada Lorn", "She lives in Leeds.")
 OTHER = passage("Train", "A vehicle.")
 PARTS = {"retriever": BM25(corpus=corpus(FILM, DIRECTOR, OTHER)), "refiner": PassThrough(), "answerer": None}
+PLAIN = {"max_rounds": 3, "writes_first_query": False, "acts_at_cap": False}
 QUESTION = Question(id="q", text="Where is the maker of Night Train?")
 
 
@@ -34,7 +33,9 @@ class Scripted:
 
 def test_live_episodes_share_a_batch_and_each_stops_for_its_own_reason():
     questioner = Scripted(a=["search: Ada Lorn", "answer now"], b=["gibberish"], c=["search: zebra", "search: train"])
-    a, b, c = IMRAG(questioner=questioner, **PARTS).run([Question(id=id_, text=QUESTION.text) for id_ in "abc"])
+    a, b, c = IMRAG(questioner=questioner, **PARTS, **PLAIN).run(
+        [Question(id=id_, text=QUESTION.text) for id_ in "abc"]
+    )
     assert questioner.batches == [["a", "b", "c"], ["a", "c"]]
     assert (a.evidence, a.stop) == ([FILM, DIRECTOR], StopReason.ANSWERED)
     assert (b.evidence, b.stop) == ([FILM], StopReason.INVALID_ACTION)
@@ -43,7 +44,7 @@ def test_live_episodes_share_a_batch_and_each_stops_for_its_own_reason():
 
 def test_with_fixed_rounds_the_question_stands_in_for_a_missing_query():
     questioner = Scripted(q=["thought: who? search: Leeds", "answer now"])
-    agent = IMRAG(questioner=questioner, **PARTS, max_rounds=2, learned_stopping=False, writes_first_query=True)
+    agent = IMRAG(questioner=questioner, **PARTS, max_rounds=2, learned_stopping=False, acts_at_cap=False)
     rounds = agent.run([QUESTION])[0].rounds
     assert [(r.thought, r.query, r.valid) for r in rounds] == [("who?", "Leeds", True), ("", QUESTION.text, False)]
 
@@ -61,22 +62,3 @@ def test_rag_reads_the_top_k_in_one_round_and_closed_book_reads_nothing(tiny, mo
     assert (rag.evidence, len(rag.rounds), closed.evidence) == ([FILM, OTHER], 1, [])
     assert None not in (rag.answer, closed.answer)
     assert rag.usage.prompt_tokens > closed.usage.prompt_tokens
-
-
-@pytest.mark.parametrize(
-    ("question", "settings", "expected"),
-    [
-        ("Night Train maker?", {}, ["search: Ada Lorn maker", "answer now"]),
-        ("Night Train maker?", {"learned_stopping": False}, ["search: Ada Lorn maker"]),
-        ("Night Train?", {"writes_first_query": True}, ["search: Night Train?", "search: Ada Lorn", "answer now"]),
-        # The first passage found is wrong.
-        ("vehicle film?", {}, ["search: Train vehicle film", "search: Ada Lorn vehicle"]),
-    ],
-)
-def test_demonstrations_follow_the_real_search(tiny, models, question, settings, expected):
-    questioner = Questioner(models=models, model=tiny["t5"])
-    example = Example(question=Question(id="q", text=question), paragraphs=(), labels=labels(FILM, DIRECTOR))
-    pairs = demonstrate(
-        [example], IMRAG(questioner=questioner, **PARTS, **settings), questioner, late_share=1, variation=0, seed=0
-    )
-    assert [questioner.model.tokenizer.decode(target) for _, target in pairs] == expected

@@ -14,8 +14,8 @@ from imrag.reasoner.actions import parse
 from imrag.reasoner.prompted import ChainOfThought, PromptedQuestioner, first_step, next_sentence
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
 from imrag.types import Example, Question, StopReason
 
 APPLE, RED, SKY = passage("apple", "It is red."), passage("red", "A colour."), passage("sky", "Up.")

@@ -15,11 +15,11 @@ from fpdf import FPDF
 from PIL import Image
 
 import imrag
+from benchmarks import pictures as benchmark
 from helpers import answering, flip, lines, monologue, tiny_assistant
 from imrag.agents.multimodal_rag import MultimodalRAG
-from imrag.assistant import Assistant
+from imrag.assistant.asking import Assistant
 from imrag.errors import ServerError
-from imrag.experiments.benchmark import pictures as benchmark
 from imrag.experiments.cli import main
 from imrag.formats.pictures import from_picture
 from imrag.index.corpus import from_index

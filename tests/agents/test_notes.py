@@ -21,11 +21,10 @@ from imrag.refiners.passthrough import PassThrough
 from imrag.refiners.trained import TrainedRefiner
 from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.rounds import next_search
-from imrag.training.hops import asked_for
-from imrag.training.noted_demonstrations import actions, demonstrate
-from imrag.training.spans import as_shown
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
+from imrag.training.supervised.spans import as_shown
+from imrag.training.supervised.warm_up import WarmUp
 from imrag.types import Example, Monologue, Question, Round, Step, StopReason
 
 FILM = passage("Night Train", "A film by Ada Lorn.")
@@ -46,8 +45,6 @@ RECOVERY = [
 
 
 class Scripted:
-    takes_notes = True
-
     def __init__(self, script):
         self.script = iter(script)
 
@@ -59,9 +56,19 @@ def played(script, max_rounds=5):
     return IMRAG(questioner=Scripted(script), **PARTS, max_rounds=max_rounds).run([QUESTION])[0]
 
 
+def taught(questioner, given_labels, wrong_share):
+    example = Example(question=QUESTION, paragraphs=(), labels=given_labels)
+    return WarmUp(wrong_share=wrong_share, one_hop_share=0).examples([example], questioner, PARTS["retriever"], 0)
+
+
+def targets(questioner, given_labels, wrong_share):
+    decode = questioner.language_model.tokenizer.decode
+    return [decode(target) for _, target in taught(questioner, given_labels, wrong_share)]
+
+
 @pytest.fixture
 def questioner(tiny, models):
-    return QuestionerWithNotes(models=models, model=tiny["llama"], max_new_tokens=64)
+    return QuestionerWithNotes(models=models, model=tiny["llama"], lora_rank=None, max_new_tokens=64)
 
 
 @pytest.mark.parametrize(("max_rounds", "stop"), [(5, StopReason.ANSWERED), (3, StopReason.MAX_ROUNDS)])
@@ -80,15 +87,6 @@ def test_a_passage_that_a_note_turns_down_is_no_evidence_and_makes_way_for_the_n
 def test_a_passage_that_was_turned_down_can_answer_a_later_sub_question():
     script = ["search: Which yard?", "thought: not found search: Night Train", "thought: Ada Lorn search: Which yard?"]
     assert played([*script, "thought: Ada Lorn yard answer now"]).evidence == [FILM, NAMESAKE]
-
-
-@pytest.mark.parametrize("given_labels", [replace(PLAIN, steps=STEPS), replace(PLAIN, triples=TRIPLES)])
-def test_the_refiner_is_taught_the_passage_of_the_hop_that_a_query_asks_for(given_labels):
-    assert asked_for("Who directed Night Train?", QUESTION.text, given_labels) == [FILM]
-    assert asked_for("What is the birthplace of Ada Lorn?", QUESTION.text, given_labels) == [DIRECTOR]
-    for query in (QUESTION.text, "Why zebras?"):
-        assert asked_for(query, QUESTION.text, given_labels) == [FILM, DIRECTOR]
-    assert asked_for("Who directed Night Train?", QUESTION.text, PLAIN) == [FILM, DIRECTOR]
 
 
 def test_with_every_passage_turned_down_the_answerer_still_has_some():
@@ -176,10 +174,7 @@ def test_an_excerpt_keeps_the_first_sentence_and_the_best_one(sentences, words):
 
 @pytest.mark.parametrize("given_labels", [replace(PLAIN, steps=STEPS), replace(PLAIN, triples=TRIPLES)])
 def test_decompositions_and_triples_become_the_same_english_monologue(questioner, given_labels):
-    agent = IMRAG(questioner=questioner, **PARTS, max_rounds=5)
-    straight, strayed = (
-        [text for _, text in actions(QUESTION, given_labels, agent, questioner, share, 0)] for share in (0, 1)
-    )
+    straight, strayed = (targets(questioner, given_labels, share) for share in (0, 1))
     assert straight == [*RECOVERY[:2], RECOVERY[3]]
     assert strayed == RECOVERY
 
@@ -188,17 +183,15 @@ def test_no_target_holds_a_name_that_its_prompt_lacks(questioner):
     assert as_shown("India", "He is an Indian actor.") == "Indian"
     assert as_shown("Bergen", "He is an Indian actor.") is None
     steps = (STEPS[0], Step("When did #1 meet Zoltan?", "Leeds", DIRECTOR.id))
-    agent = IMRAG(questioner=questioner, **PARTS, max_rounds=5)
-    assert [text for _, text in actions(QUESTION, replace(PLAIN, steps=steps), agent, questioner, 0, 0)] == RECOVERY[:1]
+    assert targets(questioner, replace(PLAIN, steps=steps), 0) == RECOVERY[:1]
 
 
 def test_the_warm_up_teaches_a_model_to_take_notes_and_recover(questioner, tmp_path):
     agent = IMRAG(questioner=questioner, **PARTS, max_rounds=5)
     assert agent.run([QUESTION])[0].stop is StopReason.INVALID_ACTION
-    example = Example(question=QUESTION, paragraphs=(), labels=replace(PLAIN, steps=STEPS))
-    pairs = demonstrate([example], agent, questioner, wrong_share=1, seed=0)
+    pairs = taught(questioner, replace(PLAIN, steps=STEPS), 1)
     schedule = Schedule(epochs=80, learning_rate=0.01, batch_size=4, save_every=1000)
-    fine_tune(questioner.model, pairs, Training("warm-up", schedule, 0, tmp_path, tmp_path))
+    fine_tune(questioner.language_model, pairs, Training("warm-up", schedule, 0, tmp_path, tmp_path))
     (monologue,) = agent.run([QUESTION])
     assert [round_.note for round_ in monologue.rounds] == ["Ada Lorn", "not found", "Leeds"]
     assert monologue.evidence == [FILM, DIRECTOR]

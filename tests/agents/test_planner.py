@@ -9,15 +9,16 @@ from helpers import corpus, labels, passage
 from imrag.agents.im_rag import IMRAG
 from imrag.evaluation.lines import from_line, to_line
 from imrag.evaluation.records import Record
+from imrag.exporting.examples import examples
 from imrag.reasoner.cascade import CascadeAnswerer
-from imrag.reasoner.planner import Planner, action_before, read_action
+from imrag.reasoner.planner import Planner
 from imrag.retrieval.bm25 import BM25
 from imrag.rewards.progress_tracker import ProgressTracker
-from imrag.training import plans
-from imrag.training.gold_rounds import gold_rounds
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
-from imrag.types import Example, Monologue, Question, Reading, Step
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
+from imrag.training.supervised.gold_rounds import gold_rounds
+from imrag.training.supervised.warm_up import WarmUp, demonstrate
+from imrag.types import Example, Monologue, Question, Reading, Step, Transition
 
 FILM = passage("Night Train (film)", "A film of 1950.", "It is long.", "Its director is Ada Lorn.")
 BOAT = passage("Day Boat", "Its director is Bo Rusk.")
@@ -30,6 +31,9 @@ BORN = Question(id="q", text="When was the director of Night Train born?")
 OLDER = Question(id="o", text="Which film has the older director, Night Train or Day Boat?")
 CHAIN = ["search: Who is the director of Night Train?", "search: When was #1 born?"]
 BOTH = [*CHAIN, "second, search: Who is the director of Day Boat?", "search: When was #3 born?"]
+WRITTEN = Transition(prompt_ids=(), action_ids=())
+# It only reads and writes actions, so it needs no model.
+TEXT = Planner.__new__(Planner)
 
 
 class Reads:
@@ -48,18 +52,16 @@ class Reads:
 
 
 class Scripted:
-    takes_notes = True
-
     def __init__(self, script):
         self.script = iter(script)
 
     def act(self, monologues, temperature=0.0):
-        return [read_action(next(self.script), monologue) for monologue in monologues]
+        return [TEXT.parse(next(self.script), monologue, WRITTEN) for monologue in monologues]
 
 
 def agent_with(questioner, answerer=None, probability=0.9):
     parts = {"retriever": RETRIEVER, "refiner": Reads(probability), "questioner": questioner, "answerer": answerer}
-    return IMRAG(**parts, keep=2, max_rounds=5, writes_first_query=True)
+    return IMRAG(**parts, keep=2, max_rounds=6)
 
 
 def played(script, question=BORN, **settings):
@@ -81,10 +83,13 @@ def test_the_search_goes_on_from_the_chosen_passage_and_the_runners_up_stay_evid
     assert again.rounds[1].candidates[1].reading == monologue.rounds[1].candidates[1].reading
 
 
-def test_a_monologue_gives_back_the_actions_that_made_it():
+def test_a_monologue_gives_back_the_actions_that_made_it(tiny, models):
     script = [*BOTH, f"not found, {BOTH[-1]}", "answer now: later"]
     monologue = played(script, OLDER)
-    assert [action_before(monologue, number) for number in range(len(script))] == script
+    roles = {"questioner": Planner(models=models, model=tiny["t5"])}
+    assert [
+        row["completion"] for row in examples([Record(monologue=monologue, facts=None, type=None)], roles)
+    ] == script
 
 
 def test_a_passage_that_is_turned_down_makes_way_for_the_next():
@@ -135,7 +140,7 @@ def test_passages_that_no_search_ranked_are_read_too(answerer):
 
 def taught(question, given):
     rounds = gold_rounds(Example(question=question, paragraphs=(), labels=given), RETRIEVER, 5)
-    return [action for _, action in plans.actions(question, rounds, 0, random.Random(0))]
+    return [TEXT.format(a, state) for state, a in demonstrate(question, rounds, 0, random.Random(0), runners_up=True)]
 
 
 def test_triples_teach_sub_questions_and_the_comparison_that_gives_the_answer():
@@ -157,14 +162,14 @@ def test_a_derivation_teaches_a_sub_question_only_in_the_questions_own_words(rel
 
 
 def test_the_warm_up_teaches_two_hops_for_a_chain_and_one_for_an_easy_question(tiny, models, tmp_path):
-    planner = Planner(models=models, model=tiny["llama"], max_new_tokens=48)
+    planner = Planner(models=models, model=tiny["llama"], lora_rank=None)
     steps = (Step("Night Train >> director", "Ada Lorn", FILM.id), Step("#1 >> date of birth", "3 May 1921", ADA.id))
     example = Example(question=BORN, paragraphs=(), labels=replace(labels(FILM, ADA, answer="3 May 1921"), steps=steps))
     easy, agent = Question(id="e", text="Who is the director of Night Train?"), replace(agent_with(planner), keep=1)
     assert agent.run([BORN])[0].rounds == []
-    pairs = plans.demonstrate([example] * 6, RETRIEVER, planner, wrong_share=0, one_hop_share=1, seed=0)
+    pairs = WarmUp(wrong_share=0, one_hop_share=1).examples([example] * 6, planner, RETRIEVER, 0)
     schedule = Schedule(epochs=25, learning_rate=0.01, batch_size=6, save_every=1000)
-    fine_tune(planner.model, pairs, Training("warm-up", schedule, 0, tmp_path, tmp_path))
+    fine_tune(planner.language_model, pairs, Training("warm-up", schedule, 0, tmp_path, tmp_path))
     chain, one = agent.run([BORN, easy])
     assert [r.query for r in chain.rounds][:2] == [easy.text, "When was Ada Lorn born?"]
     assert [(r.query, r.note) for r in one.rounds] == [(easy.text, "Ada Lorn")]

@@ -20,8 +20,8 @@ from imrag.models.pool import Models
 from imrag.reasoner.prompts import answerer_prompt
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
 from imrag.types import Monologue, Question, StopReason
 
 RELEVANT, SUPPORTING, USEFUL = (passage(name, "apple") for name in ("violin", "piano", "cello"))

@@ -16,8 +16,8 @@ from imrag.data.encyclopedia import generate
 from imrag.experiments.cli import main
 from imrag.experiments.runner.added_keys import as_it_began
 from imrag.retrieval.bm25 import BM25
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
 from imrag.types import Example, Labels, Question
 
 FILM = passage("Night Train", "Night Train is a film of 1959.", " It was directed by Ann Lee.")

@@ -9,10 +9,9 @@ import torch
 
 from helpers import FAMILIES, answering, corpus, lines, passage
 from imrag.agents.astute_rag import AstuteRAG
-from imrag.agents.speculative_rag import Draft, Drafter, SpeculativeRAG
+from imrag.agents.speculative_rag import Draft, SpeculativeRAG
+from imrag.models.prompts import Request
 from imrag.reasoner.answerer import Answerer
-from imrag.reasoner.prompter import Request, prompter_of
-from imrag.reasoner.served import ServedAnswerer
 from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
 from imrag.types import Monologue, Question
@@ -45,7 +44,7 @@ def model(script, *, gives_log_probs=True):
         return 200, {"choices": [{"message": {"content": text}, **scored}]}
 
     with answering(reply) as url:
-        yield ServedAnswerer(url=url, model="any"), prompts
+        yield Answerer(models=None, url=url, model="any"), prompts
 
 
 def speculative(models, tiny, passages, **settings):
@@ -76,7 +75,7 @@ def test_the_verifier_chooses_without_passages_and_the_drafter_breaks_ties(
 
 def test_each_subset_has_one_passage_of_each_cluster(models, tiny):
     reds, blues = ([passage(f"P{n}", f"{colour} " * 60) for n in range(3)] for colour in ("red", "blue"))
-    drafter = Drafter(models=models, model=tiny["t5"])
+    drafter = Answerer(models=models, model=tiny["t5"])
     for drafts, expected in [(5, 5), (50, 9)]:
         agent = speculative(models, tiny, reds, drafter=drafter, answerer=drafter, clusters=2, drafts=drafts)
         subsets = agent.subsets(Monologue(question=QUESTION, chosen=(*reds, *blues)))
@@ -88,20 +87,22 @@ def test_each_subset_has_one_passage_of_each_cluster(models, tiny):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_local_verifier_adds_the_likelihood_of_the_draft_and_of_yes(models, tiny, family):
     verifier = Answerer(models=models, model=tiny[family])
-    tokenizer, monologue = verifier.model.tokenizer, Monologue(question=QUESTION)
+    tokenizer, monologue = verifier.language_model.tokenizer, Monologue(question=QUESTION)
 
     @torch.no_grad()
     def log_probs(prompt, ids):
         prompt, ids = torch.tensor([tokenizer.prompt(prompt)]), torch.tensor([ids])
         if family == "t5":
-            logits = verifier.model.module(input_ids=prompt, labels=ids).logits
+            logits = verifier.language_model.module(input_ids=prompt, labels=ids).logits
         else:
-            logits = verifier.model.module(input_ids=torch.cat([prompt, ids], 1)).logits[:, prompt.shape[1] - 1 : -1]
+            logits = verifier.language_model.module(input_ids=torch.cat([prompt, ids], 1)).logits[
+                :, prompt.shape[1] - 1 : -1
+            ]
         return logits.log_softmax(-1).gather(2, ids[..., None]).flatten()
 
-    prompter, asked = prompter_of("answerer", verifier), [Request(monologue, lambda _: "Is it?")]
+    asked = [Request(lambda _: "Is it?")]
     p_yes = sum(float(log_probs("Is it?", tokenizer.encode(word)).sum().double().exp()) for word in ("Yes", "yes"))
-    assert prompter.log_p_yes(asked) == pytest.approx([math.log(p_yes)], abs=1e-3)
+    assert verifier.log_p_yes(asked) == pytest.approx([math.log(p_yes)], abs=1e-3)
     draft = Draft(monologue=monologue, passages=(), rationale="It is red.", answer="Graz")
     speculative(models, tiny, cities("Graz"), drafter=verifier, answerer=verifier).verify([draft])
     unaided = "Question: Which city?\nGive the step-by-step reasoning process and then the final answer."
@@ -110,7 +111,7 @@ def test_a_local_verifier_adds_the_likelihood_of_the_draft_and_of_yes(models, ti
         "Does the rationale support this answer to the question? Reply yes or no."
     )
     consistency = float(log_probs(unaided, tokenizer.target("It is red. The answer: Graz.", 99)).mean())
-    (reflection,) = prompter.log_p_yes([Request(monologue, lambda _: reflect)])
+    (reflection,) = verifier.log_p_yes([Request(lambda _: reflect)])
     assert draft.score == pytest.approx(consistency + reflection, abs=1e-3)
 
 

@@ -79,25 +79,25 @@ def uncached(module, with_passages, without, retrieved, arbiter, steps):
 @torch.no_grad()
 def test_cached_batched_decoding_equals_the_plain_method(deep, models, family, arbiter):
     answerer = Answerer(models=models, model=deep[family], max_new_tokens=6)
-    usual = answerer.model.module.config._attn_implementation
+    usual = answerer.language_model.module.config._attn_implementation
     module = AutoModelForCausalLM.from_pretrained(deep[family], attn_implementation="eager").eval()
     drafts = TwoStreams(answerer, arbiter).write(monologues())
     assert any(draft.disputes for draft in drafts)
     for draft in drafts:
-        marks = draft.with_passages.passage_marks(answerer.model.tokenizer)
+        marks = draft.with_passages.passage_marks(answerer.language_model.tokenizer)
         retrieved = [place for place, mark in enumerate(marks) if mark]
         written, disputes = uncached(module, draft.with_passages.ids, draft.without.ids, retrieved, arbiter, 6)
         assert draft.written == written
         found = [(d.position, d.layer, d.cos_retrieved, d.cos_llm) for d in draft.disputes]
         assert found == [pytest.approx(dispute, abs=1e-3) for dispute in disputes]
-    assert answerer.model.module.config._attn_implementation == usual
+    assert answerer.language_model.module.config._attn_implementation == usual
 
 
 @pytest.mark.parametrize(("rule", "prompt"), [("rag", "with_passages"), ("llm", "without")])
 def test_a_forced_rule_gives_that_streams_greedy_output(deep, models, rule, prompt):
     answerer = Answerer(models=models, model=deep["llama"], max_new_tokens=8)
     drafts = TwoStreams(answerer, Arbiter(rule=rule)).write(monologues())
-    alone = decode(answerer.model, [getattr(d, prompt).ids for d in drafts], max_new_tokens=8, batch_size=1)
+    alone = decode(answerer.language_model, [getattr(d, prompt).ids for d in drafts], max_new_tokens=8, batch_size=1)
     assert [tuple(draft.written) for draft in drafts] == [transition.action_ids for transition in alone]
     assert {dispute.chosen for draft in drafts for dispute in draft.disputes} == {rule}
 
@@ -116,7 +116,7 @@ def test_the_baseline_rule_takes_the_more_confident_stream(deep, models):
     drafts = TwoStreams(answerer, Arbiter(rule="confidence")).write(monologues())
     seen = {(d.p_rag > d.p_llm, d.chosen) for draft in drafts for d in draft.disputes}
     assert seen == {(True, "rag"), (False, "llm")}
-    piece = answerer.model.tokenizer.piece
+    piece = answerer.language_model.tokenizer.piece
     assert all(piece(w.written[d.position]) == getattr(d, d.chosen) for w in drafts for d in w.disputes)
 
 
@@ -125,8 +125,10 @@ def test_the_retrieved_tokens_are_the_passages_and_nothing_else(tiny, models, bu
     answerer = Answerer(models=models, model=tiny["llama"], max_prompt_tokens=budget)
     passages = (passage("Red", "apple </s> sky.", " Question: which colour" * 9), passage("Blue", "sky"))
     prompt = answerer.prompt(Monologue(question=EXAMPLES[0].question, chosen=passages))
-    marks = prompt.passage_marks(answerer.model.tokenizer)
-    marked = answerer.model.tokenizer.inner.decode([id_ for id_, mark in zip(prompt.ids, marks, strict=True) if mark])
+    marks = prompt.passage_marks(answerer.language_model.tokenizer)
+    marked = answerer.language_model.tokenizer.inner.decode(
+        [id_ for id_, mark in zip(prompt.ids, marks, strict=True) if mark]
+    )
     assert "".join(marked.split()) == "".join("".join(prompt.shown).split())
     assert prompt.trimmed == (budget == 90)
 
@@ -148,7 +150,14 @@ def test_an_encoder_decoder_is_refused_at_once(tiny, fails):
 
 
 def test_the_study_reads_each_question_at_each_share_of_hard_negatives(deep, succeeds, tmp_path):
-    arguments = ["train", "experiment=tok_rag_study", *SMALL, f"answerer.model={deep['llama']}", "out=run"]
+    arguments = [
+        "train",
+        "agent=tok_rag",
+        "+stages=tok_rag_study",
+        *SMALL,
+        f"answerer.model={deep['llama']}",
+        "out=run",
+    ]
     printed = succeeds(*arguments, "stages.study.rules=[similarity,rag,llm]").out
     assert all(text in printed for text in ("Telling which stream", "similarity less plain RAG", "times plain RAG"))
     answers = {}
@@ -189,7 +198,9 @@ def test_a_steps_table_sets_each_rule_against_plain_rag():
 
 
 def test_the_steps_are_tested_by_a_recipe(deep, succeeds, tmp_path):
-    printed = succeeds("train", "experiment=tok_rag_steps", *SMALL, f"answerer.model={deep['llama']}", "out=run").out
+    printed = succeeds(
+        "train", "agent=tok_rag", "+stages=tok_rag_steps", *SMALL, f"answerer.model={deep['llama']}", "out=run"
+    ).out
     assert f"All shares: {len(lines(tmp_path / 'run/stages/study/steps.jsonl'))} tokens" in printed
 
 

@@ -80,5 +80,5 @@ def test_a_monologue_survives_saving_and_reading(monologue, labels, numbered):
     assert replace(read, monologue=monologue) == record
     assert json.loads(json.dumps(to_line(read))) == line
     light = from_line(line, with_passages=False)
-    assert light.figures == read.figures == record.figures
+    assert light.metrics == read.metrics == record.metrics
     assert not any(r.candidates or r.kept for r in (*light.monologue.rounds, *light.monologue.abandoned))

@@ -40,7 +40,7 @@ def test_the_untrained_agent_follows_a_name_into_a_second_file(tiny, notes, succ
 
 
 def test_the_rounds_the_answer_its_verdict_and_its_sources_are_shown_in_order(tiny, notes, succeeds):
-    check = [key for key in tiny_assistant(tiny) if key.startswith(("check.model", "check.entailment"))]
+    check = [f"check.model={tiny['reranker']}", f"check.entailment.model={tiny['entailment']}"]
     with answering(lambda *_: (200, {"choices": [{"message": {"content": "Latar"}}]})) as url:
         served = ["answerer=openai", f"answerer.url={url}/v1", "answerer.model=any", "refiner=none"]
         shown = succeeds("ask", QUESTION, "index=index", *served, "check=provenance", "check.threshold=1", *check).out

@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks import __main__ as command
+from benchmarks import evaluation, limit, training, turns
 from helpers import FAMILIES, lines, monologue, passage, tiny_recipe
-from imrag.experiments.benchmark import __main__ as command
-from imrag.experiments.benchmark import evaluation, limit, training, turns
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, imrag, load, official, tiny_recipe, write
 from imrag.data.encyclopedia import generate
-from imrag.experiments.runner.overrides import add_or_set, folder_name, quote_paths
-from imrag.experiments.runner.parts import Parts
+from imrag.loading.overrides import add_or_set, folder_name, quote_paths
+from imrag.loading.parts import Parts
 
 CHEAP = ["eval", "data=encyclopedia", "data.eval_size=4", "agent=rag", "answerer=none", "reward=none"]
 ROWS = [official(example) for example in generate(eval_size=6).eval]
@@ -40,7 +40,7 @@ def test_keys_that_scripts_add_work_whether_or_not_the_recipe_holds_them(succeed
 
 @pytest.mark.parametrize(
     ("command", "expected"),
-    [([], "score"), (["train"], "hotpotqa_cpu"), (["eval"], "checkpoint=STAGE"), (["index"], "index=wiki")],
+    [([], "score"), (["train"], "multihop_cpu"), (["eval"], "checkpoint=STAGE"), (["index"], "index=wiki")],
 )
 def test_help_is_short_and_says_what_to_type(command, expected):
     result = imrag(*command, "--help")

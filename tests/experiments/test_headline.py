@@ -47,10 +47,15 @@ def test_the_recipe_trains_each_part_before_ppo_and_its_run_repeats_its_results(
     ]
 
 
+def test_beside_a_baseline_im_rag_is_the_loop_that_the_run_was_trained_in(trained, succeeds, tmp_path):
+    succeeds("eval", f"run={trained[0]}", "agent=im_rag,rag", "out=both", "--multirun")
+    (ours,) = (tmp_path / "both").glob("agent-im_rag*")
+    assert lines(ours / "monologues.jsonl") == lines(trained[0] / "monologues.jsonl")
+
+
 def test_a_stage_is_made_again_only_if_what_it_reads_has_changed(trained, succeeds, fails):
     printed = succeeds(*trained[1], "stages.reader.learning_rate=0.1", "stages.eval.enabled=false", "out=a").err
     assert all(text in printed for text in ("warmup: reused", "reader: starting", "refiner: reused", "ppo: starting"))
-    assert "agent=im_rag_notes" in fails(*trained[1], "agent=im_rag", "out=b")
     assert "choose from hotpotqa" in fails(*trained[1], "+stages.reader.questions.hotpot=1", "out=c")
 
 

@@ -10,7 +10,8 @@ import pytest
 
 from helpers import answering, lines
 from imrag.errors import ServerError
-from imrag.models.chat import Chat
+from imrag.models.generator import TextGenerator
+from imrag.models.prompts import Request
 from llama_cpp import convert, listening
 
 KEY = "sk-not-to-be-seen"
@@ -27,7 +28,9 @@ def completion(text, finish_reason="stop"):
 
 def asked(reply, **settings):
     with answering(lambda _, body, __: (404, {}) if body is None else reply(body)) as url:
-        return Chat(url=url, model="any", **settings).replies([(lambda _: "Who?", ())])[0].text
+        return (
+            TextGenerator(models=None, url=url, model="any", **settings).generate([Request(lambda _: "Who?")])[0].text
+        )
 
 
 @pytest.fixture(params=["transformers", "llama.cpp"])

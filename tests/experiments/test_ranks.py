@@ -51,7 +51,7 @@ def test_two_ranks_make_the_update_that_one_process_makes(tiny, tmp_path):
 def test_a_run_resumes_after_a_rank_is_killed_and_scores_each_question_once(tiny, succeeds, tmp_path):
     refiner = ["refiner=trained", f"refiner.model={tiny['reranker']}", "stages.refiner.shortlists=8"]
     # One late question a step: its rank plays three rounds while the other plays two.
-    uneven = ["algorithm.questions_per_step=3", "algorithm.late_share=0.3", "agent.learned_stopping=false"]
+    uneven = ["algorithm.questions_per_step=3", "agent.learned_stopping=false"]
     sizes = ["algorithm.steps=6", "algorithm.min_reward_spread=0", "stages.eval.chunk_size=5", "stages.warmup.epochs=4"]
     command = ["-m", "imrag", "train", *tiny_recipe(tiny, "t5"), *refiner, *uneven, *sizes, "agent.max_rounds=3"]
     launch(*command, "out=whole", "cache=other")

@@ -72,7 +72,7 @@ def test_the_papers_recipe_runs_with_tiny_models(tiny, succeeds, tmp_path):
 
 def test_a_trained_refiner_is_saved_and_serves_other_agents_and_chains(trained, tiny, succeeds, tmp_path):
     refiner = ["refiner=trained", f"refiner.model={tiny['reranker']}"]
-    arguments = [*trained[1], *refiner, *(f"stages.{name}.use_refiner=false" for name in ("warmup", "ppo", "answerer"))]
+    arguments = [*trained[1], *refiner, *(f"stages.{name}.use_refiner=false" for name in ("ppo", "answerer"))]
     assert "refiner: finished" in succeeds(*arguments, "agent.beam=2", "agent.read=2", "out=run").err
     printed = succeeds(*arguments, "stages.refiner.learning_rate=0.001", "out=other").err
     assert all(text in printed for text in ("ppo: reused", "refiner: starting", "answerer: reused"))

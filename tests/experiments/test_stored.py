@@ -1,7 +1,7 @@
-"""What users stored must go on opening. tests/stored/ has a folder for each format, which is never rewritten.
+"""What users stored must go on opening. tests/stored/ has a folder for each release, which is never rewritten.
 
-The release that introduced the format wrote all of it: an index, a run trained with overrides.txt on the tiny models
-beside it, and in expected/ what the run's earlier checkpoints and the index gave.
+That release wrote all of it: an index, a run trained with overrides.txt on the tiny models beside it, and in
+expected/ what the run's earlier checkpoints and the index gave. e48ce47 wrote format_1, and 74706a0 format_1_notes.
 """
 
 import json
@@ -46,12 +46,12 @@ def test_a_stored_run_gives_its_own_predictions_and_scores(succeeds, tmp_path):
     assert "Paired differences from run" in succeeds("report", "run", "again", "--out", "report.html").out
 
 
-@pytest.mark.parametrize("checkpoint", ["warmup", "ppo", "refiner"])
-def test_each_earlier_checkpoint_gives_what_it_gave(succeeds, tmp_path, checkpoint):
-    succeeds("eval", "run=run", f"checkpoint={checkpoint}", "out=again")
-    expected = lines(tmp_path / f"expected/{checkpoint}.jsonl")
-    assert lines(tmp_path / "again/monologues.jsonl") == nearly(expected)
-    assert lines(tmp_path / "run/monologues.jsonl") != nearly(expected)
+def test_each_earlier_checkpoint_gives_what_it_gave(succeeds, tmp_path):
+    for checkpoint in load(tmp_path / "run/run.json")["training_stages"][:-1]:
+        succeeds("eval", "run=run", f"checkpoint={checkpoint}", f"out={checkpoint}")
+        expected = lines(tmp_path / f"expected/{checkpoint}.jsonl")
+        assert lines(tmp_path / checkpoint / "monologues.jsonl") == nearly(expected)
+        assert lines(tmp_path / "run/monologues.jsonl") != nearly(expected)
 
 
 def test_a_stored_run_resumes_with_the_command_that_began_it(succeeds, tmp_path):
@@ -60,6 +60,23 @@ def test_a_stored_run_resumes_with_the_command_that_began_it(succeeds, tmp_path)
     printed = succeeds("train", *(tmp_path / "overrides.txt").read_text().split(), "out=run").err
     assert printed.count("already finished") == 4
     assert load(tmp_path / "run/stages/eval/predictions.json") == expected
+
+
+def test_a_stored_run_refuses_a_command_with_other_settings(fails, tmp_path):
+    for other in ("algorithm.steps=5", "agent=rag", "seed=1"):
+        assert f"other settings than {other}" in fails("train", other, "out=run")
+
+
+def test_a_stored_checkpoint_resumes_to_the_same_result(succeeds, tmp_path):
+    if not (tmp_path / "ppo.unfinished").exists():
+        pytest.skip("this release left no checkpoint")
+    stages = tmp_path / "run/stages"
+    expected = lines(stages / "ppo/log.jsonl")
+    for name in ("ppo", "eval"):
+        shutil.rmtree(stages / name)
+    (tmp_path / "ppo.unfinished").rename(stages / "ppo.unfinished")
+    assert "ppo: resuming" in succeeds("train", *(tmp_path / "overrides.txt").read_text().split(), "out=run").err
+    assert lines(stages / "ppo/log.jsonl") == nearly(expected)
 
 
 def test_a_stored_index_gives_the_same_hits_and_can_be_updated(succeeds, tmp_path):

@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 
 from helpers import ROOT, lines, load, tiny_recipe
 from imrag.experiments.cli import main
-from imrag.experiments.runner.parts import Parts
+from imrag.loading.parts import Parts
 
 ABLATIONS = sorted(path.stem for path in (ROOT / "conf/ablation").glob("*.yaml"))
 CHEAP = ["eval", "data=encyclopedia", "data.train_size=20", "data.eval_size=8", "answerer=none", "reward=none"]
@@ -20,13 +20,13 @@ def composed(*overrides):
         return OmegaConf.to_container(compose("train", list(overrides)), resolve=True)
 
 
-@pytest.mark.parametrize("experiment", ["hotpotqa_cpu", "paper"])
+@pytest.mark.parametrize("experiment", ["multihop_cpu", "paper"])
 def test_every_ablation_changes_a_recipe_and_keeps_the_rest(experiment):
     recipe = composed(f"experiment={experiment}")
     for name in ABLATIONS:
         config = composed(f"experiment={experiment}", f"ablation={name}")
         Parts(config).validate()
-        assert (config == recipe) == (name == "full" or (name, experiment) == ("bm25_retriever", "hotpotqa_cpu")), name
+        assert (config == recipe) == (name == "full" or (name, experiment) == ("bm25_retriever", "multihop_cpu")), name
         assert (config["questioner"], config["algorithm"]["steps"]) == (
             recipe["questioner"],
             recipe["algorithm"]["steps"],

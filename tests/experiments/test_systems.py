@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, answering, labels, lines, load, official, passage, write
 from imrag.data.encyclopedia import generate
 from imrag.data.splits import Splits
-from imrag.evaluation.changes import GIVEN_NAMES, changed
+from imrag.evaluation.perturbations import GIVEN_NAMES, changed
 from imrag.experiments.cli import main
 from imrag.experiments.runner.system_files import expand
 from imrag.types import Example, Question
@@ -86,7 +86,7 @@ def test_a_bad_file_of_systems_is_named(fails, tmp_path, text, message):
     assert message in fails(*CHEAP, "systems=rows.yaml", "only=a")
 
 
-@pytest.mark.parametrize(("name", "left_out"), [("all", set()), ("small", {"im_rag_notes"})])
+@pytest.mark.parametrize(("name", "left_out"), [("all", set()), ("small", set())])
 def test_the_comparison_has_every_agent(name, left_out):
     _, systems = expand([f"systems={name}"])
     agents = {path.stem for path in (ROOT / "conf/agent").glob("*.yaml")} - left_out

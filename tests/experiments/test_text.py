@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 
 import imrag
 from helpers import write
-from imrag.experiments.runner.overrides import quote_paths
+from imrag.loading.overrides import quote_paths
 
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\u202e"
 BARE = ["answerer=none", "refiner=none", "check=none"]

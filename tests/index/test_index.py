@@ -10,10 +10,10 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from benchmarks.__main__ import main as benchmark
 from helpers import SHARED, lines, load, needs_shared, official, write
 from imrag.data.encyclopedia import generate
 from imrag.errors import DataError
-from imrag.experiments.benchmark.__main__ import main as benchmark
 from imrag.index.corpus import fullwiki, index_of
 from imrag.index.folder import Index
 from processes import SHARD_SIZE, kill_before_writing

@@ -8,7 +8,7 @@ import pytest
 
 from helpers import corpus, search
 from imrag.agents.rag import RAG
-from imrag.assistant import Assistant
+from imrag.assistant.asking import Assistant
 from imrag.index import documents, sources
 from imrag.index.corpus import from_index
 from imrag.index.folder import Index

@@ -10,8 +10,8 @@ from helpers import FAMILIES
 from imrag.models.decoding import decode
 from imrag.models.packing import PACKABLE, can_pack
 from imrag.models.pool import Models
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
 from imrag.types import Transition
 
 IDS = {"vocab_size": 520, "pad_token_id": 0, "eos_token_id": 1}

@@ -12,8 +12,8 @@ from imrag.errors import ConfigError
 from imrag.models.hardware import choose_device
 from imrag.models.pool import Models
 from imrag.models.saving import save_pretrained
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
 
 
 def test_a_checkpoint_with_only_a_sentencepiece_model_loads(tiny, models, tmp_path):

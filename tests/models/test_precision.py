@@ -13,8 +13,9 @@ import transformers as hf
 
 from helpers import load
 from imrag.errors import ConfigError, ModelError
-from imrag.models import bert, hardware, int8
+from imrag.models import hardware
 from imrag.models.batching import in_halves
+from imrag.models.cpu import bert, int8
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
 from imrag.training.monitor import RATIO_TOLERANCE, collapses
@@ -70,7 +71,7 @@ def test_the_tuned_t5_writes_and_learns_as_its_own_forward_does(tiny, tmp_path, 
     moved = {name: weight + 0.05 * torch.randn_like(weight) for name, weight in plain.weights().items()}
     for model in (plain, tuned):
         model.assign(moved)
-    assert tuned.is_tuned_t5 and not plain.is_tuned_t5
+    assert tuned.uses_fast_t5 and not plain.uses_fast_t5
     wanted, got = (decode(model, prompts(), max_new_tokens=5, batch_size=5) for model in (plain, tuned))
     assert [t.action_ids for t in got] == [t.action_ids for t in wanted]
     torch.testing.assert_close(log_probs(got), log_probs(wanted), atol=1e-3, rtol=0)

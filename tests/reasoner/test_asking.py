@@ -10,15 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
+from benchmarks.declining import cases, figures, fit, main
 from helpers import corpus, labels, monologue, passage, tiny_assistant
 from imrag.agents.im_rag import IMRAG
+from imrag.assistant.follow_ups import Turn, standalone
 from imrag.errors import ConfigError, ModelError
-from imrag.experiments.benchmark.declining import cases, figures, fit, main
 from imrag.protocols import Search
 from imrag.reasoner.calibrated import FEATURES, Calibrated
-from imrag.reasoner.check import Entailment
 from imrag.reasoner.citations import needed_sentences
-from imrag.reasoner.follow_ups import Turn, standalone
 from imrag.reasoner.reader import Proposed, Reader
 from imrag.reasoner.substitution import Substitution
 from imrag.refiners.passthrough import PassThrough
@@ -129,7 +128,7 @@ def test_a_filter_finds_the_best_admitted_passages_however_deep_they_lie(admitte
 @pytest.fixture
 def check_with(tiny, models):
     def make(weights, decline_below=0.2, reader=None):
-        parts = {"entailment": Entailment(models=models, model=tiny["entailment"]), "model": tiny["reranker"]}
+        parts = {"model": tiny["reranker"]}
         weights = dict.fromkeys(FEATURES, 0.0) | weights
         return Calibrated(
             models=models,

@@ -16,9 +16,11 @@ from imrag.refiners.sentences import SentenceSelector
 from imrag.refiners.trained import TrainedRefiner
 from imrag.retrieval import writer
 from imrag.retrieval.bm25 import BM25
-from imrag.training.ranking import LabelledRound, train_refiner
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
+from imrag.training.supervised.gold_rounds import GoldRound
+from imrag.training.supervised.hops import Hop
+from imrag.training.supervised.ranking import train_refiner
 from imrag.types import Hit, Passage
 
 FILM = passage("Night Train", "Night Train is a film.", " It won a prize.", " Ada Lorn made it.")
@@ -30,11 +32,15 @@ def hits(*passages):
     return [Hit(passage=p, score=float(-rank)) for rank, p in enumerate(passages)]
 
 
+def gold_round(one, found, given):
+    return GoldRound(search=one, hits=found, labels=given, hop=Hop(one.query, given.gold[-1], given.answer))
+
+
 def second_hops(examples, retriever):
     lessons = []
     for example in examples:
         one = Search(query=example.question.text, question=example.question, evidence=example.labels.gold[:1])
-        lessons.append(LabelledRound(search=one, hits=retriever.retrieve([one], 8)[0], labels=example.labels))
+        lessons.append(gold_round(one, retriever.retrieve([one], 8)[0], example.labels))
     return lessons
 
 
@@ -71,7 +77,7 @@ def test_the_cross_encoder_learns_what_no_cue_can_see(tiny, models, tmp_path):
     def lesson(number):
         colours = ["red", "blue"][:: 1 if number % 2 else -1]
         found = [passage(f"{number} {place}", colour) for place, colour in enumerate(colours)]
-        return LabelledRound(search=search("q"), hits=hits(*found), labels=labels(found[colours.index("red")]))
+        return gold_round(search("q"), hits(*found), labels(found[colours.index("red")]))
 
     refiner = TrainedRefiner(models=models, corpus=corpus(FILM), model=tiny["reranker"], links=0)
     unseen = [lesson(number) for number in range(200, 240)]

@@ -14,8 +14,8 @@ from imrag.reasoner.answerer import Answerer
 from imrag.rewards.answer_f1 import AnswerF1
 from imrag.rewards.answer_probability import AnswerProbability
 from imrag.rewards.coverage_gain import CoverageGain
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune
 
 RED, BLUE, SKY, APPLE = (passage(name, f"{name} {name} {name}.") for name in ("red", "blue", "sky", "apple"))
 
@@ -35,7 +35,7 @@ def test_coverage_adds_up_to_the_share_of_gold_in_the_evidence(rounds):
 def test_an_answers_probability_matches_the_models_own_loss(tiny, models):
     answerer, state = Answerer(models=models, model=tiny["t5"]), monologue([RED])
     ids, target = (torch.tensor([row]) for row in (answerer.prompt(state).ids, answerer.target("red sky")))
-    loss = answerer.model.module(input_ids=ids, labels=target).loss.item()
+    loss = answerer.language_model.module(input_ids=ids, labels=target).loss.item()
     assert answerer.probabilities([(monologue(), "blue"), (state, "red sky")])[1] == pytest.approx(
         math.exp(-loss), rel=1e-4
     )
@@ -49,7 +49,7 @@ def test_answer_probability_pays_the_round_that_tells_the_answerer(tiny, models,
         for rounds in ([], [[SKY]], [[SKY], [colour]])
     ]
     schedule = Schedule(epochs=200, learning_rate=0.01, batch_size=6, save_every=1000)
-    fine_tune(answerer.model, pairs, Training("colours", schedule, 0, tmp_path, tmp_path))
+    fine_tune(answerer.language_model, pairs, Training("colours", schedule, 0, tmp_path, tmp_path))
     played = [monologue([SKY], [RED]), monologue([SKY], [BLUE]), monologue()]
     helped, misled, idle = AnswerProbability(answerer=answerer)(played, [labels(answer="red")] * 3)
     assert abs(helped.rounds[0]) < 0.05

@@ -71,17 +71,16 @@ def test_only_a_reward_without_labels_trains_on_bare_questions(tiny, succeeds, f
     rows = [official(example) for example in generate(train_size=8).train]
     write(tmp_path / "labelled.json", rows)
     write(tmp_path / "bare.json", [{key: row[key] for key in ("question", "context")} for row in rows])
-    recipe = ["train", "answerer=none", "questioner=flan_t5_small", "agent.max_rounds=2"]
+    recipe = ["train", "answerer=none", "agent.max_rounds=2"]
     recipe += [o for o in tiny_recipe(tiny, "t5") if o.startswith(("questioner.", "precision"))]
     recipe += ["algorithm.steps=1", "algorithm.questions_per_step=2", "stages.eval.enabled=false"]
     start = ["data=encyclopedia", "data.train_size=8", "stages.warmup.epochs=0.1", "stages.ppo.enabled=false"]
     succeeds(*recipe, *start, "reward=none", "out=start")
-    recipe += ["experiment=own_questions"]
+    recipe += ["experiment=own_answers", "reward=judge", "stages.before_training.enabled=false"]
     assert "add run=DIR" in fails(*recipe, "data.train=bare.json")
     recipe += ["run=start"]
     succeeds(*recipe, "data.train=bare.json", f"reward.judge.writer.model={tiny['t5']}", "out=run")
     assert {"reward/judge", "validation/reward/judge"} <= lines(tmp_path / "run/stages/ppo/log.jsonl")[-1].keys()
     assert "has no labels" in fails(*recipe, "data.train=bare.json", "reward=coverage")
     triples = [*recipe, "data.train=labelled.json", "reward=triples"]
-    assert "add questioner=notes" in fails(*triples)
-    assert "needs triples" in fails(*triples, "questioner._target_=imrag.reasoner.notes.QuestionerWithNotes")
+    assert "needs triples" in fails(*triples)

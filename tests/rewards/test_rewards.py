@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from helpers import labels, monologue, passage
 from imrag.models.pool import Models
+from imrag.protocols import RewardMix
 from imrag.rewards.answer_f1 import AnswerF1
 from imrag.rewards.gold_rank import GoldRank
 from imrag.rewards.invalid_action import InvalidAction
 from imrag.rewards.progress_tracker import ProgressTracker
 from imrag.rewards.repetition import Repetition
 from imrag.rewards.round_cost import RoundCost
-from imrag.training.rollouts import RewardMix
 from imrag.types import Hit, Payout, StopReason
 
 FILM = passage("Night Train", "Night Train is a 1959 Polish film directed by Jerzy Kawalerowicz.")

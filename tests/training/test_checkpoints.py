@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,10 +11,11 @@ from safetensors.torch import load_file, save_file
 from helpers import flip
 from imrag.models.pool import Models
 from imrag.training import checkpoints
+from imrag.training.hf_trainer import Schedule, Training
 from imrag.training.learner import Algorithm, Learner
 from imrag.training.reinforcement import reinforce
-from imrag.training.supervised import fine_tune
-from imrag.training.trainer import Schedule, Training
+from imrag.training.rollouts import Rollouts
+from imrag.training.supervised.fine_tuning import fine_tune
 from imrag.types import Transition
 
 
@@ -42,7 +44,15 @@ def supervised(model, folder):
 
 def reinforced(model, folder):
     settings = Imitation(steps=4, save_every=2, learning_rate=0.01)
-    reinforce(model, None, settings, train=[None], validation=(), seed=0, work=folder / "work", out=folder / "out")
+    reinforce(
+        Rollouts(SimpleNamespace(language_model=model), None),
+        settings,
+        train=[None],
+        validation=(),
+        seed=0,
+        work=folder / "work",
+        out=folder / "out",
+    )
 
 
 @pytest.fixture(scope="module")

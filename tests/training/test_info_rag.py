@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from scipy.spatial.distance import jensenshannon
 
 from helpers import FAMILIES, load, make_model, passage
-from imrag.training.info_rag import MASK, Kind, completion, damaged, informativeness, text_at
+from imrag.training.supervised.info_rag import MASK, Kind, completion, damaged, informativeness, text_at
 
 TEXT = [[f"{letter}{n}" for n in range(9)] for letter in "abc"]
 

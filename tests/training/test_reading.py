@@ -11,10 +11,10 @@ from imrag.models.pool import Models
 from imrag.refiners.reading import ReadingRefiner
 from imrag.refiners.span_reader import SpanReader
 from imrag.retrieval.bm25 import BM25
-from imrag.training.gold_rounds import gold_rounds
-from imrag.training.reading import train_reader
-from imrag.training.spans import places_of
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.gold_rounds import gold_rounds
+from imrag.training.supervised.reading import train_reader
+from imrag.training.supervised.spans import places_of
 
 EXAMPLES = generate(train_size=6, eval_size=1, validation=0, multihop=True).train
 CORPUS = corpus(*{p for example in EXAMPLES for p in example.paragraphs})

@@ -11,8 +11,8 @@ from helpers import FAMILIES
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
 from imrag.training import checkpoints
-from imrag.training.supervised import fine_tune, training_order
-from imrag.training.trainer import Schedule, Training
+from imrag.training.hf_trainer import Schedule, Training
+from imrag.training.supervised.fine_tuning import fine_tune, training_order
 
 
 def taught(model, lessons, folder, epochs):

@@ -1,6 +1,0 @@
-_target_: imrag.reasoner.answerer.Answerer
-model: google/flan-t5-small
-lora_rank: 16
-max_prompt_tokens: 512
-max_new_tokens: 24
-batch_size: 16

@@ -1,0 +1,1 @@
+_target_: imrag.reasoner.answerer.Answerer

@@ -1,7 +1,0 @@
-_target_: imrag.reasoner.questioner.Questioner
-model: HuggingFaceTB/SmolLM2-135M-Instruct
-lora_rank: 16
-max_prompt_tokens: 512
-max_new_tokens: 48
-batch_size: 32
-show_queries: true

@@ -1,1 +1,0 @@
-"""Speed and memory beside the alternatives: python -m imrag.experiments.benchmark --help"""

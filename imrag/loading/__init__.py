@@ -1,0 +1,1 @@
+"""Builds components from a config or a saved run. Only `compose` knows Hydra."""

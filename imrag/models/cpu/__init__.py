@@ -1,0 +1,1 @@
+"""Faster paths for T5 and BERT models on a CPU."""

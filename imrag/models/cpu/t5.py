@@ -1,0 +1,133 @@
+"""Runs a T5's own layers on a CPU with less work than its `forward` does, for the same function.
+
+Prompts are laid end to end, so none is padded. The decoder attends to the encoder's states themselves: the key
+projection moves onto the query and the value projection onto the result, as in DeepSeek-V2's latent attention. An
+action is much shorter than its prompt, so that is less arithmetic, and a prompt's samples share one copy of its states
+in place of a key and a value for each layer of each.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import gelu, scaled_dot_product_attention
+from transformers.activations import NewGELUActivation
+
+from imrag.models.batching import in_runs
+from imrag.models.cpu.int8 import Int8Linear
+from imrag.models.hardware import in_fp32
+from imrag.models.lora import merged_weight
+
+Project = Callable[[tuple[Any, ...], Tensor], Sequence[Tensor]]
+"""Applies each of some linear layers to one input."""
+
+# Without gradients, this many tokens go through the layers together, so that their activations stay in the cache.
+_TOKENS = 768
+
+
+def _call(layers: tuple[Any, ...], inputs: Tensor) -> list[Tensor]:
+    return [layer(inputs) for layer in layers]
+
+
+def int8_projections() -> Project:
+    """Layers are quantised as they are first used, with the active adapter merged in."""
+    quantised: dict[tuple[Any, ...], Int8Linear] = {}
+
+    def project(layers: tuple[Any, ...], inputs: Tensor) -> Sequence[Tensor]:
+        if layers not in quantised:
+            quantised[layers] = Int8Linear([merged_weight(layer) for layer in layers])
+        return quantised[layers].forward(inputs).chunk(len(layers), dim=-1)
+
+    return project
+
+
+def encode(encoder: Any, prompts: Sequence[Sequence[int]], project: Project | None = None) -> list[Tensor]:
+    """Returns each prompt's states."""
+    longest, project = max(map(len, prompts)), project or _call
+    bias = encoder.block[0].layer[0].SelfAttention.compute_bias(longest, longest).contiguous()
+    states: list[Tensor] = []
+    for some in [prompts] if torch.is_grad_enabled() else in_runs(prompts, _TOKENS):
+        lengths = list(map(len, some))
+        biases = [bias[..., :length, :length].contiguous() for length in lengths]
+        hidden = encoder.embed_tokens(torch.tensor([id_ for prompt in some for id_ in prompt]))
+        for block in encoder.block:
+            attention = block.layer[0].SelfAttention
+            projected = project((attention.q, attention.k, attention.v), _norm(block.layer[0].layer_norm, hidden))
+            heads = [[_heads(part[None], attention) for part in whole.split(lengths)] for whole in projected]
+            attended = torch.cat([_attend(*each)[0] for each in zip(*heads, biases, strict=True)])
+            hidden = hidden + project((attention.o,), attended)[0]
+            hidden = _feed_forward(block.layer[-1], hidden, project)
+        states += _norm(encoder.final_layer_norm, hidden).split(lengths)
+    return states
+
+
+class Decoder:
+    """Each row is an action for one of the prompts, and a prompt's rows stand together."""
+
+    def __init__(self, module: Any, states: Sequence[Tensor], owners: Tensor) -> None:
+        self._stack, self._states, self._owners = module.decoder, states, owners
+        self._scale = module.config.d_model**-0.5 if module.config.scale_decoder_outputs else 1.0
+        crossing = [block.layer[1].EncDecAttention for block in self._stack.block]
+        self._moved = [[merged_weight(layer).unflatten(0, (a.n_heads, -1)) for layer in (a.k, a.v)] for a in crossing]
+        self._cache: list[tuple[Tensor, Tensor]] = []
+
+    def keep(self, rows: Tensor) -> None:
+        """Goes on with these rows, which may repeat."""
+        if not torch.equal(rows, torch.arange(len(self._owners))):
+            self._owners, self._cache = self._owners[rows], [(k[rows], v[rows]) for k, v in self._cache]
+
+    def read(self, ids: Tensor) -> Tensor:
+        """Extends each row by its ids, and returns what the output head takes for each of them."""
+        past, new = self._cache[0][0].shape[2] if self._cache else 0, ids.shape[1]
+        bias = self._stack.block[0].layer[0].SelfAttention.compute_bias(new, past + new, past_seen_tokens=past)
+        bias = bias + torch.full((new, past + new), -torch.inf).triu(past + 1)
+        hidden, cache = self._stack.embed_tokens(ids), []
+        for number, block in enumerate(self._stack.block):
+            own, cross = block.layer[0].SelfAttention, block.layer[1].EncDecAttention
+            normed = _norm(block.layer[0].layer_norm, hidden)
+            q, k, v = (_heads(layer(normed), own) for layer in (own.q, own.k, own.v))
+            if past:
+                k, v = (torch.cat(pair, dim=2) for pair in zip(self._cache[number], (k, v), strict=True))
+            cache.append((k, v))
+            hidden = hidden + own.o(_attend(q, k, v, bias))
+            queries = cross.q(_norm(block.layer[1].layer_norm, hidden)).unflatten(-1, (cross.n_heads, -1))
+            hidden = hidden + cross.o(self._cross_attend(queries, *self._moved[number]))
+            hidden = _feed_forward(block.layer[-1], hidden, _call)
+        self._cache = cache
+        return _norm(self._stack.final_layer_norm, hidden) * self._scale
+
+    @in_fp32
+    def _cross_attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        wide = torch.einsum("rthk,hkd->rthd", queries.float(), keys).contiguous()
+        prompts, counts = (part.tolist() for part in self._owners.unique_consecutive(return_counts=True))
+        attended = []
+        for prompt, rows in zip(prompts, wide.split(counts), strict=True):
+            states = self._states[prompt][None, None]
+            flat = scaled_dot_product_attention(rows.view(1, 1, -1, rows.shape[-1]), states, states, scale=1.0)
+            attended.append(flat.reshape(rows.shape))
+        return torch.einsum("rthd,hkd->rthk", torch.cat(attended), values).flatten(2)
+
+
+def _heads(states: Tensor, attention: Any) -> Tensor:
+    return torch.unflatten(states.float(), -1, (attention.n_heads, -1)).transpose(1, 2)
+
+
+# Attention stays in fp32: T5 does not scale its scores, and oneDNN would build a bf16 kernel for each prompt's length.
+@in_fp32
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    return scaled_dot_product_attention(queries, keys, values, bias, scale=1.0).transpose(1, 2).flatten(2)
+
+
+def _norm(norm: Any, hidden: Tensor) -> Tensor:
+    squares = torch.linalg.vector_norm(hidden, dim=-1, keepdim=True).square()
+    normed: Tensor = hidden * (squares / hidden.shape[-1] + norm.variance_epsilon).rsqrt() * norm.weight
+    return normed
+
+
+def _feed_forward(layer: Any, hidden: Tensor, project: Project) -> Tensor:
+    dense = layer.DenseReluDense
+    inputs = (dense.wi_0, dense.wi_1) if hasattr(dense, "wi_0") else (dense.wi,)
+    first, *gate = project(inputs, _norm(layer.layer_norm, hidden))
+    inner = gelu(first, approximate="tanh") if isinstance(dense.act, NewGELUActivation) else dense.act(first)
+    return hidden + project((dense.wo,), inner * gate[0] if gate else inner)[0]
