@@ -14,7 +14,6 @@ from imrag.agents.self_rag.rules import labelled_cases
 from imrag.agents.self_rag.transcript import Turn
 from imrag.data.encyclopedia import generate
 from imrag.experiments.cli import main
-from imrag.experiments.runner.added_keys import as_it_began
 from imrag.retrieval.bm25 import BM25
 from imrag.training.hf_trainer import Schedule, Training
 from imrag.training.supervised.fine_tuning import fine_tune
@@ -247,8 +246,3 @@ def test_the_recipe_needs_no_critic_and_learns_to_pass_over_the_best_hit(tiny, s
     for record in lines(tmp_path / "run/monologues.jsonl"):
         assert record["rounds"][0]["candidates"][0]["title"].startswith("sky")
         assert [title.startswith("sky") for title in record["evidence"]] == [False, False]
-
-
-def test_a_run_that_began_before_the_prompt_had_a_key_resumes():
-    saved = {"answerer": {"model": "m"}}
-    assert as_it_began({"answerer": {"model": "m", "prompt": "released"}}, saved) == saved

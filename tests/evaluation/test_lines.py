@@ -4,7 +4,8 @@ from dataclasses import asdict, replace
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from imrag import types
+from imrag.agents.self_rag.paths import Segment
+from imrag.agents.tok_rag.arbitration import Dispute
 from imrag.evaluation.lines import from_line, to_line
 from imrag.evaluation.records import to_record
 from imrag.types import Example, Hit, Labels, Monologue, Passage, Payout, Question, Round, StopReason, Transition, Usage
@@ -28,8 +29,8 @@ rounds = st.builds(
     valid=st.booleans(),
 )
 optional = dict.fromkeys(("relevance", "support", "utility"), st.none() | number)
-segments = st.builds(types.Segment, **dict.fromkeys(("p_retrieve", "fluency", "score"), number), **optional)
-disputes = st.builds(types.Dispute, **dict.fromkeys(("p_rag", "p_llm", "cos_retrieved", "cos_llm"), number))
+segments = st.builds(Segment, **dict.fromkeys(("p_retrieve", "fluency", "score"), number), **optional)
+disputes = st.builds(Dispute, **dict.fromkeys(("p_rag", "p_llm", "cos_retrieved", "cos_llm"), number))
 monologues = st.builds(
     Monologue,
     question=st.builds(Question, id=text, text=text),

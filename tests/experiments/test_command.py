@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, imrag, load, official, tiny_recipe, write
 from imrag.data.encyclopedia import generate
-from imrag.loading.overrides import add_or_set, folder_name, quote_paths
+from imrag.loading.overrides import adding_or_setting, folder_name, quote_paths
 from imrag.loading.parts import Parts
 
 CHEAP = ["eval", "data=encyclopedia", "data.eval_size=4", "agent=rag", "answerer=none", "reward=none"]
@@ -35,7 +35,7 @@ def test_keys_that_scripts_add_work_whether_or_not_the_recipe_holds_them(succeed
     added = ["+answerer.order_dates=false", "+stages.answerer.balance=false"]
     config = yaml.safe_load(succeeds("train", recipe, *added, "--cfg", "job").out)
     assert (config["answerer"]["order_dates"], config["stages"]["answerer"]["balance"]) == (False, False)
-    assert folder_name([recipe, *map(add_or_set, added)]) == folder_name([recipe, *added])
+    assert folder_name([recipe, *map(adding_or_setting, added)]) == folder_name([recipe, *added])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
-from benchmarks.declining import cases, figures, fit, main
+from benchmarks.declining import cases, fit, main, metrics
 from helpers import corpus, labels, monologue, passage, tiny_assistant
 from imrag.agents.im_rag import IMRAG
 from imrag.assistant.follow_ups import Turn, standalone
@@ -223,13 +223,13 @@ def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
         assert len(evidence) == 1 + case.is_answerable
         log_prob = -number / 100 - 2 * (not case.is_answerable)
         monologues.append(answered(question, "Latar" if STAFF in evidence else "birds", *evidence, log_prob=log_prob))
-    assert figures(asked, monologues, check_with({})(monologues))["unanswerable, declined"] != "20 of 20"
-    after = figures(asked, monologues, check_with(**fit(check_with({}), asked, monologues))(monologues))
+    assert metrics(asked, monologues, check_with({})(monologues))["unanswerable, declined"] != "20 of 20"
+    after = metrics(asked, monologues, check_with(**fit(check_with({}), asked, monologues))(monologues))
     assert after["unanswerable, declined"] == "20 of 20"
     assert int(after["right, but declined"].split()[0]) <= 2
     sure = [replace(monologues[0], answer_log_prob=0.0)] * 400
     with_steps = fit(check_with({}), [*asked, *[replace(asked[0], is_step=True)] * 400], [*monologues, *sure])
-    assert int(figures(asked, monologues, check_with(**with_steps)(monologues))["right, but declined"].split()[0]) <= 2
+    assert int(metrics(asked, monologues, check_with(**with_steps)(monologues))["right, but declined"].split()[0]) <= 2
 
 
 def test_the_benchmark_asks_each_agent_each_question_with_and_without_a_gold_passage(tiny, capsys):

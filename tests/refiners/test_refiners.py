@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from helpers import corpus, labels, monologue, passage, search
 from imrag.data.encyclopedia import generate
 from imrag.index.corpus import pooled
+from imrag.models import generator
 from imrag.protocols import Search
 from imrag.reasoner.citations import cite
 from imrag.refiners import listwise
@@ -14,7 +15,6 @@ from imrag.refiners.cues import LINK, PLAIN, cues
 from imrag.refiners.rewrite import Rewriter
 from imrag.refiners.sentences import SentenceSelector
 from imrag.refiners.trained import TrainedRefiner
-from imrag.retrieval import writer
 from imrag.retrieval.bm25 import BM25
 from imrag.training.hf_trainer import Schedule, Training
 from imrag.training.supervised.fine_tuning import fine_tune
@@ -160,8 +160,8 @@ def test_a_passage_without_sentences_is_not_cited():
 
 
 def test_rank_vicuna_reads_its_own_roles_and_no_chat_template(tiny, models, monkeypatch):
-    read, real = [], writer.decode
-    monkeypatch.setattr(writer, "decode", lambda model, ids, **more: read.extend(ids) or real(model, ids, **more))
+    read, real = [], generator.decode
+    monkeypatch.setattr(generator, "decode", lambda model, ids, **more: read.extend(ids) or real(model, ids, **more))
     settings = {"prompt": "rank_vicuna", "max_prompt_tokens": 1000, "max_new_tokens": 1}
     refiner = listwise.ListwiseRefiner(models=models, model=tiny["llama"], **settings)
     refiner.refine([search("who made it")], [hits(passage("A: B", "As said [2]."), MAKER)])
