@@ -13,7 +13,7 @@ from imrag.types import Labels, Monologue, Passage, Payout
 class ProgressTracker:
     """Under `floor` a round earns nothing and uses up no gold passage, so that a later true hit is still paid.
 
-    Where the Questioner chooses among the kept passages, the best of them is paid for. The action that passes over
+    Of several kept passages, the best is paid for. The action that passes over
     that passage, or turns it down, pays back what it earned.
     """
 
@@ -39,8 +39,7 @@ class ProgressTracker:
         paid, owed = [], 0.0
         for round_ in monologue.rounds:
             reward, best = 0.0, None
-            passed_on = round_.kept[:1] if round_.followed is None else round_.kept
-            if unmatched and (new := [passage for passage in passed_on if passage not in seen]):
+            if unmatched and (new := [passage for passage in round_.kept if passage not in seen]):
                 best, closest, cosine = self._closest(sorted(new, key=lambda p: p not in round_.trail), unmatched)
                 if cosine >= self._floor:
                     reward = cosine

@@ -1,5 +1,5 @@
 # @package _global_
-# Goes on from run=DIR with your own questions and answers. Minutes to an hour.
+# Your own questions and answers, by default from run=pretrained. Minutes to an hour.
 defaults:
   - override /data: own
   - override /reward: answer_probability

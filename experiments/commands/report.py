@@ -9,7 +9,15 @@ from imrag.reporting.report import report
 
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="imrag report", description=__doc__)
-    parser.add_argument("folders", type=Path, nargs="+", metavar="DIR", help="the `out` of a run, evaluation or sweep")
+    parser.add_argument(
+        "folders",
+        type=Path,
+        nargs="+",
+        metavar="DIR",
+        help="the `out` of a run, evaluation or sweep, or another system's predictions",
+    )
+    parser.add_argument("--gold", type=Path, metavar="FILE", help="labels for those (default: the evaluations' own)")
+    parser.add_argument("--trust-run", action="store_true", help="build a reward of your own to score the other rows")
     text = "write an .html page, the table as .md, .csv or .tex, or the curves as .pdf or .svg; may be repeated"
     parser.add_argument("--out", type=Path, action="append", default=[], metavar="FILE", help=text)
     parser.add_argument("--baseline", metavar="NAME", help="a row's name, folder or override (default: the first row)")
@@ -30,6 +38,8 @@ def main(arguments: Sequence[str]) -> None:
         caption=parsed.caption,
         label=parsed.label,
         curve_names=parsed.curves,
+        gold=parsed.gold,
+        trust=parsed.trust_run,
     )
 
 

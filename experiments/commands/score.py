@@ -15,7 +15,7 @@ from imrag.formats.text import decoding
 
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="imrag score", description=__doc__)
-    parser.add_argument("predictions", type=Path, help="in the layout of HotpotQA, 2WikiMultihopQA or MuSiQue")
+    parser.add_argument("predictions", type=Path, help="in a benchmark's layout, FlashRAG's or Search-R1's")
     parser.add_argument("gold", type=Path, help="labelled questions, in any layout that `data.eval` takes")
     parser.add_argument("--aliases", type=Path, metavar="FILE", help="2WikiMultihopQA's id_aliases.json")
     parser.add_argument("columns", nargs="*", metavar="data.columns.KEY=NAME", help="or encoding=NAME, as for eval")

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from imrag.errors import ConfigError
 from imrag.loading.overrides import separate
 from imrag.loading.saved_runs import trained_weights
 from imrag.runtime import ranks
@@ -25,14 +23,14 @@ def main(arguments: Sequence[str]) -> None:
         with ranks.process_group(config["device"]):
             run = run_recipe("train", config, trained_weights(config))
         return show_run(run) if ranks.is_main() else None
-    keys = (override.lstrip("+").partition("=")[0] for override in overrides)
+    keys = {override.lstrip("+").partition("=")[0] for override in overrides}
     chooses_nothing = all(key in (*INCIDENTAL_KEYS, "seed") or key.startswith("data.") for key in keys)
-    return launch("train", _train, [*[_DEFAULT_RECIPE] * chooses_nothing, *arguments])
+    implied = [_DEFAULT_RECIPE] if chooses_nothing else []
+    if "experiment=own_answers" in overrides and {"run", "agent", "questioner"}.isdisjoint(keys):
+        implied = ["run=pretrained"]
+    return launch("train", _train, [*implied, *arguments])
 
 
 def _train(composed: DictConfig) -> Run:
     config, job = job_config("train", composed)
-    experiment = HydraConfig.get().runtime.choices.get("experiment")
-    if config["run"] is None and experiment == "own_answers":
-        raise ConfigError(f"experiment={experiment} goes on from a trained agent: add run=DIR")
     return run_recipe("train", config, trained_weights(config), job)

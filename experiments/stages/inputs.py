@@ -18,6 +18,12 @@ def search_inputs(parts: Parts, *, refined: bool) -> dict[str, Any]:
     return inputs | {"corpus": parts.corpus.hash, "train": fingerprint(parts.data.train)}
 
 
+def lacks_gold_passages(parts: Parts) -> bool:
+    """With answers alone there is nothing to imitate, and PPO starts from the model as it is."""
+    labels = [example.labels for example in parts.data.train]
+    return bool(labels) and all(label is not None and not label.keys for label in labels)
+
+
 def has_trainable_questioner(parts: Parts) -> bool:
     if "questioner" not in parts.takes("agent") or not isinstance(parts.questioner, Questioner):
         return False

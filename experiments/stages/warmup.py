@@ -8,7 +8,7 @@ from imrag.loading.parts import Parts
 from imrag.reasoner.questioner import Questioner
 from imrag.training.supervised.warm_up import WarmUp
 
-from .inputs import has_trainable_questioner, search_inputs
+from .inputs import has_trainable_questioner, lacks_gold_passages, search_inputs
 
 
 class Warmup(WarmUp):
@@ -16,7 +16,7 @@ class Warmup(WarmUp):
     needs_internals: ClassVar[str] = "questioner"
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
-        if not has_trainable_questioner(parts):
+        if not has_trainable_questioner(parts) or lacks_gold_passages(parts):
             return None
         self.chosen(training_examples(parts.data, with_gold_text=True))
         return search_inputs(parts, refined=False) | {"agent": None}

@@ -28,7 +28,7 @@ def cause_of(record: Record) -> Cause:
     answered = record.gold is not None and monologue.answer is not None
     if not gold and not answered:
         return Cause.UNLABELLED
-    complete = not gold or record.metrics["passage_all"]
+    complete = not gold or record.metrics.get("passage_all")
     if answered and record.scores.get("em"):
         return Cause.RIGHT if complete else Cause.RIGHT_ANYWAY
     if not gold:

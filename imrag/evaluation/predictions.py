@@ -10,6 +10,7 @@ from imrag.data.layouts import sentence_number
 from imrag.data.records import as_text, errors_at
 from imrag.errors import DataError
 from imrag.evaluation.official import Fact, warn_of_misjudged
+from imrag.evaluation.other_systems import is_foreign, read_monologues
 from imrag.evaluation.records import Record
 from imrag.formats.files import read_json, read_rows
 from imrag.formats.json_rows import json_rows
@@ -57,6 +58,9 @@ def _musique_lines(records: Mapping[str, Record], examples: Sequence[Example]) -
 
 def read_predictions(path: Path, examples: Mapping[str, Example]) -> Predictions:
     """A null counts as a missing prediction."""
+    if is_foreign(path):
+        monologues = read_monologues(path, (example.question for example in examples.values()))
+        return {monologue.question.id: monologue.answer or "" for monologue in monologues}, {}
     _, first = next(read_rows(path, json_rows), (None, None))
     if isinstance(first, dict) and any(key.startswith("predicted_") for key in first):
         return _read_musique(path, examples)
@@ -64,7 +68,7 @@ def read_predictions(path: Path, examples: Mapping[str, Example]) -> Predictions
     if not isinstance(document, dict) or not {"answer", "sp"} & document.keys():
         raise DataError(
             f'{path}: expected {{"answer": {{id: text}}, "sp": {{id: [[title, sentence]]}}}}, '
-            "or MuSiQue's lines with 'id' and 'predicted_answer'"
+            "MuSiQue's lines with 'id' and 'predicted_answer', FlashRAG's output or Search-R1's trajectories"
         )
 
     def section(key: str) -> dict[str, Any]:

@@ -124,6 +124,9 @@ def _register(path: str, *, trust: bool, agent_only: bool = False) -> str:
     """
     config = _with_literal_paths(saved_config(path, trust=trust))
     name = f"{slug(run_folder(path).resolve().name)}_{digest(path)[:6]}"
+    if "url" in config["agent"]:
+        # A conversation's model is named under `agent`.
+        config["questioner"] |= {key: f"${{oc.select:agent.{key},null}}" for key in ("model", "url")}
     store = ConfigStore.instance()
     groups = AGENT_GROUPS if agent_only else GROUPS
     for group in groups:

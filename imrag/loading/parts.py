@@ -43,6 +43,7 @@ HARDWARE: dict[str, Any] = {
     "dtype": Literal["auto", "float32", "bfloat16"],
     "gradient_checkpointing": bool | Literal["auto"],
     "fsdp": bool,
+    "continuous_batching": bool | Literal["auto"],
     "trust_remote_code": bool,
 }
 # These weigh the Refiner's scores. So they are off in a stage without it, which a change to them then leaves reusable.

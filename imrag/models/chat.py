@@ -4,22 +4,22 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from imrag.data.records import as_text
 from imrag.errors import ServerError, first_line
-from imrag.models.prompts import Request, fit_characters
+from imrag.models.thinking import split_thinking
 from imrag.runtime.addresses import checked_url, excerpt, host_of, is_loopback, secret
 from imrag.runtime.extras import require
 from imrag.types import Transition
 
 KEY = "OPENAI_API_KEY"
+Messages = list[dict[str, Any]]
 _HINTS = {401: f"; check {KEY}", 404: "; check `model`, and that `url` ends in /v1"}
-# Some chat templates end with the opening tag, which the reply then lacks.
-_THINKING = re.compile(r"\A(.*?</think>|\s*<think>.*)", re.DOTALL)
+_PROBE_TOKENS = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,12 +27,17 @@ class Reply:
     text: str
     read: int
     written: int
-    trimmed: bool
+    trimmed: bool = False
     cut: bool
     log_probs: tuple[float, ...] = ()
     """One for each token. A server gives them only on request, if at all."""
     transition: Transition | None = None
     """Only a local model has one."""
+    thought: str = ""
+    tool_arguments: str | None = None
+    """Those of the first tool call that a server returned, as JSON."""
+    endless: bool = False
+    """It was cut, and had not ended after many more tokens either, so it may be untagged thinking."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -69,38 +74,54 @@ class Chat:
                 if error.status_code == 401:
                     raise
         self._refused: set[str] = set()
+        self._probe: Reply | None = None
 
-    def replies(self, requests: Sequence[Request], characters: int, **fields: Any) -> list[Reply]:
-        """The server's tokenizer is unknown, so a prompt's budget is in characters. `fields` are OpenAI's."""
+    def replies(self, conversations: Sequence[Messages], **fields: Any) -> list[Reply]:
+        """`fields` are OpenAI's."""
         pool = ThreadPoolExecutor(self._settings.concurrency)
         try:
-            return list(pool.map(lambda request: self.reply(*fit_characters(request, characters), fields), requests))
+            return list(pool.map(lambda messages: self._reply(messages, fields), conversations))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def reply(self, prompt: object, trimmed: bool, wanted: dict[str, Any]) -> Reply:
-        with self._server_errors():
-            done = self._complete(prompt, wanted)
-            choice = done.choices[0]
-            content = as_text(choice.message.content or "", "content")
-            cut = choice.finish_reason == "length"
-            read, written = (getattr(done.usage, count, 0) or 0 for count in ("prompt_tokens", "completion_tokens"))
-            tokens = getattr(choice.logprobs, "content", None) if "logprobs" in wanted else None
-            log_probs = tuple(float(token.logprob) for token in tokens or ())
-        text = _THINKING.sub("", content).strip()
-        thought = _THINKING.match(content) or any(
-            getattr(choice.message, name, None) for name in ("reasoning", "reasoning_content")
-        )
-        if (thought and not text) or (cut and not content):
+    def _reply(self, messages: Messages, wanted: dict[str, Any]) -> Reply:
+        reply = self._request(messages, wanted)
+        thinks = bool(reply.thought and not reply.text)
+        if reply.cut and reply.text and not reply.thought:
+            # Where the template opens the thinking, a cut reply has no tag. A longer one shows whether it does.
+            longer = {"max_tokens": max(_PROBE_TOKENS, 2 * wanted["max_tokens"])}
+            self._probe = self._probe or self._request(messages, wanted | longer)
+            thinks, reply = bool(self._probe.thought), replace(reply, endless=self._probe.cut)
+        if (
+            reply.tool_arguments is None
+            and (thinks or (reply.cut and not reply.text))
+            and (reply.cut or "stop" not in wanted)
+        ):
             raise ServerError(
                 f"{self._settings.model} spent max_new_tokens={wanted['max_tokens']} on thinking; raise that key"
             )
-        # They would be those of the thinking too.
-        log_probs = () if thought else log_probs
-        return Reply(text=text, read=read, written=written, trimmed=trimmed, cut=cut, log_probs=log_probs)
+        return reply
 
-    def _complete(self, prompt: object, wanted: dict[str, Any]) -> Any:
-        """OpenAI's reasoning models refuse `max_tokens` and any temperature. A refused field is sent no more."""
+    def _request(self, messages: Messages, wanted: dict[str, Any]) -> Reply:
+        with self._server_errors():
+            done = self._complete(messages, wanted)
+            choice, message = done.choices[0], done.choices[0].message
+            thought, text = split_thinking(as_text(message.content or "", "content"))
+            thought = thought or getattr(message, "reasoning", None) or getattr(message, "reasoning_content", None)
+            # With thinking, the log-probabilities would be its tokens' too.
+            tokens = getattr(choice.logprobs, "content", None) if "logprobs" in wanted and not thought else None
+            return Reply(
+                text=text,
+                thought=as_text(thought or "", "reasoning"),
+                tool_arguments=str(message.tool_calls[0].function.arguments) if message.tool_calls else None,
+                read=getattr(done.usage, "prompt_tokens", 0) or 0,
+                written=getattr(done.usage, "completion_tokens", 0) or 0,
+                cut=choice.finish_reason == "length",
+                log_probs=tuple(float(token.logprob) for token in tokens or ()),
+            )
+
+    def _complete(self, messages: Messages, wanted: dict[str, Any]) -> Any:
+        """OpenAI's reasoning models refuse `max_tokens`, `temperature`, `stop` and `logprobs`."""
         while True:
             fields = {name: value for name, value in wanted.items() if name not in self._refused}
             if "max_tokens" in self._refused:
@@ -108,16 +129,17 @@ class Chat:
             try:
                 return self._client.chat.completions.create(
                     model=self._settings.model,
-                    messages=[{"role": "user", "content": prompt}],
+                    messages=messages,
                     extra_body=self._settings.extra_body,
                     **fields,
                 )
-            except (self._openai.BadRequestError, self._openai.UnprocessableEntityError) as error:
+            except self._openai.APIStatusError as error:
                 text = error.response.text
-                refused = {name for name in fields if name == error.param or f"'{name}'" in text} - {
-                    "max_completion_tokens"
-                }
-                if not refused or not re.search("unsupported|not support", text, re.IGNORECASE):
+                named = {name for name in fields if name == error.param or f"'{name}'" in text}
+                refused = named & {"max_tokens", "temperature", "logprobs", "stop"}
+                if error.status_code == 403 and "logprobs" in fields and "logprobs" in text:
+                    refused = {"logprobs"}
+                elif not (refused and re.search("unsupported|not support", text, re.IGNORECASE)):
                     raise
                 self._refused |= refused
 

@@ -11,17 +11,27 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from imrag.models import continuous_batching
 from imrag.models.batching import in_halves, map_by_length
 from imrag.models.language_model import Ids, LanguageModel, distinct_rows
-from imrag.models.stream import open_stream
+from imrag.models.stream import ModuleStream, PrefixCache, open_stream
 from imrag.types import Transition
 
 
 def decode(
-    model: LanguageModel, prompts: Sequence[Ids], *, max_new_tokens: int, batch_size: int, temperature: float = 0.0
+    model: LanguageModel,
+    prompts: Sequence[Ids],
+    *,
+    max_new_tokens: int,
+    batch_size: int,
+    temperature: float = 0.0,
+    stop: Callable[[Sequence[int]], bool] = lambda _: False,
+    prefixes: PrefixCache | None = None,
 ) -> list[Transition]:
-    """Returns one action for each prompt: greedy at temperature 0, else sampled."""
-    work = partial(_decode, model, max_new_tokens, temperature)
+    """Returns one action for each prompt: greedy at temperature 0, else sampled. `stop` sees an action's ids so far."""
+    if temperature and prompts and continuous_batching.serves(model):
+        return continuous_batching.sample(model, prompts, max_new_tokens, batch_size, temperature, stop)
+    work = partial(_decode, model, max_new_tokens, temperature, stop, prefixes)
     # Threads would draw their random numbers in no fixed order, so sampling is not split.
     if model.uses_fast_t5 and not temperature:
         work = partial(_decode_in_halves, model, work)
@@ -42,10 +52,17 @@ def _decode_in_halves(
 
 
 @torch.no_grad()
-def _decode(model: LanguageModel, max_new_tokens: int, temperature: float, prompts: list[Ids]) -> list[Transition]:
+def _decode(
+    model: LanguageModel,
+    max_new_tokens: int,
+    temperature: float,
+    stop: Callable[[Sequence[int]], bool],
+    prefixes: PrefixCache | None,
+    prompts: list[Ids],
+) -> list[Transition]:
     # Each distinct prompt is read once; `rows` maps the live actions to rows of the stream.
     distinct, places = distinct_rows(prompts)
-    stream = open_stream(model, distinct, sampling=temperature > 0)
+    stream = open_stream(model, distinct, sampling=temperature > 0, prefixes=prefixes)
     rows = torch.tensor(places, device=model.device)
     live = list(range(len(prompts)))
     written: list[list[tuple[int, float, float, float]]] = [[] for _ in prompts]
@@ -59,7 +76,11 @@ def _decode(model: LanguageModel, max_new_tokens: int, temperature: float, promp
         columns = zip(*(figure.tolist() for figure in figures), strict=True)
         for index, column in zip(live, columns, strict=True):
             written[index].append(column)
-        going = [place for place, index in enumerate(live) if written[index][-1][0] not in model.end_ids]
+        actions = [[column[0] for column in written[index]] for index in live]
+        going = [place for place, ids in enumerate(actions) if ids[-1] not in model.end_ids and not stop(ids)]
+        if prefixes is not None and isinstance(stream, ModuleStream):
+            for place in set(range(len(live))).difference(going):
+                stream.remember(int(rows[place]), (*prompts[live[place]], *actions[place][:-1]))
         if not going:
             break
         rows = stream.extend(rows[going], tokens[going])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from pydantic import PositiveInt
@@ -17,7 +17,9 @@ from imrag.models.decoding import decode
 from imrag.models.identity import identity
 from imrag.models.language_model import Ids, LanguageModel
 from imrag.models.pool import Models
-from imrag.models.prompts import Prompt, Request, Show, fit
+from imrag.models.prompts import Prompt, Request, Show, fit, fit_characters
+from imrag.models.thinking import split_thinking
+from imrag.runtime import progress
 from imrag.runtime.files import digest
 from imrag.runtime.memo import cached
 from imrag.types import Transition
@@ -63,6 +65,11 @@ class TextGenerator(ServerSettings):
     def load(self) -> LanguageModel:
         return self.models.frozen_language_model(self.model)
 
+    @property
+    def prompt_characters(self) -> int:
+        """A server's tokenizer is unknown, so its budget is in characters."""
+        return self.max_prompt_characters or _CHARACTERS_PER_TOKEN * self.max_prompt_tokens
+
     def fit(self, request: Request, new_tokens: int | None = None) -> Prompt:
         model = self.language_model
         prompt = fit(request.render, request.passages, model.tokenizer, self.max_prompt_tokens)
@@ -80,39 +87,54 @@ class TextGenerator(ServerSettings):
         if self.server is None:
             replies = self._generate_locally(requests, temperature, max(at_least, self.max_new_tokens))
         else:
-            characters = self.max_prompt_characters or _CHARACTERS_PER_TOKEN * self.max_prompt_tokens
-            fields = {"max_tokens": self.max_new_tokens, "temperature": temperature}
-            replies = self.server.replies(requests, characters, **fields, **({"logprobs": True} if log_probs else {}))
+            prompts = [fit_characters(request, self.prompt_characters) for request in requests]
+            fields: dict[str, Any] = {"max_tokens": self.max_new_tokens, "temperature": temperature}
+            fields |= {"logprobs": True} if log_probs else {}
+            served = self.server.replies([[{"role": "user", "content": text}] for text, _ in prompts], **fields)
+            replies = [replace(reply, trimmed=trimmed) for reply, (_, trimmed) in zip(served, prompts, strict=True)]
         for request, reply in zip(requests, replies, strict=True):
             request.usage.count(reply.read, reply.written, trimmed=reply.trimmed)
         return replies
 
     def _generate_locally(self, requests: Sequence[Request], temperature: float, most: int) -> list[Reply]:
         model, prompts = self.language_model, [self.fit(request, most) for request in requests]
-        ids = [prompt.ids for prompt in prompts]
-        if temperature and self.sampler is not None:
-            transitions = self.sampler(ids)
-        else:
-            transitions = decode(model, ids, max_new_tokens=most, batch_size=self.batch_size, temperature=temperature)
-        return [
-            Reply(
-                text=model.tokenizer.decode(transition.action_ids, prompt.text),
-                read=len(prompt.ids),
-                written=len(transition.action_ids),
-                trimmed=prompt.trimmed,
-                cut=transition.action_ids[-1] not in model.end_ids,
-                log_probs=transition.log_probs,
-                transition=transition,
+        replies = []
+        for prompt, transition in zip(prompts, self.decode([p.ids for p in prompts], temperature, most), strict=True):
+            thought, text = split_thinking(model.tokenizer.decode(transition.action_ids, prompt.text))
+            cut = transition.action_ids[-1] not in model.end_ids
+            if thought and cut and not (text or temperature):
+                raise ModelError(f"{self.model} spent {self.name}.max_new_tokens={most} on thinking; raise that key")
+            replies.append(
+                Reply(
+                    text=text,
+                    thought=thought,
+                    read=len(prompt.ids),
+                    written=len(transition.action_ids),
+                    trimmed=prompt.trimmed,
+                    cut=cut,
+                    log_probs=() if thought else transition.log_probs,
+                    transition=transition,
+                )
             )
-            for prompt, transition in zip(prompts, transitions, strict=True)
-        ]
+        return replies
+
+    def decode(self, prompts: list[Ids], temperature: float, most: int, **options: Any) -> list[Transition]:
+        if temperature and self.sampler is not None:
+            return self.sampler(prompts)
+        sizes = {"max_new_tokens": most, "batch_size": self.batch_size}
+        return decode(self.language_model, prompts, temperature=temperature, **sizes, **options)
 
     def generate_briefly(self, requests: Sequence[Request], *, log_probs: bool = False) -> list[Reply]:
         """Generates a few words. A served chat model has to be told so."""
         if self.server is None:
             return self.generate(requests)
         brief = [replace(request, render=partial(_briefly, request.render)) for request in requests]
-        return list(map(short_answer, self.generate(brief, log_probs=log_probs)))
+        replies = list(map(short_answer, self.generate(brief, log_probs=log_probs)))
+        if any(reply.endless for reply in replies):
+            progress.warn(
+                f"{self.model} does not come to an end, so its cut replies count as no answer; it may be thinking"
+            )
+        return [replace(reply, text="") if reply.endless else reply for reply in replies]
 
     @cached_property
     def cache_key(self) -> str:

@@ -29,6 +29,7 @@ class Hardware:
     """A tuned CPU runs T5 by `imrag.models.cpu.t5`, and lowers the precision where that is faster on it."""
     gradient_checkpointing: bool | Literal["auto"]
     fsdp: bool
+    continuous_batching: bool = False
 
     @property
     def trains_in_bf16(self) -> bool:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from imrag.models.cpu import t5
 from imrag.models.hardware import Hardware, in_fp32
+from imrag.models.lora import other_modalities
 from imrag.models.packing import lay_out, pad
 from imrag.models.tokenizer import Tokenizer
 from imrag.models.weights import Trainable
@@ -44,7 +45,11 @@ class LanguageModel(Trainable):
         self._int8: tuple[str, t5.Project] | None = None
         self.encoder_decoder = bool(module.config.is_encoder_decoder)
         ends = module.generation_config.eos_token_id
-        self.end_ids = {tokenizer.inner.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
+        self.end_ids = {
+            tokenizer.inner.eos_token_id,
+            tokenizer.end_id,
+            *(ends if isinstance(ends, list) else [ends]),
+        } - {None}
 
     @property
     def name(self) -> str:
@@ -57,7 +62,7 @@ class LanguageModel(Trainable):
     @property
     def max_positions(self) -> int | None:
         """It is None for a model with relative positions, such as T5."""
-        return getattr(self.module.config, "max_position_embeddings", None)
+        return getattr(self.module.config.get_text_config(), "max_position_embeddings", None)
 
     def can_read(self, prompt_tokens: int, new_tokens: int) -> bool:
         needed = prompt_tokens + (0 if self.encoder_decoder else new_tokens)
@@ -72,7 +77,8 @@ class LanguageModel(Trainable):
         """Returns the trained weights, under names that leave out the adapter's own."""
         named = self.module.named_parameters()
         if self.adapter is None:
-            return dict(named)
+            unused = other_modalities(self.module)
+            return {name: weight for name, weight in named if not name.startswith(unused)}
         mark = f".{self.adapter}."
         return {f"{name}.".replace(mark, ".")[:-1]: weight for name, weight in named if mark in f"{name}."}
 

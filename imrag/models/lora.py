@@ -15,6 +15,23 @@ def lora_config(rank: int, targets: Any, rows: dict[str, list[int]] | None = Non
     return LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, trainable_token_indices=rows)
 
 
+def other_modalities(module: Any) -> tuple[str, ...]:
+    """Returns the prefixes of a multimodal model's parts that text never reaches, such as its vision tower."""
+    if module.config.is_encoder_decoder or module.config.get_text_config() is module.config:
+        return ()
+    text = {*module.get_decoder().modules(), module.get_output_embeddings()}
+    return tuple(f"{name}." for name, part in module.named_modules() if text.isdisjoint(part.modules()))
+
+
+def text_layers(module: Any) -> Any:
+    """Returns the layers that an adapter targets. One that gets no gradient would stop training on several ranks."""
+    if not (unused := other_modalities(module)):
+        return "all-linear"
+    linear = (name for name, part in module.named_modules() if isinstance(part, nn.Linear))
+    head = module.get_output_embeddings()
+    return [name for name in linear if not f"{name}.".startswith(unused) and module.get_submodule(name) is not head]
+
+
 def adapt_encoder(module: Any, rank: int, frozen_share: float = 0.0) -> None:
     """Freezes an encoder and adds adapters in place. The backward pass stops above the lowest `frozen_share` of it."""
     from peft import inject_adapter_in_model

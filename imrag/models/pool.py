@@ -22,7 +22,7 @@ from imrag.models.cpu.kernels import speed_up
 from imrag.models.cross_encoder import CrossEncoder, GenerativeCrossEncoder
 from imrag.models.hardware import DType, Hardware, Precision, choose_device, choose_dtype
 from imrag.models.language_model import LanguageModel
-from imrag.models.lora import lora_config
+from imrag.models.lora import lora_config, other_modalities, text_layers
 from imrag.models.tokenizer import Tokenizer
 from imrag.models.vocabulary import extend, token_layers
 from imrag.runtime.hub import notice_offline
@@ -54,6 +54,7 @@ class Models:
         dtype: DType = "auto",
         gradient_checkpointing: bool | Literal["auto"] = "auto",
         fsdp: bool = False,
+        continuous_batching: bool | Literal["auto"] = "auto",
         trust_remote_code: bool = False,
         stock_kernels: bool = False,
     ) -> None:
@@ -65,6 +66,7 @@ class Models:
             tuned=(self.device.type, precision, dtype) == ("cpu", "auto", "auto") and not stock_kernels,
             gradient_checkpointing=gradient_checkpointing,
             fsdp=fsdp,
+            continuous_batching=self.device.type == "cuda" if continuous_batching == "auto" else continuous_batching,
         )
         self._stock_kernels = stock_kernels
         # Left unset, `transformers` would offer to run the code in a model's folder.
@@ -100,7 +102,7 @@ class Models:
         from peft import get_peft_model
 
         rows, bias = dict.fromkeys(token_layers(base), ids) if ids else None, base.get_output_embeddings().bias
-        module = get_peft_model(base, lora_config(rank, "all-linear", rows), adapter_name=_EXTENDED)
+        module = get_peft_model(base, lora_config(rank, text_layers(base), rows), adapter_name=_EXTENDED)
         if ids:
             # TRL's loss reads the head's bias, which PEFT's wrapper does not pass on.
             vars(module.get_output_embeddings())["bias"] = bias
@@ -129,7 +131,7 @@ class Models:
             shared.add_adapter(role, lora_config(rank, next(iter(shared.peft_config.values())).target_modules))
         else:
             base = self._load(name, self.hardware.dtype)
-            shared = self._bases[name] = get_peft_model(base, lora_config(rank, "all-linear"), adapter_name=role)
+            shared = self._bases[name] = get_peft_model(base, lora_config(rank, text_layers(base)), adapter_name=role)
             merge_adapters(shared)
         self._initialise(shared, role)
         return shared
@@ -145,11 +147,14 @@ class Models:
     def _load(self, name: str, dtype: torch.dtype) -> Any:
         config = AutoConfig.from_pretrained(name, **self.trust)
         # PPO's ratio needs dropout off, and without it a CPU trains a third faster.
-        for key, value in config.to_dict().items():
-            if isinstance(value, float) and ("dropout" in key or key.endswith(("pdrop", "layerdrop"))):
-                setattr(config, key, 0.0)
+        for part in (config, config if config.is_encoder_decoder else config.get_text_config()):
+            for key, value in part.to_dict().items():
+                if isinstance(value, float) and ("dropout" in key or key.endswith(("pdrop", "layerdrop"))):
+                    setattr(part, key, 0.0)
         family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
         module = family.from_pretrained(name, config=config, dtype=dtype, **self.trust).to(self.device)
+        for prefix in other_modalities(module):
+            module.get_submodule(prefix[:-1]).requires_grad_(False)
         if module.supports_gradient_checkpointing and self.hardware.checkpoints(module.num_parameters()):
             module.activation_checkpointing_enable()
         return self._tuned(module)

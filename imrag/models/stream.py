@@ -6,14 +6,24 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import DynamicCache
 
 from imrag.errors import ModelError
 from imrag.models.cpu import t5
 from imrag.models.language_model import Ids, LanguageModel, positions
+from imrag.models.packing import can_pack
+
+PrefixCache = dict[Ids, Tensor]
+"""The keys and values of texts that later prompts go on from, as [token, layer, key or value, head, width]."""
 
 
-def open_stream(model: LanguageModel, prompts: Sequence[Ids], *, sampling: bool = False) -> "Stream":
-    return (T5Stream if model.uses_fast_t5 else ModuleStream)(model, prompts, sampling=sampling)
+def open_stream(
+    model: LanguageModel, prompts: Sequence[Ids], *, sampling: bool = False, prefixes: PrefixCache | None = None
+) -> "Stream":
+    if model.uses_fast_t5:
+        return T5Stream(model, prompts, sampling=sampling)
+    return ModuleStream(model, prompts, sampling=sampling, prefixes=prefixes)
 
 
 class Stream(ABC):
@@ -42,14 +52,40 @@ class Stream(ABC):
 class ModuleStream(Stream):
     """Runs any model through its own `forward`."""
 
-    def __init__(self, model: LanguageModel, prompts: Sequence[Ids], *, sampling: bool = False) -> None:
+    def __init__(
+        self,
+        model: LanguageModel,
+        prompts: Sequence[Ids],
+        *,
+        sampling: bool = False,
+        prefixes: PrefixCache | None = None,
+    ) -> None:
         self.model, self._sampling = model, sampling
+        # A prefix leaves a gap in the mask, which only full attention allows.
+        self._prefixes = prefixes if can_pack(model.module.config) and not model.encoder_decoder else None
         self.cache: Any = None
         if model.encoder_decoder:
             self.states, self.mask = model.encode(prompts)
             self.ids = torch.full((len(prompts), 1), model.decoder_start, device=model.device)
         else:
-            self.ids, self.mask = model.pad(prompts, left=True)
+            self._begin(prompts, self._prefixes or {})
+
+    def _begin(self, prompts: Sequence[Ids], prefixes: PrefixCache) -> None:
+        known = [max((p for p in prefixes if ids[:-1][: len(p)] == p), key=len, default=()) for ids in prompts]
+        rests = [ids[len(prefix) :] for ids, prefix in zip(prompts, known, strict=True)]
+        self.ids, self.mask = self.model.pad(rests, left=True)
+        if any(known):
+            nothing = prefixes[max(known, key=len)][:0]
+            rows = [prefixes.get(prefix, nothing) for prefix in known]
+            layers = pad_sequence(rows, batch_first=True, padding_side="left").permute(2, 3, 0, 4, 1, 5)
+            self.cache = DynamicCache([tuple(layer) for layer in layers])
+            self.mask = torch.cat([self.model.pad(known, left=True)[1], self.mask], dim=1)
+
+    def remember(self, row: int, ids: Ids) -> None:
+        """Keeps what a row has read, which is `ids`."""
+        if self._prefixes is not None and ids not in self._prefixes:
+            layers = [torch.stack([layer.keys[row], layer.values[row]]) for layer in self.cache.layers]
+            self._prefixes[ids] = torch.stack(layers).permute(3, 0, 1, 2, 4)[self.mask[row].bool()]
 
     def step(self) -> tuple[Tensor, Tensor]:
         inputs: dict[str, Any]

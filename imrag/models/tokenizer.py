@@ -3,10 +3,16 @@
 import copy
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-_BODY = "BODY0TEXT"
+from imrag.models.thinking import THINKING_TAGS, is_thinking
+
+BODY = "BODY0TEXT"
+"""Stands for the user's text while a chat template is rendered, so that the template never sees that text."""
+# Templates that print today's date get this one, or a run would change overnight.
+_TODAY = datetime(2024, 7, 26)
 
 
 class Tokenizer:
@@ -22,15 +28,33 @@ class Tokenizer:
         # The tokenizer's own ids around a text, for a prompt that takes no chat template.
         self.bare_opening: list[int] = framed[:start]
         self.bare_closing: list[int] = framed[start + len(body) :] if encoder_decoder else []
+        self.is_chat = bool(inner.chat_template) and not encoder_decoder
         self.opening, self._closing = self._frame(encoder_decoder)
+        self.end_id: int = self._end_of_turn() if self.is_chat else inner.eos_token_id
+        self._shown = {id_ for id_, token in inner.added_tokens_decoder.items() if token.content in THINKING_TAGS}
+
+    def chat(self, *messages: dict[str, Any], reply: bool = True, **options: Any) -> str:
+        """Renders the chat template. With `reply`, it ends where the model begins to write."""
+        fixed = {"strftime_now": _TODAY.strftime, "date_string": _TODAY.strftime("%d %b %Y"), **options}
+        return str(self.inner.apply_chat_template(list(messages), tokenize=False, add_generation_prompt=reply, **fixed))
+
+    def markup(self, text: str) -> list[int]:
+        """Encodes text of our own, whose control tokens count as such."""
+        return list(self.inner.encode(text, add_special_tokens=False, verbose=False))
+
+    def _end_of_turn(self) -> int:
+        """Gemma, for one, ends a turn with another token than a text."""
+        turns = {"role": "user", "content": "a"}, {"role": "assistant", "content": BODY}
+        after = self.markup(self.chat(*turns, reply=False).partition(BODY)[2])
+        return int(next((id_ for id_ in after if id_ in self._control), self.inner.eos_token_id))
 
     def _frame(self, encoder_decoder: bool) -> tuple[list[int], list[int]]:
         """Returns the ids that go around every prompt: the chat template's, or else the tokenizer's own."""
-        if self.inner.chat_template and not encoder_decoder:
-            turn = [{"role": "user", "content": _BODY}]
-            text = self.inner.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
-            before, after = (self.inner.encode(part, add_special_tokens=False) for part in text.split(_BODY))
-            return before, after
+        if self.is_chat:
+            before, after = self.chat({"role": "user", "content": BODY}, enable_thinking=False).split(BODY)
+            # A few tokens leave no room to think, and some templates open the thinking whatever they are told.
+            after += "\n</think>\n\n" if is_thinking(after) else ""
+            return self.markup(before), self.markup(after)
         return self.bare_opening, self.bare_closing if encoder_decoder else self.encode("\n")
 
     def bare(self) -> "Tokenizer":
@@ -58,7 +82,7 @@ class Tokenizer:
         return (*self.opening, *self.encode(text), *self._closing)
 
     def target(self, text: str, max_tokens: int) -> tuple[int, ...]:
-        return (*self.encode(text)[: max_tokens - 1], self.inner.eos_token_id)
+        return (*self.encode(text)[: max_tokens - 1], self.end_id)
 
     def piece(self, id_: int) -> str:
         """Returns one token as text, with its space, and control tokens too."""
@@ -66,7 +90,7 @@ class Tokenizer:
 
     def decode(self, ids: Sequence[int], source: str = "") -> str:
         """Letters outside the vocabulary come back from `source`, the text that the model was copying from."""
-        kept = [id_ for id_ in ids if id_ not in self._control and id_ != self.inner.eos_token_id]
+        kept = [id_ for id_ in ids if id_ in self._shown or not (id_ in self._control or id_ == self.end_id)]
         text = str(self.inner.decode(kept, clean_up_tokenization_spaces=False))
         if self.inner.unk_token_id in kept:
             text = self._restore(text, source)

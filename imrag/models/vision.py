@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -108,4 +108,5 @@ class ServedVision(ServerSettings):
         prompt, trimmed = fit_characters(request, self.max_prompt_characters)
         urls = (f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in jpegs)
         parts = [*({"type": "image_url", "image_url": {"url": url}} for url in urls), {"type": "text", "text": prompt}]
-        return self._server.reply(parts, trimmed, {"max_tokens": self.max_new_tokens, "temperature": 0.0})
+        asked = [[{"role": "user", "content": parts}]]
+        return replace(self._server.replies(asked, max_tokens=self.max_new_tokens, temperature=0.0)[0], trimmed=trimmed)

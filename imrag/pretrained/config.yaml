@@ -7,6 +7,7 @@ precision: auto
 dtype: auto
 gradient_checkpointing: auto
 fsdp: false
+continuous_batching: auto
 trust_remote_code: false
 index: null
 run: null

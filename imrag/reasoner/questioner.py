@@ -21,6 +21,7 @@ Demonstration = Sequence[tuple[Monologue, Action]]
 class Questioner(TrainableReasoner):
     name = "questioner"
     follows_runners_up: ClassVar[bool] = False
+    gives_answers: ClassVar[bool] = False
 
     model: str = "google/flan-t5-small"
     max_new_tokens: PositiveInt = 48

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from imrag.errors import ConfigError
 from imrag.evaluation.official import KEYS
 from imrag.evaluation.perturbations import GIVEN_NAMES
-from imrag.evaluation.records import REWARD
+from imrag.evaluation.records import REWARD, Gold
 from imrag.evaluation.significance import Difference, difference, holm
 from imrag.reporting.caveats import MARK, Caveat, mark
 from imrag.reporting.systems import VERSUS, System
@@ -191,11 +191,16 @@ def _mismatches(system: System, other: System) -> list[str]:
     # The two sides of a test of fairness differ in a name, wherever it stands.
     renamed = {side.results.metrics["setting"].get("change") for side in (ours, theirs)} == GIVEN_NAMES.keys()
     reasons = {
-        "corpus": corpora[0] != corpora[1] and not renamed,
+        "corpus": None not in corpora and corpora[0] != corpora[1] and not renamed,
         f"questions ({len(shared)} are shared)": ours.records.keys() != theirs.records.keys(),
-        "labels": any(one and another and one != another for one, another in labels) and not renamed,
+        "labels": any(one and another and _answers(one) != _answers(another) for one, another in labels)
+        and not renamed,
     }
     return [f"{system.name} and {other.name} differ in their {what}" for what, holds in reasons.items() if holds]
+
+
+def _answers(gold: Gold) -> object:
+    return gold.answer, gold.aliases, gold.titles, gold.sp
 
 
 def caveat_notes(rows: Sequence[Row]) -> list[str]:
@@ -213,6 +218,8 @@ def _warnings(rows: Sequence[Row]) -> list[str]:
         notes.append("Each ceiling is given passages that were chosen by the labels, and is not a result")
     elif ceilings:
         notes.append(f"{ceilings[0]} is given the gold passages: a ceiling, not a result")
+    if outside := [row.system.name for row in rows if row.system.first.results.metrics["setting"].get("outside")]:
+        notes.append(f"{', '.join(outside)}: scored from another system's file, so its corpus and tokens are unknown")
     first_with: dict[str, Row] = {}
     for row in rows:
         if (key := row.system.first.key) and first_with.setdefault(key, row) is not row:

@@ -12,11 +12,13 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from imrag.errors import ConfigError
+from imrag.evaluation.records import REWARD
 from imrag.reporting import exports
 from imrag.reporting.comparison import Comparison, compare
 from imrag.reporting.curves import curves
 from imrag.reporting.latex import latex
 from imrag.reporting.page import page
+from imrag.reporting.rescoring import pay_everyone
 from imrag.reporting.systems import read_systems
 from imrag.reporting.tables import Table, report_tables
 from imrag.runtime import progress
@@ -35,6 +37,8 @@ def report(
     caption: str | None = None,
     label: str | None = None,
     curve_names: Sequence[str] | None = None,
+    gold: Path | None = None,
+    trust: bool = False,
 ) -> None:
     formats: dict[str, Callable[[Comparison], str | bytes]] = {
         ".html": page,
@@ -47,7 +51,9 @@ def report(
     for out in outs:
         if out.suffix.lower() not in formats or out.is_dir():
             raise ConfigError(f"--out {out}: name a file that ends in one of {', '.join(formats)}")
-    systems, left_out = read_systems(folders)
+    systems, left_out = read_systems(folders, gold)
+    for metric in (name for name in metrics or () if name.startswith(REWARD)):
+        pay_everyone(systems, metric, trust=trust)
     comparison = compare(systems, baseline=baseline, metrics=metrics, notes=[*left_out, *notes], names=names)
     contents = {out: formats[out.suffix.lower()](comparison) for out in outs}
     console = plain_console()

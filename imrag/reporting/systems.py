@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from imrag.data.questions import read_questions
 from imrag.errors import RunError
 from imrag.evaluation.records import REWARD, Record
 from imrag.evaluation.results import Results, read_results
 from imrag.reporting.caveats import Caveat, of_evaluation, of_run, read_curves
+from imrag.reporting.outside import examples_of, read_outside
 from imrag.runtime.files import read_record
 from imrag.runtime.runs import INCIDENTAL_KEYS, Run, cure_for
 from imrag.runtime.terminal import printable
@@ -79,11 +81,24 @@ class System:
         return (self.first.overrides or {}).get(SYSTEM)
 
 
-def read_systems(paths: Sequence[Path]) -> tuple[list[System], list[str]]:
-    """Return the systems, and notes on what was left out."""
-    folders, notes = _folders(paths)
+def read_systems(paths: Sequence[Path], gold: Path | None = None) -> tuple[list[System], list[str]]:
+    """Returns the systems, and notes on what was left out. A file is another system's, and is scored here."""
+    # A shell's `sweep/*` brings the sweep's own files along.
+    paths = [path for path in paths if path.name not in (SWEEP_PAGE, "multirun.yaml")]
+    files = [path for path in dict.fromkeys(paths) if path.is_file()]
+    folders, notes = _folders([path for path in paths if path not in files]) if len(files) < len(paths) else ([], [])
+    evaluations = list(map(_read, folders))
+    if files:
+        examples = (
+            read_questions(gold, {}, None, needs_labels=True) if gold else examples_of(e.results for e in evaluations)
+        )
+        for file in files:
+            outside = Evaluation(
+                folder=file, results=read_outside(file, examples), key=None, family=None, overrides=None, curves=[]
+            )
+            evaluations.insert(paths.index(file), outside)
     groups: list[list[Evaluation]] = []
-    for evaluation in map(_read, folders):
+    for evaluation in evaluations:
         related = [group for group in groups if evaluation.family and group[0].family == evaluation.family]
         if any(_is_duplicate(evaluation, other) for group in related for other in group):
             continue
@@ -109,10 +124,11 @@ def _is_duplicate(one: Evaluation, other: Evaluation) -> bool:
 def _folders(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
     found: dict[Path, Path] = {}
     notes = []
-    # A shell's `sweep/*` brings the sweep's own files along.
-    for path in (path for path in paths if path.name not in (SWEEP_PAGE, "multirun.yaml")):
+    for path in paths:
         if not path.is_dir():
-            raise RunError(f"{path} is not a folder; give the `out` of a run, an evaluation or a sweep")
+            raise RunError(
+                f"{path} does not exist; give the `out` of a run, an evaluation or a sweep, or a file of predictions"
+            )
         for folder in [path] if _is_run(path) else _runs_in(path):
             if (folder / "metrics.json").exists():
                 found.setdefault(folder.resolve(), folder)

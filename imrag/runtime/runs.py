@@ -24,6 +24,7 @@ INCIDENTAL_KEYS = (
     "device",
     "gradient_checkpointing",
     "fsdp",
+    "continuous_batching",
     "trust_run",
     "trust_remote_code",
     "tracker",

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse, Response
 
-from imrag import asking as assistant
+from imrag.assistant import asking
 from imrag.assistant.answer import Answer, round_to_dict
 from imrag.protocols import Search
 from imrag.retrieval.search_r1 import to_wire
@@ -64,7 +64,7 @@ def make_app(worker: Worker, guard: Guard, *, topk: int, max_topk: int, max_hits
     async def ask(request: Request) -> Response:
         """Answers a question. With `Accept: text/event-stream`, each round comes as it is played."""
         body = await guard.read(request, schemas.Ask)
-        asked = assistant.request_for(body.question, [t.model_dump() for t in body.history or ()], body.within or ())
+        asked = asking.request_for(body.question, [t.model_dump() for t in body.history or ()], body.within or ())
         ignored = [f"the field '{name}' is unknown, and was ignored" for name in body.model_extra or ()]
         more = {"warnings": ignored} if ignored else {}
         if request.headers.get("accept") == "text/event-stream":
@@ -75,6 +75,13 @@ def make_app(worker: Worker, guard: Guard, *, topk: int, max_topk: int, max_hits
     async def chat_completions(request: Request) -> Response:
         """Answers the last message, in OpenAI's protocol."""
         body = await guard.read(request, schemas.Chat)
+        if (content := chat.housekeeping(body)) is not None:
+            done = chat.plain_completion(content, stream=bool(body.stream))
+            return (
+                Response(f"{event(done)}data: [DONE]\n\n", media_type="text/event-stream")
+                if body.stream
+                else JSONResponse(done)
+            )
         asked, options = chat.chat_request(body), body.stream_options
         if body.stream:
             return streamed(chat.chunks(worker, asked, with_usage=bool(options and options.include_usage)))
@@ -111,7 +118,7 @@ def _hits(served: Served, body: schemas.Retrieve, k: int) -> JSONResponse:
     return JSONResponse({"result": wired})
 
 
-async def _events(worker: Worker, request: assistant.Request, more: dict[str, list[str]]) -> AsyncIterator[str]:
+async def _events(worker: Worker, request: asking.Request, more: dict[str, list[str]]) -> AsyncIterator[str]:
     try:
         async for step in unfolding(worker, request):
             if isinstance(step, Answer):

@@ -1,6 +1,8 @@
 """OpenAI's chat completions, so that its clients and chat front ends can use the agent."""
 
+import json
 import re
+import textwrap
 import time
 import uuid
 from collections.abc import AsyncIterator
@@ -8,8 +10,9 @@ from itertools import pairwise
 from typing import Any
 
 from imrag.assistant.answer import Answer
-from imrag.assistant.asking import Request, request_for
+from imrag.assistant.asking import LONGEST_QUESTION, Request, request_for
 from imrag.errors import DataError
+from imrag.models.thinking import split_thinking
 from imrag.serving.events import FAILURES, event, status_of, unfolding
 from imrag.serving.schemas import Chat, Message
 from imrag.serving.worker import Worker
@@ -20,6 +23,22 @@ _MARKUP = re.compile(
     r"[\\<*`~]|\[(?!\d+\](?![(:]))|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^(?:>|#(?=#*(?: |$))|[+-](?=[ -]|$))"
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)] |[.)]$)")
+_DETAILS = re.compile(r'<details type="reasoning".*?</details>', re.DOTALL)
+
+
+def housekeeping(body: Chat) -> str | None:
+    """Answers a front end's own request for a title, tags or suggestions, which needs no search."""
+    task = _text(body.messages[-1]).lstrip() if body.messages else ""
+    if not task.startswith("### Task:"):
+        return None
+    asked = re.findall(r"^USER: (.+)", task.rpartition("<chat_history>")[2], re.MULTILINE)
+    title = textwrap.shorten(asked[0], 60, placeholder="...") if asked else "Questions"
+    return json.dumps({"title": title, "tags": ["General"], "follow_ups": [], "queries": [], "text": ""})
+
+
+def plain_completion(content: str, *, stream: bool) -> dict[str, Any]:
+    choice = {"index": 0, "delta" if stream else "message": {"role": "assistant", "content": content}}
+    return _heading("chat.completion" + ".chunk" * stream) | {"choices": [choice | {"finish_reason": "stop"}]}
 
 
 def chat_request(body: Chat) -> Request:
@@ -27,10 +46,11 @@ def chat_request(body: Chat) -> Request:
     said = [(message.role, _text(message)) for message in body.messages if message.role in ("user", "assistant")]
     if not said or said[-1][0] != "user":
         raise DataError("messages: the last must be the user's question")
+    # A front end may send the rounds back as thinking. An earlier message that was refused must not refuse the later.
     history = [
-        (question, re.sub(r"\\(.)", r"\1", reply.strip().partition("\n")[0]))
+        (question, re.sub(r"\\(.)", r"\1", split_thinking(_DETAILS.sub("", reply))[1].partition("\n")[0]))
         for (asker, question), (replier, reply) in pairwise(said)
-        if (asker, replier) == ("user", "assistant") and question.strip()
+        if (asker, replier) == ("user", "assistant") and question.strip() and len(question) <= LONGEST_QUESTION
     ]
     return request_for(said[-1][1], history, body.within or ())
 

@@ -88,7 +88,11 @@ class Reinforcement:
         rewards = environment.rewards
         if not rewards.terms:
             raise ConfigError("PPO needs a reward; choose one with reward=NAME, or set stages.ppo.enabled=false")
-        if rewards.needs("answers") and environment.answerer is None and not self.pays_drafts(policy):
+        if (
+            rewards.needs("answers")
+            and environment.answerer is None
+            and not (policy.gives_answers or self.pays_drafts(policy))
+        ):
             raise ConfigError("the reward scores answers, but answerer=none; add reward=retrieval")
         if self.stop_at_progress and (environment.learned_stopping or "progress" not in rewards.terms):
             raise ConfigError(
@@ -97,6 +101,8 @@ class Reinforcement:
             )
         if isinstance(algorithm, TRLGRPO) and policy.language_model.encoder_decoder:
             raise ConfigError("algorithm=trl_grpo needs a decoder-only model in questioner.model")
+        if isinstance(algorithm, TRLGRPO) and policy.gives_answers:
+            raise ConfigError("TRL's sampler has no stop strings or turns; train a conversation with algorithm=grpo")
         _check_questions(environment.data, rewards)
         if self.screen is not None:
             mixed(environment.data.train, self.screen)

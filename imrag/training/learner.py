@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from imrag.errors import TrainingError
 from imrag.models.batching import batches_by_length
 from imrag.models.language_model import LanguageModel
+from imrag.models.packing import conversations
 from imrag.runtime import ranks
 from imrag.runtime.ranges import Fraction
 from imrag.training import checkpoints, sharding
@@ -115,9 +116,11 @@ class Learner(ABC):
 
     def _own_batches(self, transitions: Sequence[Transition]) -> Iterator[tuple[list[int], bool]]:
         """Yields this rank's, and whether each counts: under FSDP, a rank with fewer must still make every pass."""
-        prompts, size = [transition.prompt_ids for transition in transitions], self.settings.micro_batch_size
-        size = min(size, max(1, math.ceil(len(prompts) / ranks.world_size())))
-        batches = list(batches_by_length(prompts, size))
+        # The turns of a conversation stay together, so that it is read once.
+        groups = sorted(conversations([(t.prompt_ids, t.action_ids) for t in transitions]))
+        size = min(self.settings.micro_batch_size, max(1, math.ceil(len(groups) / ranks.world_size())))
+        by_length = batches_by_length([transitions[group[0]].prompt_ids for group in groups], size)
+        batches = [[index for place in places for index in groups[place]] for places in by_length]
         for place in range(ranks.rank(), len(batches) + -len(batches) % ranks.world_size(), ranks.world_size()):
             if place < len(batches):
                 yield batches[place], True

@@ -1,0 +1,1 @@
+"""Agents that search and answer within one conversation, in the protocols that released models speak."""
