@@ -8,6 +8,8 @@ from imrag.types import Monologue, Question, StopReason
 
 
 class ClosedBook:
+    """Answers without searching."""
+
     def __init__(self, *, answerer: Answerer | None) -> None:
         if answerer is None:
             raise ConfigError("agent=closed_book has nothing to do with answerer=none")

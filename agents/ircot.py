@@ -12,7 +12,7 @@ from imrag.types import Monologue, Question, StopReason
 
 @dataclass(kw_only=True)
 class IRCoT(Searcher):
-    """A small model concludes too soon, so before `min_rounds` the question stands in for its missing query."""
+    """Searches with each sentence of a chain of thought. `min_rounds` keeps a small model from stopping too soon."""
 
     reasoner: Policy
     max_rounds: PositiveInt = 2

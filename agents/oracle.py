@@ -15,6 +15,8 @@ from .rag import RAG
 
 
 class Oracle(RAG):
+    """Reads the gold passages."""
+
     ceiling = True
 
     def __init__(self, *, data: Splits, corpus: Corpus, answerer: Answerer | None) -> None:

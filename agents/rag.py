@@ -12,6 +12,8 @@ from imrag.types import Monologue, Question, StopReason
 
 @dataclass(kw_only=True)
 class RAG:
+    """Searches once, and reads the top `top_k`."""
+
     retriever: Retriever
     refiner: Refiner
     answerer: Answering | None

@@ -14,7 +14,7 @@ from .two_streams import TwoStreams
 
 @dataclass(kw_only=True)
 class TokRAG(RAG, Arbiter):
-    """It searches as plain RAG does, and answers with any decoder-only Answerer's model and prompts."""
+    """Plain RAG with Tok-RAG's decoding, on a decoder-only Answerer."""
 
     needs_internals: ClassVar[str] = "answerer"
 

@@ -1,5 +1,6 @@
 """`imrag eval` runs the evaluation stage alone."""
 
+import os
 from collections.abc import Sequence
 from typing import cast
 
@@ -11,6 +12,7 @@ from imrag.errors import ConfigError
 from imrag.loading.saved_runs import skipped_stages, trained_weights
 from imrag.reporting.caveats import inherit
 from imrag.runtime import ranks
+from imrag.runtime.files import write_json
 from imrag.runtime.hub import run_folder
 from imrag.runtime.runs import Config, Run
 
@@ -30,6 +32,8 @@ def _evaluate(composed: DictConfig) -> Run:
     run = run_recipe("eval", config, weights, job)
     if ranks.is_main():
         inherit(run, (trained.path.parent for trained in weights))
+        for stage in (trained.path.parent for trained in weights if trained.path.parent.name == "ppo"):
+            write_json(run.folder / "trained_by.json", {"ppo": os.path.relpath(stage.resolve(), run.folder.resolve())})
     return run
 
 

@@ -59,7 +59,14 @@ def _serve(composed: DictConfig) -> None:
         print(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", flush=True)
         if token != given:
             print(f"Other machines can reach it, so requests need this token: {TOKEN}={token}", flush=True)
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).run([listener])
+
+        class Server(uvicorn.Server):  # type: ignore[misc, name-defined]
+            def handle_exit(self, *signal: object) -> None:
+                """Open requests then end by themselves. Cancelled, each would print a traceback."""
+                worker.stop()
+                super().handle_exit(*signal)
+
+        Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
 def _listener(host: str, port: int) -> socket.socket:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Protocol
@@ -11,7 +11,7 @@ from imrag.assistant.answer import Answer, Citation, source_of
 from imrag.assistant.follow_ups import Turn, standalone
 from imrag.assistant.wording import in_sentences
 from imrag.data.records import as_text
-from imrag.errors import DataError
+from imrag.errors import DataError, ImragError
 from imrag.formats.text import decoding
 from imrag.index.places import lines_of, sheet_of
 from imrag.models.generator import TextGenerator
@@ -36,12 +36,17 @@ class Pictures(Protocol):
         """Returns the monologue with a round that kept pictures, and a new answer. None leaves the answer as it is."""
 
 
-@dataclass(frozen=True, kw_only=True)
+class AbandonedError(ImragError):
+    """Nobody waits for the answer any more."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Request:
     question: str
     history: tuple[Turn, ...]
     within: tuple[PurePosixPath, ...]
     on_round: Callable[[Round], None] | None
+    abandoned: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,14 +134,21 @@ class Assistant:
         """The requests share each batch of the models."""
         watchers = {str(number): request.on_round for number, request in enumerate(requests, 1)}
 
+        def stop_if_abandoned() -> None:
+            if all(request.abandoned.is_set() for request in requests):
+                raise AbandonedError("The server stopped before it had answered.")
+
         def show(question: Question, round_: Round) -> None:
+            stop_if_abandoned()
             if watcher := watchers.get(question.id):
                 watcher(round_)
 
         with self._turn, decoding(self._encoding):
+            stop_if_abandoned()
             questions = [self._question(*pair) for pair in zip(watchers, requests, strict=True)]
             with watching(show):
                 monologues = self._agent.run(questions)
+            stop_if_abandoned()
             is_checked = self._check and all(monologue.answer is not None for monologue in monologues)
             verdicts = self._check(monologues) if self._check and is_checked else [None] * len(monologues)
             judged = zip(requests, monologues, verdicts, strict=True)

@@ -24,6 +24,8 @@ _LOWEST_READER = -8.0
 
 
 class Calibrated:
+    """A logistic regression with `weights`: not found below `decline_below`, and supported from `threshold`."""
+
     def __init__(
         self,
         *,

@@ -45,7 +45,7 @@ class Entailment:
 
 
 class Provenance:
-    """No passage alone entails a multi-hop answer, so the cited sentences of the most relevant ones are one premise."""
+    """Entailment times relevance. The best `passages` form one premise, since none entails a multi-hop answer alone."""
 
     def __init__(
         self,

@@ -8,6 +8,8 @@ from imrag.types import Hit
 
 
 class Chain:
+    """Runs the Refiners in `steps` in order: by default `trained`, then `sentences`."""
+
     def __init__(self, *, steps: Mapping[str, Refiner]) -> None:
         for name, step in steps.items():
             if step is not None and not hasattr(step, "refine"):

@@ -51,8 +51,8 @@ class TrainedRefiner(RankerSettings):
 
     UNTRAINED_KEYS: ClassVar[tuple[str, ...]] = ()
     """These settings play no part in training the Ranker."""
+    # The config gives a name, and the loaded model takes its place.
     model: Ranker  # type: ignore[assignment]
-    """The config gives a name, and the loaded model takes its place."""
 
     def __post_init__(self) -> None:
         name, models, count = str(self.model), self.models, PLAIN + LINK + QUERY * self.reads_query

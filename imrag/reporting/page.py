@@ -19,7 +19,8 @@ from imrag.evaluation.lines import saved_passage
 from imrag.evaluation.records import REWARD, Record
 from imrag.evaluation.results import read_lines
 from imrag.reporting.comparison import Comparison, Row
-from imrag.reporting.systems import Evaluation
+from imrag.reporting.definitions import CAUSES, column_meaning
+from imrag.reporting.systems import Evaluation, ppo_stage_of
 from imrag.reporting.tables import report_tables
 from imrag.runtime.runs import Run
 from imrag.runtime.terminal import printable
@@ -76,6 +77,8 @@ def page(comparison: Comparison) -> str:
     return template.render(
         tables=report_tables(comparison),
         notes=comparison.notes,
+        columns={comparison.headings.get(n, n): column_meaning(n) for n in (*comparison.metrics, *comparison.costs)},
+        causes={cause: text for cause, text in CAUSES.items() if any(cause in system["causes"] for system in systems)},
         summary=_embedded(summary),
         runs=runs,
         style=Markup(_asset("page.css")),
@@ -116,7 +119,7 @@ def _system(row: Row, causes: Counter[Cause], texts: _Interned) -> dict[str, Any
 
 
 def _rollouts(seed: Evaluation, texts: _Interned) -> list[dict[str, Any]]:
-    path = Run(seed.folder).stage("ppo") / "rollouts.jsonl"
+    path = ppo_stage_of(Run(seed.folder)) / "rollouts.jsonl"
     steps = read_lines(path, _Rollouts.model_validate) if path.exists() and path.stat().st_size else []
     return [
         {

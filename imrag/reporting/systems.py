@@ -153,6 +153,12 @@ def _runs_in(parent: Path) -> list[Path]:
     return sorted(filter(_is_run, filter(Path.is_dir, parent.iterdir())), key=order) or [parent]
 
 
+def ppo_stage_of(run: Run) -> Path:
+    """An evaluation of a saved run has that run's, if it used PPO's weights and the run is still there."""
+    record = run.folder / "trained_by.json"
+    return run.folder / str(read_record(record, ppo=str)["ppo"]) if record.is_file() else run.stage("ppo")
+
+
 def _read(folder: Path) -> Evaluation:
     run = Run(folder)
     job = run.job() if run.exists else None
@@ -165,7 +171,7 @@ def _read(folder: Path) -> Evaluation:
         key=stage.get("key"),
         family=stage.get("family"),
         overrides={key: value.strip("'") for key, value in pairs if key not in INCIDENTAL_KEYS} if job else None,
-        curves=read_curves(run.stage("ppo")),
+        curves=read_curves(ppo_stage_of(run)),
         caveats=[*of_run(run), *of_evaluation(results)],
         seconds=seconds if isinstance(seconds := stage.get("seconds_per_question"), float) else None,
     )

@@ -14,7 +14,7 @@ from imrag.retrieval.dense import Dense
 
 @dataclass(kw_only=True)
 class HyDE(Dense):
-    """The imagined passage's vector is averaged with the query's. Where nothing is written, the query stands alone."""
+    """Averages the query's vector with that of a passage that the `writer` imagines."""
 
     writer: TextGenerator
 

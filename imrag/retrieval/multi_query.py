@@ -26,7 +26,7 @@ _INSTRUCTIONS = (
 
 @dataclass(kw_only=True)
 class MultiQuery:
-    """The query itself is searched too. A rewrite that is empty, or repeats another, is left out."""
+    """Fuses the hits of `base` for the query and for the `writer`'s rewrites of it."""
 
     base: Retriever
     writer: TextGenerator

@@ -13,7 +13,7 @@ from imrag.types import Passage
 
 @dataclass(kw_only=True)
 class SummaryIndex(Derived):
-    """Where the model writes nothing, the passage stands for itself."""
+    """Searches the `writer`'s summary of each passage, or the passage itself if it writes none."""
 
     kind = "summaries"
     passages_per_save = 256

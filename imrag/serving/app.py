@@ -1,7 +1,7 @@
 """The routes."""
 
 from collections.abc import AsyncIterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request
@@ -13,7 +13,7 @@ from imrag.protocols import Search
 from imrag.retrieval.search_r1 import to_wire
 from imrag.runtime.version import __version__
 from imrag.serving import chat, schemas
-from imrag.serving.events import FAILURES, event, status_of, streamed, unfolding
+from imrag.serving.events import FAILURES, event, status_of, streamed, unfolding, while_connected
 from imrag.serving.guards import Guard
 from imrag.serving.worker import Served, Worker
 from imrag.types import Question
@@ -69,7 +69,7 @@ def make_app(worker: Worker, guard: Guard, *, topk: int, max_topk: int, max_hits
         more = {"warnings": ignored} if ignored else {}
         if request.headers.get("accept") == "text/event-stream":
             return streamed(_events(worker, asked, more))
-        return JSONResponse((await worker.answer(asked)).to_dict() | more)
+        return JSONResponse((await while_connected(request, worker.answer(asked))).to_dict() | more)
 
     @app.post("/v1/chat/completions", openapi_extra=schemas.taking(schemas.Chat))
     async def chat_completions(request: Request) -> Response:
@@ -85,7 +85,16 @@ def make_app(worker: Worker, guard: Guard, *, topk: int, max_topk: int, max_hits
         asked, options = chat.chat_request(body), body.stream_options
         if body.stream:
             return streamed(chat.chunks(worker, asked, with_usage=bool(options and options.include_usage)))
-        return JSONResponse(chat.completion(await worker.answer(asked)))
+        return JSONResponse(chat.completion(await while_connected(request, worker.answer(asked))))
+
+    @app.get("/files")
+    async def files(request: Request) -> list[str]:
+        """Lists the folders and files that `within` may name."""
+        if refusal := guard.refusal(request):
+            raise refusal
+        index = (await worker.corpus()).index
+        paths = [PurePosixPath(file) for file in (index and index.files) or ()]
+        return sorted({str(part) for path in paths for part in (path, *path.parents[:-1])})
 
     @app.get("/v1/models")
     async def models(request: Request) -> dict[str, Any]:

@@ -2,14 +2,16 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from dataclasses import replace
 from typing import Any
 
+from fastapi import HTTPException
+from fastapi import Request as HTTPRequest
 from fastapi.responses import StreamingResponse
 
 from imrag.assistant.answer import Answer
-from imrag.assistant.asking import Request
+from imrag.assistant.asking import AbandonedError, Request
 from imrag.errors import DataError, ImragError, ServerError
 from imrag.runtime import progress
 from imrag.serving.worker import Worker
@@ -22,6 +24,8 @@ def status_of(error: Exception) -> int:
     """Also tells the operator of any failure that is not the client's."""
     if isinstance(error, DataError):
         return 422
+    if isinstance(error, AbandonedError):
+        return 503
     progress.warn(str(error))
     return 502 if isinstance(error, ServerError) else 500
 
@@ -42,6 +46,19 @@ async def unfolding(worker: Worker, request: Request) -> AsyncIterator[Round | A
     finally:
         # A client that has left gives up its place in the queue.
         answering.cancel()
+
+
+async def while_connected(connection: HTTPRequest, answering: Awaitable[Answer]) -> Answer:
+    """A client that leaves stops its work. Its request's body must have been read."""
+    task, leaving = asyncio.ensure_future(answering), asyncio.ensure_future(connection.receive())
+    try:
+        await asyncio.wait([task, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not task.done():
+            raise HTTPException(499, "the client has left")
+        return task.result()
+    finally:
+        task.cancel()
+        leaving.cancel()
 
 
 def event(data: Any, name: str | None = None) -> str:

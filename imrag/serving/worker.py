@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from imrag.assistant.answer import Answer
-from imrag.assistant.asking import Assistant, Request
+from imrag.assistant.asking import AbandonedError, Assistant, Request
 from imrag.errors import ImragError, ServerError
 from imrag.index.corpus import Corpus
 from imrag.index.manifest import CATALOGUE
@@ -32,6 +32,7 @@ class Worker:
     def __init__(self, open_index: Callable[[], Served], index: Path | None) -> None:
         self._open, self._index, self._thread = open_index, index, ThreadPoolExecutor(1)
         self._waiting: deque[tuple[Request, Future[Answer]]] = deque()
+        self._open_requests: set[Request] = set()
         self._stamp = self._stamp_now()
         self._served = open_index()
 
@@ -45,8 +46,18 @@ class Worker:
     async def answer(self, request: Request) -> Answer:
         future: Future[Answer] = Future()
         self._waiting.append((request, future))
+        self._open_requests.add(request)
         self._thread.submit(self._answer_waiting)
-        return await asyncio.wrap_future(future)
+        try:
+            return await asyncio.wrap_future(future)
+        finally:
+            request.abandoned.set()
+            self._open_requests.discard(request)
+
+    def stop(self) -> None:
+        """Ends every question at its next round."""
+        for request in list(self._open_requests):
+            request.abandoned.set()
 
     def _answer_waiting(self) -> None:
         taken = [self._waiting.popleft() for _ in range(min(_BATCH, len(self._waiting)))]
@@ -58,7 +69,7 @@ class Worker:
             answers = self._current().assistant().answer([request for request, _ in batch])
         except Exception as error:  # each request's own handler reports it
             for request, future in batch:
-                if len(batch) == 1 or isinstance(error, ServerError):
+                if len(batch) == 1 or isinstance(error, ServerError | AbandonedError):
                     future.set_exception(error)
                 else:
                     # One bad question must not fail the others, whose rounds may have been shown already.

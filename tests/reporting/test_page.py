@@ -74,6 +74,31 @@ def test_search_and_filters_narrow_the_list(opened, tmp_path):
     assert listed() == [3]
 
 
+def test_the_address_holds_the_question_and_both_systems(opened, tmp_path):
+    page = opened(*(evaluation(tmp_path / name, STORIES).name for name in "abc"))
+    page.select_option("#right", label="c")
+    page.locator("#list button").nth(2).press("ArrowDown")
+    expect(page.locator("#list button").nth(3)).to_be_focused()
+    page.reload()
+    expect(page.locator("h3")).to_contain_text("Question 3?")
+    expect(page.locator("#detail h4")).to_have_text(["a", "c"])
+    page.locator(".bar").last.locator("button").first.click()
+    expect(page.locator("#detail h4")).to_have_text(["c", "a"])
+    expect(page.locator("#list button")).to_be_focused()
+
+
+def test_a_phone_keeps_names_in_view_and_scrolls_to_a_tapped_question(opened, tmp_path):
+    page = opened(evaluation(tmp_path / "run", islice(cycle(STORIES), 30), text="In Zürich.").name)
+    page.set_viewport_size({"width": 340, "height": 600})
+    page.locator(".scroll").first.evaluate("element => element.scrollLeft = 500")
+    expect(page.locator("tbody th")).to_be_in_viewport(ratio=0.9)
+    page.fill("#search", "zurich 2")
+    expect(page.locator("#list button").first).to_contain_text("Question 2?")
+    page.locator("#list button").nth(1).click()
+    expect(page.locator("h3")).to_be_in_viewport()
+    assert {"passage_em", "f1", "rounds", *STORIES} <= set(page.locator("dt").all_text_contents())
+
+
 def test_html_in_a_passage_shows_as_text(opened, tmp_path):
     page = opened(evaluation(tmp_path / "<i>run", [WRONG], text=HOSTILE).name)
     expect(page.locator(".kept").first).to_contain_text(HOSTILE)

@@ -105,8 +105,7 @@ function drawCauses() {
 }
 
 const logged = summary.systems.flatMap((system) => system.seeds.flatMap((seed) => seed.curves.flatMap(Object.keys)));
-// Returns under different rewards cannot be compared, so the page opens on passage_em.
-setOptions("curve", [...new Set(logged)].filter((name) => name !== "step").sort(), "passage_em");
+setOptions("curve", [...new Set(logged)].filter((name) => name !== "step").sort(), "return");
 setOptions("quality", summary.metrics, "f1");
 const spentTokens = summary.systems.some((system) => system.costs.tokens);
 setOptions("cost", Object.keys(summary.systems[0].costs), spentTokens ? "tokens" : "passages");

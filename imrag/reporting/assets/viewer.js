@@ -12,11 +12,20 @@ function chosenRun(id) {
   return runs[number];
 }
 
+const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
+// Questions that hold the words whole come first, then those that hold them in part.
+function relevance({ question }, words) {
+  const text = folded(questions[question][1]);
+  const whole = new Set(text.match(/[\p{L}\p{N}]+/gu));
+  return words.reduce((sum, word) => sum + whole.has(word) + text.includes(word), 0);
+}
+
 function searchable(monologue) {
   const { rounds, answer, gold, question, segments } = monologue;
   const written = segments.map((segment) => texts[segment.text]);
   const said = () => rounds.flatMap((r) => [r.thought, r.note, texts[r.query], ...r.kept.flatMap((p) => [texts[p[0]], texts[p[2]]])]);
-  return (monologue.searchable ??= [...questions[question], answer, ...(gold ?? []), ...said(), ...written].join("\n").toLowerCase());
+  return (monologue.searchable ??= folded([...questions[question], answer, ...(gold ?? []), ...said(), ...written].join("\n")));
 }
 
 // Runs are compared by the answer's F1 where both runs answer, and else by the share of gold passages found.
@@ -32,13 +41,17 @@ function filter() {
   setOptions("type", [["", "any"], ...[...new Set(all.map((monologue) => monologue.type).filter(Boolean))].sort()]);
   setOptions("versus", [["", "any"], ...(right ? [[1, "left is better"], [-1, "right is better"], [0, "they tie"]] : [])]);
   const [cause, type, versus] = ["cause", "type", "versus"].map((id) => byId(id).value);
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = folded(byId("search").value).split(/\s+/).filter(Boolean);
   view.matches = all.filter((ours) => {
     const theirs = right?.monologues.get(ours.question);
     if ((cause && ours.cause !== cause) || (type && ours.type !== type)) return false;
     if (versus && compareRuns(ours, theirs) !== versus) return false;
     return words.every((word) => searchable(ours).includes(word) || (theirs && searchable(theirs).includes(word)));
   });
+  if (words.length) {
+    const ranks = new Map(view.matches.map((monologue) => [monologue, relevance(monologue, words)]));
+    view.matches.sort((one, other) => ranks.get(other) - ranks.get(one));
+  }
   const place = Math.max(0, view.matches.findIndex((monologue) => monologue.question === view.question));
   showPage(place - (place % PAGE_SIZE));
   choose(view.matches[place]?.question ?? null);
@@ -55,7 +68,7 @@ function showPage(start) {
     ...shown.map(({ question, cause }) =>
       element(
         "button",
-        { "data-question": question, "aria-current": question === view.question, onclick: () => choose(question) },
+        { "data-question": question, "aria-current": question === view.question, onclick: () => openQuestion(question) },
         questions[question][1],
         element("span", { class: "quiet" }, swatch(causeColour(cause)), cause),
       ),
@@ -64,8 +77,43 @@ function showPage(start) {
   byId("list").scrollTop = 0;
 }
 
+// Where the monologue stands below the list, it would be out of sight.
+function openQuestion(question) {
+  choose(question);
+  if (byId("detail").offsetTop > byId("list").offsetTop) byId("detail").scrollIntoView();
+}
+
+const focusChosen = () => byId("list").querySelector('[aria-current="true"]')?.focus();
+
+function moveTo(place) {
+  if (!view.matches[place]) return;
+  showPage(place - (place % PAGE_SIZE));
+  choose(view.matches[place].question);
+  focusChosen();
+}
+
+function writeAddress() {
+  const [left, right] = ["left", "right"].map((id) => runs[byId(id).value]?.name ?? "");
+  const question = questions[view.question]?.[0] ?? "";
+  history.replaceState(null, "", `#${new URLSearchParams({ question, left, right })}`);
+}
+
+function readAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  if (!address.has("question")) return false;
+  const [left, right] = ["left", "right"].map((id) => runs.findIndex((run) => run.name === address.get(id)));
+  byId("left").value = Math.max(0, left);
+  byId("right").value = right < 0 ? "" : right;
+  for (const id of ["cause", "type", "versus", "search"]) byId(id).value = "";
+  view.question = [...chosenRun("left").monologues.keys()].find((key) => questions[key][0] === address.get("question"));
+  filter();
+  byId("viewer").scrollIntoView();
+  return true;
+}
+
 function choose(question) {
   view.question = question;
+  if (view.touched) writeAddress();
   for (const item of byId("list").children) item.setAttribute("aria-current", item.dataset.question === String(question));
   if (question === null) return byId("detail").replaceChildren(quiet("No question matches."));
   const sides = [chosenRun("left"), chosenRun("right")].filter(Boolean);
@@ -133,10 +181,13 @@ function column(name, monologue) {
 }
 
 function showCause(system, cause) {
+  const before = byId("left").value;
   byId("left").value = runs.findIndex((run) => run.system === system);
+  if (runs[byId("right").value]?.system === system) byId("right").value = runs[before].system === system ? "" : before;
   for (const id of ["type", "versus", "search"]) byId(id).value = "";
   setOptions("cause", [cause], cause);
   filter();
+  focusChosen();
   byId("viewer").scrollIntoView();
 }
 
@@ -144,7 +195,19 @@ const names = runs.map((run, number) => [number, run.name]);
 setOptions("left", names);
 setOptions("right", [["", "none"], ...names], String(runs.findIndex((run) => run.system !== runs[0].system)));
 for (const id of ["left", "right", "cause", "type", "versus"]) byId(id).onchange = filter;
-byId("search").oninput = filter;
-byId("back").onclick = () => showPage(view.start - PAGE_SIZE);
-byId("next").onclick = () => showPage(view.start + PAGE_SIZE);
-filter();
+byId("search").oninput = () => {
+  view.question = null;
+  filter();
+};
+byId("back").onclick = () => moveTo(view.start - PAGE_SIZE);
+byId("next").onclick = () => moveTo(view.start + PAGE_SIZE);
+byId("list").onkeydown = (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  moveTo(view.matches.findIndex(({ question }) => String(question) === event.target.dataset.question) + step);
+};
+onhashchange = readAddress;
+if (!readAddress()) filter();
+// Until the reader chooses something, a reload should open at the top.
+view.touched = true;

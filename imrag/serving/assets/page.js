@@ -1,7 +1,10 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-let conversation = [];
+const LONGEST_QUESTION = 2000;
+// The answered turns. They quote private documents, so they are kept only as long as the tab.
+let conversation = JSON.parse(sessionStorage.getItem("conversation") ?? "[]");
+let searching = null;
 
 // Strings become text nodes, so nothing in a document is ever parsed as markup.
 function make(tag, className, ...children) {
@@ -31,7 +34,9 @@ function source(citations) {
     rest = rest.slice(start + sentence.length);
   }
   quote.append(rest);
-  return make("details", "", make("summary", "", `[${first.number}] ${place(first)}`), quote);
+  const details = make("details", "", make("summary", "", `[${first.number}] ${place(first)}`), quote);
+  details.addEventListener("toggle", () => details.open && details.scrollIntoView({ block: "nearest" }));
+  return details;
 }
 
 // A citation's number in the reply opens its source.
@@ -77,12 +82,23 @@ async function* events(response) {
   }
 }
 
-async function search(question, onRound) {
+function authorised() {
   const token = byId("token").value.trim();
+  return token ? { Authorization: `Bearer ${token}` } : {};
+}
+
+async function offerFiles() {
+  const response = await fetch("files", { headers: authorised() }).catch(() => null);
+  if (response?.ok) byId("files").replaceChildren(...(await response.json()).map((path) => new Option(path)));
+}
+
+async function search(question, within, onRound) {
+  const history = conversation.map(({ answer: { question, answer, found } }) => ({ question, answer, found }));
   const response = await fetch("ask", {
     method: "POST",
-    headers: { Accept: "text/event-stream", ...(token && { Authorization: `Bearer ${token}` }) },
-    body: JSON.stringify({ question, history: conversation, within: byId("within").value.trim() }),
+    headers: { Accept: "text/event-stream", ...authorised() },
+    body: JSON.stringify({ question, history, within }),
+    signal: searching.signal,
   }).catch(() => {
     throw new Error("The server cannot be reached. Is imrag serve still running?");
   });
@@ -95,55 +111,113 @@ async function search(question, onRound) {
     const { detail } = await response.json().catch(() => ({}));
     throw new Error(detail ?? `The server answered ${response.status}.`);
   }
-  for await (const [name, data] of events(response)) {
-    if (name === "answer") return data;
-    if (name === "error") throw new Error(data.detail);
-    onRound(data);
+  try {
+    for await (const [name, data] of events(response)) {
+      if (name === "answer") return data;
+      if (name === "error") throw new Error(data.detail);
+      onRound(data);
+    }
+  } catch (error) {
+    // A broken connection is a TypeError, whose text differs between browsers.
+    if (!(error instanceof TypeError)) throw error;
   }
   throw new Error("The server stopped before it had answered.");
 }
 
-function setBusy(busy) {
-  byId("ask").disabled = byId("clear").disabled = busy;
+function setSearching(controller) {
+  searching = controller;
+  byId("ask").disabled = byId("clear").disabled = Boolean(controller);
+  byId("cancel").hidden = !controller;
 }
 
-byId("form").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const question = byId("question").value.trim();
-  if (!question) return;
+function remember(turns) {
+  conversation = turns;
+  try {
+    sessionStorage.setItem("conversation", JSON.stringify(turns));
+  } catch {
+    // The storage is full, so a reload will lose the newest turns.
+  }
+}
+
+function addTurn(question, within) {
   const rounds = make("ol", "");
-  const waiting = make("p", "quiet waiting", conversation.length ? "Searching…" : "Searching… The first question also loads the models.");
-  const turn = make("article", "", make("h2", "", question), rounds, waiting);
-  const reveal = () => turn.scrollIntoView({ block: "nearest" });
+  const turn = make("article", "", make("h2", "", question), within ? make("p", "quiet within", `Only in ${within}`) : "", rounds);
   byId("turns").append(turn);
   byId("empty").hidden = true;
   byId("clear").hidden = false;
-  byId("question").value = "";
+  return { turn, rounds };
+}
+
+function showAnswer({ turn, rounds }, answer) {
+  rounds.replaceChildren(...answer.rounds.map(roundItem));
+  turn.append(...conclusion(answer));
+}
+
+function showFailure(turn, message, retry) {
+  const failure = make("p", "bad", message);
+  failure.setAttribute("role", "alert");
+  const button = make("button", "", "Retry");
+  button.addEventListener("click", () => {
+    if (searching) return;
+    turn.remove();
+    retry();
+  });
+  turn.append(failure, button);
+}
+
+async function ask(question, within) {
+  const shown = addTurn(question, within);
+  const waiting = make("p", "quiet waiting", conversation.length ? "Searching…" : "Searching… The first question also loads the models.");
+  const reveal = () => shown.turn.scrollIntoView({ block: "nearest" });
+  shown.turn.append(waiting);
+  if (byId("question").value.trim() === question) byId("question").value = "";
   byId("question").focus();
-  setBusy(true);
+  setSearching(new AbortController());
   reveal();
   try {
-    const answer = await search(question, (round) => {
-      rounds.append(roundItem(round));
+    const answer = await search(question, within, (round) => {
+      shown.rounds.append(roundItem(round));
       reveal();
     });
-    conversation.push({ question, answer: answer.answer, found: answer.found });
-    rounds.replaceChildren(...answer.rounds.map(roundItem));
-    waiting.replaceWith(...conclusion(answer));
+    remember([...conversation, { within, answer }]);
+    showAnswer(shown, answer);
   } catch (error) {
-    const failure = make("p", "bad", error.message);
-    failure.setAttribute("role", "alert");
-    waiting.replaceWith(failure);
+    showFailure(shown.turn, searching.signal.aborted ? "Cancelled." : error.message, () => ask(question, within));
     byId("question").value ||= question;
   }
-  setBusy(false);
+  waiting.remove();
+  setSearching(null);
   reveal();
-});
+}
 
+function isTooLong() {
+  const length = [...byId("question").value.trim()].length;
+  byId("long").hidden = length <= LONGEST_QUESTION;
+  byId("long").textContent = `This has ${length} characters, and a question may have ${LONGEST_QUESTION}.`;
+  return length > LONGEST_QUESTION;
+}
+
+byId("form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const question = byId("question").value.trim();
+  if (question && !searching && !isTooLong()) ask(question, byId("within").value.trim());
+});
+byId("question").addEventListener("input", isTooLong);
+byId("within").addEventListener("focus", offerFiles);
+byId("cancel").addEventListener("click", () => {
+  searching?.abort();
+  byId("question").focus();
+});
+document.addEventListener("keydown", ({ key }) => key === "Escape" && searching?.abort());
 byId("clear").addEventListener("click", () => {
-  conversation = [];
+  remember([]);
   byId("turns").replaceChildren();
+  byId("within").value = "";
   byId("empty").hidden = false;
   byId("clear").hidden = true;
   byId("question").focus();
 });
+
+for (const { within, answer } of conversation) showAnswer(addTurn(answer.question, within), answer);
+byId("within").value = conversation.at(-1)?.within ?? "";
+byId("turns").lastChild?.scrollIntoView({ block: "nearest" });
