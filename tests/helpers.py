@@ -97,6 +97,8 @@ def tiny_recipe(tiny, family, lora=False, precision="fp32"):
         "experiment=demo",
         "data=encyclopedia",
         "agent.max_rounds=3",
+        # A model of this size often writes no valid action, and would then never search.
+        "agent.writes_first_query=false",
         f"precision={precision}",
         *(
             f"{role}.{key}"

@@ -30,10 +30,10 @@ class Recorded:
     """An environment that gives every step the same groups."""
 
     def __init__(self, groups):
-        self.groups = groups
+        self.recorded = groups
 
     def groups(self, *_):
-        return self.groups
+        return self.recorded
 
 
 def episodes(model):

@@ -1,16 +1,10 @@
 # @package _global_
 # A small agent on a generated encyclopedia, where PPO must undo the warm-up's wording. Ten minutes.
 defaults:
-  - override /data: encyclopedia_multihop
+  - override /data: demo
   - override /answerer: notes
   - override /reward: retrieval
-
-data:
-  train_size: 300
-  validation: 24
-
-questioner:
-  lora_rank: null
+  - override /algorithm: demo
 
 answerer:
   model: google/flan-t5-small
@@ -37,6 +31,5 @@ algorithm:
   questions_per_step: 8
   temperature: 1.0
   kl_coef: 0.01
-  minibatches: 2
   learning_rate: 1.0e-4
   validate_every: 5

@@ -4,8 +4,7 @@ defaults:
   - override /corpus: fullwiki
   - override /retriever: e5_hnsw
   - override /refiner: rank_vicuna
-  # The paper pays by the Progress Tracker alone, with none of our floor, shaping, costs or answer reward.
-  - override /reward: progress_only
+  - override /reward: paper
 
 data:
   train_limit: 10000
@@ -15,6 +14,7 @@ agent:
 
 questioner:
   model: lmsys/vicuna-7b-v1.5
+  lora_rank: 16
   max_prompt_tokens: 1024
   passage_words: 300
   batch_size: 16
@@ -22,10 +22,6 @@ questioner:
 answerer:
   model: lmsys/vicuna-7b-v1.5
   max_prompt_tokens: 1024
-
-reward:
-  progress:
-    floor: -1.0
 
 stages:
   warmup:

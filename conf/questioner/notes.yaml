@@ -1,1 +1,2 @@
 _target_: imrag.reasoner.notes.QuestionerWithNotes
+lora_rank: null

@@ -24,6 +24,10 @@ speculative_rag_large vs rag_large: >-
 rag_smollm2: agent=rag answerer=smollm2
 tok_rag vs rag_smollm2: agent=tok_rag answerer=smollm2
 
+rag_qwen: agent=rag answerer=smollm2 answerer.model=Qwen/Qwen2.5-1.5B-Instruct
+search_r1 vs rag_qwen: agent=search_r1 agent.model=Qwen/Qwen2.5-1.5B-Instruct
+tool_calling vs rag_qwen: agent=tool_calling agent.model=Qwen/Qwen2.5-1.5B-Instruct
+
 # RAG gets the trained agent's Refiner and Answerer.
 rag_refined: run=pretrained agent=rag
 im_rag vs rag_refined: run=pretrained

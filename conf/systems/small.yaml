@@ -11,8 +11,7 @@ astute_rag vs rag: agent=astute_rag answerer=flan_t5_small
 self_rag vs rag: run=runs/self
 # RAG gets the trained agent's Refiner too.
 rag_refined: run=pretrained agent=rag answerer.model=google/flan-t5-small
-im_rag vs # RAG gets the trained agent's Refiner too.
-rag_refined: run=pretrained answerer.model=google/flan-t5-small
+im_rag vs rag_refined: run=pretrained answerer.model=google/flan-t5-small
 
 # A verifier must be larger than its drafter, and Tok-RAG needs a decoder-only model.
 rag_base: agent=rag answerer=flan_t5_base

@@ -81,7 +81,9 @@ class Models:
             if lora_rank is None:
                 module, adapter = self._load(name, torch.float32), None
             else:
-                module, adapter = self._add_adapter(name, role, lora_rank), role
+                taken = self._bases[name].peft_config if name in self._bases else {}
+                adapter = f"{role}{len(taken)}" if role in taken else role
+                module = self._add_adapter(name, adapter, lora_rank)
             return self._with_tokenizer(name, module, adapter)
 
     def extended_language_model(self, name: str, lora_rank: int | None, words: Mapping[str, str]) -> LanguageModel:

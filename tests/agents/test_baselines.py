@@ -25,9 +25,10 @@ PARTS = {"retriever": BM25(corpus=corpus(APPLE, RED, SKY)), "refiner": PassThrou
 
 def taught(role, tiny, models, tmp_path, lessons):
     speaker = role(models=models, model=tiny["llama"], max_prompt_tokens=1024)
+    speaker.language_model = models.language_model(tiny["llama"], "taught", None)
     pairs = [(speaker.prompt(state).ids, speaker.target(text)) for state, text in lessons]
     schedule = Schedule(epochs=80, learning_rate=0.01, batch_size=2, save_every=1000)
-    fine_tune(speaker.model, pairs, Training("lines", schedule, 0, tmp_path, tmp_path))
+    fine_tune(speaker.language_model, pairs, Training("lines", schedule, 0, tmp_path, tmp_path))
     return speaker
 
 
@@ -47,7 +48,7 @@ def test_ircot_searches_with_each_sentence_until_one_gives_the_answer(tiny, mode
 def test_a_prompted_questioner_drives_the_same_loop(tiny, models, tmp_path):
     lessons = [(monologue([APPLE], question="apple?", query="apple?"), "search: red found: sky")]
     questioner = taught(PromptedQuestioner, tiny, models, tmp_path, lessons)
-    (found,) = IMRAG(questioner=questioner, **PARTS, max_rounds=2).run([QUESTION])
+    (found,) = IMRAG(questioner=questioner, **PARTS, max_rounds=2, writes_first_query=False).run([QUESTION])
     assert (found.rounds[1].query, found.evidence) == ("red", [APPLE, RED])
 
 

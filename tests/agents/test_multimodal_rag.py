@@ -25,6 +25,7 @@ from imrag.formats.pictures import from_picture
 from imrag.index.corpus import from_index
 from imrag.index.folder import Index
 from imrag.models.chat import Reply
+from imrag.models.prompts import Request
 from imrag.models.vision import LocalVision, PictureEncoder
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 128, 0), "blue": (0, 0, 255)}
@@ -221,7 +222,7 @@ def test_a_reply_that_the_picture_does_not_tell_is_not_found(index, models):
 
 def test_the_local_model_sees_the_picture_and_takes_a_control_token_for_text(models, reader):
     model = LocalVision(models=models, model=str(reader), max_new_tokens=6)
-    red, blue = (model.reply((lambda _: "Is <image> a tag?", ()), [png(colour)]) for colour in ("red", "blue"))
+    red, blue = (model.reply(Request(lambda _: "Is <image> a tag?"), [png(colour)]) for colour in ("red", "blue"))
     assert red.text != blue.text
     assert (red.read, red.written) == (blue.read, 6)
 

@@ -140,7 +140,7 @@ def test_it_runs_as_an_agent_and_as_im_rags_answerer(deep, succeeds, tmp_path):
     assert load(tmp_path / "same/predictions.json") == load(tmp_path / "tok/predictions.json")
     succeeds("eval", "questioner=question_and_passage", "answerer=tok_rag", "answerer.lora_rank=2", *shared, "out=im")
     records = lines(tmp_path / "im/monologues.jsonl")
-    assert all(len(record["rounds"]) == 3 for record in records)
+    assert all(len(record["rounds"]) == 5 for record in records)
     disputes = [dispute for record in records for dispute in record["disputes"]]
     assert all((d["chosen"] == "rag") == (d["cos_retrieved"] > d["cos_llm"]) for d in disputes)
 

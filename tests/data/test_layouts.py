@@ -164,7 +164,9 @@ def test_questions_without_passages_need_a_corpus_and_a_reward_that_does_without
     write(tmp_path / "qa.json", rows)
     write(tmp_path / "wiki.json", [{"contents": f'"{title}"\n{text}'} for title, text in TEXTS])
     roles = [
-        f"{role}{key}" for role in ("questioner", "answerer") for key in ("=flan_t5_small", f".model={tiny['t5']}")
+        "questioner=notes",
+        "answerer=plain",
+        *(f"{role}.model={tiny['t5']}" for role in ("questioner", "answerer")),
     ]
     command = ["train", "data.train=qa.json", "data.eval=qa.json", *roles, "stages.warmup.enabled=false"]
     assert "set index=DIR" in fails(*command, "reward=coverage")

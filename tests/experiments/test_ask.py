@@ -48,7 +48,7 @@ def test_the_rounds_the_answer_its_verdict_and_its_sources_are_shown_in_order(ti
     assert [shown.rindex(text) for text in order] == sorted(shown.rindex(text) for text in order)
 
 
-@pytest.mark.parametrize(("ending", "rounds"), [("have a desk?", 2), ("have a garden?", 3)])
+@pytest.mark.parametrize(("ending", "rounds"), [("have a desk?", 2), ("have a garden?", 5)])
 def test_the_untrained_agent_stops_once_no_word_of_the_question_is_open(notes, ending, rounds):
     agent = imrag.load(index="index", overrides=["questioner=leads", *BARE])
     assert len(agent.ask(f"Where does the leader of Project Heron {ending}").monologue.rounds) == rounds

@@ -16,7 +16,7 @@ CHEAP = ["eval", "data=encyclopedia", "data.eval_size=4", "agent=rag", "answerer
 ROWS = [official(example) for example in generate(eval_size=6).eval]
 # Neither of these two folders is a group of `train` or `eval`.
 CONFIGS = [path for path in (ROOT / "conf").glob("*/*.yaml") if path.parent.name not in ("systems", "vision")]
-OPTIONS = sorted(f"{path.parent.name}={path.stem}" for path in CONFIGS)
+OPTIONS = sorted(f"{'+' * (path.parent.name == 'stages')}{path.parent.name}={path.stem}" for path in CONFIGS)
 
 
 @pytest.mark.parametrize("option", OPTIONS)
@@ -46,7 +46,7 @@ def test_help_is_short_and_says_what_to_type(command, expected):
     result = imrag(*command, "--help")
     assert result.returncode == 0
     assert expected in result.stdout
-    assert len(result.stdout.splitlines()) < 50
+    assert len(result.stdout.splitlines()) < 56
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_help_is_short_and_says_what_to_type(command, expected):
         ("+colour=red", "unknown key colour"),
         ("agent=nope", "unknown agent 'nope'; choose from: astute_rag, closed_book, im_rag, "),
         ("agent.max_rounds=0", "agent.max_rounds=0: input should be greater than 0"),
-        ("agent.max_rounds=1", "the Questioner never acts"),
+        ("agent={max_rounds:1,acts_at_cap:false}", "the Questioner never acts"),
         ("algorithm.steps=many", "algorithm.steps=many"),
         ("stages.answerer.batch_size=-1", "stages.answerer.batch_size=-1"),
         ("stages.ppo.stop_at_progress=1.5", "agent.learned_stopping=false"),

@@ -48,7 +48,7 @@ def python(script, *arguments, **variables):
 def runs(tiny, tmp_path_factory):
     """A T5 that is trained whole, and a chat model with two adapters, TRL's GRPO and a Refiner."""
     folder = tmp_path_factory.mktemp("runs")
-    more = ["algorithm=trl_grpo", "refiner=trained", f"refiner.model={tiny['reranker']}", "stages.refiner.monologues=8"]
+    more = ["algorithm=trl_grpo", "refiner=trained", f"refiner.model={tiny['reranker']}", "stages.refiner.shortlists=8"]
     recipes = {"whole": tiny_recipe(tiny, "t5"), "adapted": [*tiny_recipe(tiny, "llama", lora=True), *more]}
     for name, recipe in recipes.items():
         assert main(["train", *recipe, *BRIEF, f"cache={folder / 'cache'}", f"out={folder / name}"]) == 0

@@ -68,4 +68,4 @@ def test_an_edit_to_a_component_or_to_what_it_imports_is_not_answered_from_the_c
     (tmp_path / "tools/scale.py").write_text("BONUS = 2\n")
     printed = succeeds(*train, "out=edited").err
     assert "warmup: reused" in printed and "ppo: starting" in printed
-    assert "other data, models, code" in fails(*train, "out=first")
+    assert "other data, models or code" in fails(*train, "out=first")

@@ -137,7 +137,7 @@ def test_thinking_is_not_the_answer(content):
 
 @pytest.mark.parametrize("content", [None, "", "<think>York, or", "York?</think>"])
 def test_a_reply_that_was_cut_before_its_answer_is_an_error(content):
-    with pytest.raises(ServerError, match="max_new_tokens=64"):
+    with pytest.raises(ServerError, match="max_new_tokens=32"):
         asked(lambda _: completion(content, "length"))
 
 

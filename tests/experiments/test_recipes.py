@@ -33,7 +33,8 @@ def test_an_evaluation_writes_what_the_contract_says(trained, succeeds, tmp_path
         assert len(record["evidence_ids"]) == len(record["evidence"])
         assert all({"query", "candidates", "reward"} <= round_.keys() for round_ in record["rounds"])
         assert record["tokens"]["generated_tokens"] > 0
-    assert metrics["repetition"] is not None
+    wrote = any(round_["generated"] for record in records for round_ in record["rounds"])
+    assert (metrics["repetition"] is not None) == wrote
     assert metrics["intervals"]["passages"][0] <= metrics["passages"] <= metrics["intervals"]["passages"][1]
     assert sum(part["n"] for part in metrics["by_type"].values()) == metrics["n"] == 12
     assert metrics["setting"]["corpus_size"] == 52 * 5
@@ -117,7 +118,7 @@ def test_each_stage_can_be_skipped(trained, succeeds, tmp_path, name):
 
 @pytest.mark.parametrize("agent", ["rag", "closed_book"])
 def test_a_baseline_tunes_only_its_answerer(trained, succeeds, tmp_path, agent):
-    succeeds(*trained[1], f"agent={agent}", "out=run")
+    succeeds(*(key for key in trained[1] if not key.startswith("agent.")), f"agent={agent}", "out=run")
     assert {path.name for path in (tmp_path / "run/stages").iterdir()} == {"answerer", "eval"}
     assert load(tmp_path / "run/metrics.json")["rounds"] == (agent == "rag")
 

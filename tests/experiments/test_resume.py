@@ -35,7 +35,7 @@ def recipe(tiny, family, lora, precision="fp32"):
 
 @pytest.mark.parametrize(("family", "lora"), [("t5", False), ("llama", True)])
 def test_a_run_killed_in_every_stage_ends_as_if_never_killed(tiny, succeeds, tmp_path, family, lora):
-    arguments = recipe(tiny, family, lora, "auto")
+    arguments = [*recipe(tiny, family, lora, "auto"), "algorithm.min_reward_spread=0"]
     succeeds(*arguments, "out=whole", "cache=other")
     for stage in ("warmup", "ppo", "answerer", "eval"):
         sign = f"stages/{stage}.unfinished/work/{'2.json' if stage == 'eval' else 'checkpoint-*/whole'}"

@@ -83,7 +83,8 @@ def test_a_stored_index_gives_the_same_hits_and_can_be_updated(succeeds, tmp_pat
     searching = ["agent=rag", "answerer=none", "reward=none", "data.train=null", "data.eval=questions.jsonl"]
     succeeds("eval", *searching, "index=index", "out=again")
     assert lines(tmp_path / "again/monologues.jsonl") == nearly(lines(tmp_path / "expected/index.jsonl"))
-    printed = succeeds("ask", "Where is Bergen?", "index=index", "run=run", "refiner=none", "check=none", "--json")
+    bare = ["refiner=none", "check=none", "agent.writes_first_query=false"]
+    printed = succeeds("ask", "Where is Bergen?", "index=index", "run=run", *bare, "--json")
     assert json.loads(printed.out)["rounds"][0]["kept"][0]["file"] == "basalt.txt"
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/basalt.txt").write_bytes(b"Basalt is a storage server. It stands in the city of Bergen.\n")

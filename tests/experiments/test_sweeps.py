@@ -26,7 +26,8 @@ def test_every_ablation_changes_a_recipe_and_keeps_the_rest(experiment):
     for name in ABLATIONS:
         config = composed(f"experiment={experiment}", f"ablation={name}")
         Parts(config).validate()
-        assert (config == recipe) == (name == "full" or (name, experiment) == ("bm25_retriever", "multihop_cpu")), name
+        already = ["full", *["bm25_retriever", "no_answerer_tuning"] * (experiment == "multihop_cpu")]
+        assert (config == recipe) == (name in already), name
         assert (config["questioner"], config["algorithm"]["steps"]) == (
             recipe["questioner"],
             recipe["algorithm"]["steps"],

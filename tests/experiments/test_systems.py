@@ -86,7 +86,7 @@ def test_a_bad_file_of_systems_is_named(fails, tmp_path, text, message):
     assert message in fails(*CHEAP, "systems=rows.yaml", "only=a")
 
 
-@pytest.mark.parametrize(("name", "left_out"), [("all", set()), ("small", set())])
+@pytest.mark.parametrize(("name", "left_out"), [("all", set()), ("small", {"search_r1", "tool_calling"})])
 def test_the_comparison_has_every_agent(name, left_out):
     _, systems = expand([f"systems={name}"])
     agents = {path.stem for path in (ROOT / "conf/agent").glob("*.yaml")} - left_out

@@ -74,4 +74,4 @@ def test_an_index_is_searched_with_its_own_tokenizer_until_it_gains_another(tmp_
     with pytest.raises(SearchIndexError, match="k1 is"):
         finds(Index(folder), tokenizer=asked, k1=2)
     finds(Index(folder, writable=True), tokenizer=asked)
-    assert (finds(Index(folder)), finds(Index(folder), tokenizer=2)) == ([True, False], [True, True])
+    assert (finds(Index(folder), tokenizer=1), finds(Index(folder), tokenizer=2)) == ([True, False], [True, True])

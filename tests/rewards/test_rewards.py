@@ -74,7 +74,7 @@ def test_soft_shaping_pays_for_a_wider_lead_at_the_same_rank():
         state = monologue([FILM])
         hits = (Hit(passage=FILM, score=900 + lead), Hit(passage=NEAR, score=900))
         state.rounds[0] = replace(state.rounds[0], candidates=hits)
-        return GoldRank(softness=1)([state], [GOLD])[0].total
+        return GoldRank(softness=1, spread=None)([state], [GOLD])[0].total
 
     assert 0.5 == credit(0) < credit(1) < credit(5) < 1
 

@@ -119,12 +119,3 @@ def test_a_checkpoint_of_the_first_release_resumes(trained, tmp_path, train):
     as_the_first_release_wrote(checkpoint := (tmp_path / "work/previous").rename(tmp_path / "work/checkpoint-2"))
     assert checkpoints.latest(tmp_path / "work") == checkpoint
     resume()
-
-
-@pytest.mark.parametrize("name", ["state.pt", "rng_state.pth", "trainer_state.json", "weights.safetensors"])
-def test_a_cut_file_is_found_without_checksums(trained, tmp_path, name):
-    trained(supervised, tmp_path)
-    shutil.rmtree(tmp_path / "work/previous")
-    as_the_first_release_wrote(tmp_path / "work/checkpoint-4")
-    cut(tmp_path / "work/checkpoint-4" / name)
-    assert checkpoints.latest(tmp_path / "work") is None

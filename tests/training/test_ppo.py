@@ -153,7 +153,7 @@ def test_trls_grpo_starts_from_the_warm_up_and_resumes_exactly(make_rollouts, tm
     # A last checkpoint that is never marked whole is what a kill leaves.
     monkeypatch.setattr(checkpoints, "commit", lambda path: None if path.name.endswith("4") else commit(path))
     for out in ("first", "resumed"):
-        policy = (rollouts := make_rollouts("llama", rank)).questioner.model
+        policy = (rollouts := make_rollouts("llama", rank)).policy.language_model
         data = {"train": EXAMPLES, "validation": EXAMPLES, "seed": 0}
         reinforce_with_trl(rollouts, settings, **data, work=tmp_path / "work", out=tmp_path / out)
         weights.append(policy.weights())
@@ -237,7 +237,7 @@ def start(rollouts, **changes):
     settings = replace(SETTINGS, minibatches=1, **changes)
     learner = settings.learner(rollouts.policy.language_model, Accelerator(cpu=True))
     torch.manual_seed(0)
-    return learner, Recorded(rollouts.roll_out(EXAMPLES, 16, settings.temperature, 1.0))
+    return learner, Recorded(rollouts.groups(EXAMPLES, 16, settings.temperature))
 
 
 @pytest.mark.parametrize(("family", "rank"), [("t5", None), ("llama", None), ("llama", 16)])
@@ -251,9 +251,9 @@ def test_kl_is_zero_and_the_ratio_one_before_the_first_update(make_rollouts, fam
 def test_a_non_canonical_token_sequence_reaches_the_loss_unchanged(make_rollouts):
     learner, recorded = start(make_rollouts("llama"), temperature=4.0, min_reward_spread=0)
     tokenizer = learner.policy.tokenizer
-    written = sorted(t.action_ids for group in recorded.groups for e in group.episodes for t in e.transitions)
+    written = sorted(t.action_ids for group in recorded.recorded for e in group.episodes for t in e.transitions)
     assert any(list(ids) != tokenizer.inner.encode(tokenizer.inner.decode(ids)) for ids in written)
-    groups, _ = learner.advantages(recorded.groups)
+    groups, _ = learner.advantages(recorded.recorded)
     assert sorted(sample.transition.action_ids for group in groups for sample in group) == written
     assert learner.step(recorded, EXAMPLES, 0, random.Random(0))["ratio_drift"] < 1e-4
 

@@ -1,0 +1,5 @@
+defaults:
+  - ppo
+  - _self_
+
+minibatches: 2
