@@ -2,96 +2,22 @@
 
 import argparse
 import json
-import random
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-from sklearn.linear_model import LogisticRegression
-
-from imrag.errors import ConfigError, DataError
+from imrag.errors import ConfigError
 from imrag.evaluation.intervals import auc_with_interval
-from imrag.evaluation.metrics import RIGHT_F1
-from imrag.evaluation.official import best_answer_scores
 from imrag.loading.compose import composed_for, resolved
 from imrag.loading.parts import Parts
 from imrag.loading.saved_runs import load_weights, trained_weights
-from imrag.reasoner.actions import filled
-from imrag.reasoner.calibrated import FEATURES, Calibrated
+from imrag.reasoner.calibrated import Calibrated
 from imrag.reasoner.check import Verdict
 from imrag.runtime import progress
-from imrag.types import Example, Labels, Monologue, Passage, Question
+from imrag.training.calibration import Case, cases, fit
+from imrag.types import Monologue
 
-# The fit counts one question in five as unanswerable, and may lose this share of the right answers.
-_UNANSWERABLE_WEIGHT, _LOST = 0.25, 0.08
 _CHUNK = 32
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Without(Question):
-    missing: str | None
-    """This is a passage's title or its id."""
-
-    def admits(self, passage: Passage) -> bool:
-        return self.missing not in (passage.title, passage.id)
-
-
-@dataclass(frozen=True)
-class Case:
-    question: _Without
-    labels: Labels
-    is_step: bool = False
-
-    @property
-    def is_answerable(self) -> bool:
-        return self.question.missing is None
-
-    def matches(self, monologue: Monologue) -> bool:
-        return best_answer_scores(monologue.answer or "", self.labels).f1 >= RIGHT_F1
-
-    def is_right(self, monologue: Monologue) -> bool:
-        """A lucky guess does not count."""
-        return self.is_answerable and self.matches(monologue)
-
-
-def _steps(labels: Labels) -> Iterator[tuple[str, Labels]]:
-    """Yields the steps of a decomposition that are whole questions."""
-    for step in labels.steps:
-        gold = tuple(passage for passage in labels.gold if passage.id == step.passage_id)
-        if gold and step.question.endswith("?"):
-            text = filled(step.question, [other.answer for other in labels.steps])
-            yield text, Labels(answer=step.answer, supporting_facts=(), gold=gold, by_content=True)
-
-
-def cases(examples: Sequence[Example], *, with_steps: bool) -> Iterator[Case]:
-    for example in examples:
-        if (labels := example.labels) is not None and labels.keys:
-            for text, known in [(example.question.text, labels), *(_steps(labels) if with_steps else ())]:
-                for missing in (None, random.Random(text).choice(known.keys)):
-                    yield Case(_Without(id=example.question.id, text=text, missing=missing), known, known is not labels)
-
-
-def fit(check: Calibrated, asked: Sequence[Case], monologues: Sequence[Monologue]) -> dict[str, Any]:
-    """Returns `check.weights` and `check.decline_below`."""
-    measured = zip(asked, monologues, check.measure(monologues), strict=True)
-    rows = [(case, case.is_right(monologue), features) for case, monologue, (features, _) in measured]
-    grounded = [(case, is_right, [features[n] for n in FEATURES]) for case, is_right, features in rows if features]
-    right, inputs = np.array([row[1] for row in grounded]), np.array([row[2] for row in grounded])
-    # Steps are easy, and would hide how many whole questions are lost.
-    counted = [is_right and not case.is_step for case, is_right, _ in grounded]
-    if right.all() or not any(counted):
-        raise DataError("the fit needs both right and wrong answers; raise data.validation")
-    shares = [1.0 if case.is_answerable else _UNANSWERABLE_WEIGHT for case, *_ in grounded]
-    model = LogisticRegression(C=3, max_iter=1000).fit(inputs[:, 1:], right, sample_weight=shares)
-    supports = list(model.predict_proba(inputs[counted, 1:])[:, 1])
-    supports += [0.0 for case, is_right, features in rows if is_right and not features and not case.is_step]
-    weights = np.round([*model.intercept_, *model.coef_[0]], 3).tolist()
-    return {
-        "decline_below": round(float(np.quantile(supports, _LOST)), 3),
-        "weights": dict(zip(FEATURES, weights, strict=True)),
-    }
 
 
 def metrics(asked: Sequence[Case], monologues: Sequence[Monologue], verdicts: Sequence[Verdict]) -> dict[str, Any]:
@@ -120,7 +46,7 @@ def _parts(overrides: Sequence[str]) -> Parts:
 
 def _played(parts: Parts, *, to_fit: bool) -> list[tuple[Case, Monologue]]:
     examples = parts.data.validation[: parts.config["data"].get("limit")] if to_fit else parts.data.eval
-    asked = list(cases(examples, with_steps=to_fit))
+    asked = list(cases(examples))
     agent, monologues = parts.agent(), list[Monologue]()
     load_weights(parts, trained_weights(parts.config))
     with progress.bar("Questions", len(asked)) as show:
@@ -133,17 +59,17 @@ def _played(parts: Parts, *, to_fit: bool) -> list[tuple[Case, Monologue]]:
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks declining", description=__doc__)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for `imrag ask`, with data.eval=FILE")
-    text = "fit check=calibrated on data.train's validation slice, and on the steps of its decompositions"
+    text = "fit check=calibrated on data.train's validation slice"
     parser.add_argument("--fit", action="store_true", help=text)
-    text = "also ask the agent that these further overrides give, so that one fit serves both"
-    parser.add_argument("--also", nargs="+", action="append", default=[], metavar="KEY=VALUE", help=text)
     parsed = parser.parse_intermixed_args(arguments)
-    agents = [_parts(parsed.overrides), *(_parts(parsed.overrides + more) for more in parsed.also)]
-    if (check := agents[0].check) is None or (parsed.fit and not isinstance(check, Calibrated)):
+    parts = _parts(parsed.overrides)
+    if (check := parts.check) is None or (parsed.fit and not isinstance(check, Calibrated)):
         raise ConfigError("this needs check=calibrated")
-    played = [pair for parts in agents for pair in _played(parts, to_fit=parsed.fit)]
+    played = _played(parts, to_fit=parsed.fit)
     asked, monologues = [case for case, _ in played], [monologue for _, monologue in played]
     if parsed.fit and isinstance(check, Calibrated):
-        print(json.dumps(fit(check, asked, monologues), indent=1))
+        measured = zip(played, check.measure(monologues), strict=True)
+        judged = [(found.features, case.is_right(monologue)) for (case, monologue), found in measured if found.features]
+        print(json.dumps(fit(judged, check.weights, 1.0), indent=1))
     else:
         print(json.dumps(metrics(asked, monologues, check(monologues)), indent=1))

@@ -16,7 +16,7 @@ hydra:
 
       Keys:
         index=DIR    what `imrag index` built; or retriever=remote retriever.url=URL
-        run=DIR      a trained agent (default: one of pretrained models)
+        run=DIR      a trained agent (default: pretrained)
         within=PATH  search only this file or folder of the indexed one; may be repeated
         check=none   do not check that the evidence supports the answer
         vision=NAME  what reads the index's pictures, if it has any: smolvlm (default), openai or none

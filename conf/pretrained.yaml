@@ -1,10 +1,10 @@
-# What `ask` and `serve` share: an agent that needs no training, unless run=DIR selects a saved one.
+# What `ask` and `serve` share: run=pretrained is implied, and run=null gives these untrained parts.
 defaults:
   - common
   - _self_
   - data: hotpotqa
   - corpus: pooled
-  - questioner: substitution
+  - questioner: question_and_passage
   - answerer: untuned_notes
   - agent: im_rag
   - retriever: bm25

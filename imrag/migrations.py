@@ -4,6 +4,7 @@ from typing import Any
 
 Record = dict[str, Any]
 
+_FIXED = "imrag.reasoner.fixed_queries.FixedQueries"
 _RENAMED = {
     "imrag.agents.speculative_rag.Drafter": "imrag.models.generator.TextGenerator",
     "imrag.agents.tok_rag.TokAnswerer": "imrag.agents.tok_rag.agent.TokAnswerer",
@@ -18,6 +19,8 @@ _RENAMED = {
     "imrag.experiments.training_stages.Reinforce": "imrag.experiments.stages.reinforce.Reinforce",
     "imrag.experiments.training_stages.TuneAnswerer": "imrag.experiments.stages.answerer.TuneAnswerer",
     "imrag.experiments.training_stages.Warmup": "imrag.experiments.stages.warmup.Warmup",
+    "imrag.reasoner.leads.Leads": _FIXED,
+    "imrag.reasoner.substitution.Substitution": _FIXED,
     "imrag.reasoner.questioner.Questioner": "imrag.reasoner.questioner.KeywordQuestioner",
     "imrag.reasoner.served.ServedAnswerer": "imrag.reasoner.answerer.Answerer",
     "imrag.reasoner.served.ServedQuestioner": "imrag.reasoner.prompted.PromptedQuestioner",
@@ -41,7 +44,7 @@ _REMOVED = {
     "Calibrated": ("entailment",),
     **dict.fromkeys(("PPO", "GRPO", "AWR"), ("late_share",)),
 }
-_TAKING_NOTES = ("QuestionerWithNotes", "Planner", "Substitution")
+_TAKING_NOTES = ("QuestionerWithNotes", "Planner")
 
 
 def run_header(header: Record) -> Record:

@@ -129,14 +129,19 @@ def imrag(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
 
 
+UNTRAINED = ["run=null", "agent.max_rounds=2", "agent.writes_first_query=false"]
+
+
 def tiny_assistant(tiny):
-    """Overrides that give the untrained agent of `ask` and `serve` tiny models."""
+    """Overrides that give `ask` and `serve` an untrained agent of two rounds, with tiny models."""
     return [
+        *UNTRAINED,
         f"answerer.model={tiny['t5']}",
         "answerer.max_new_tokens=4",
         f"refiner.model={tiny['reranker']}",
         f"check.model={tiny['reranker']}",
         f"check.reader.model={tiny['reader']}",
+        f"check.verifier={tiny['t5']}",
     ]
 
 

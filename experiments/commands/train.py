@@ -26,7 +26,8 @@ def main(arguments: Sequence[str]) -> None:
     keys = {override.lstrip("+").partition("=")[0] for override in overrides}
     chooses_nothing = all(key in (*INCIDENTAL_KEYS, "seed") or key.startswith("data.") for key in keys)
     implied = [_DEFAULT_RECIPE] if chooses_nothing else []
-    if "experiment=own_answers" in overrides and {"run", "agent", "questioner"}.isdisjoint(keys):
+    goes_on = any(f"experiment={name}" in overrides for name in ("own_answers", "own_documents"))
+    if goes_on and {"run", "agent", "questioner"}.isdisjoint(keys):
         implied = ["run=pretrained"]
     return launch("train", _train, [*implied, *arguments])
 

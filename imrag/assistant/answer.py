@@ -45,11 +45,13 @@ class Answer:
 
     @property
     def unsettled(self) -> str | None:
-        """Where nothing was found, this is the last sub-question, or else the question."""
-        if self.found:
-            return None
-        has_sub_questions = self.monologue.has_notes and self.monologue.rounds
-        return self.monologue.rounds[-1].query if has_sub_questions else self.monologue.question.text
+        """Where nothing was found, this is the question as it stands alone."""
+        return None if self.found else self.monologue.question.text
+
+    @property
+    def guess(self) -> str | None:
+        """Where nothing was found, this is the best guess, if it stands in a cited sentence."""
+        return self.text if not self.found and self.support else None
 
     @property
     def reply(self) -> str:
@@ -62,6 +64,8 @@ class Answer:
     def verdict(self) -> str | None:
         if self.from_picture and self.found:
             return "This was read from a picture, and is not checked: see that it is the right picture."
+        if self.guess:
+            return f"A guess, which they do not confirm: {self.guess}"
         if self.supported is None or not self.found:
             return None
         said = "supports this answer" if self.supported else "does NOT support this answer well"
@@ -80,6 +84,7 @@ class Answer:
             "reply": self.reply,
             "cut": self.cut,
             "unsettled": self.unsettled,
+            "guess": self.guess,
             "support": self.support,
             "supported": self.supported,
             "citations": list(map(asdict, self.citations)),

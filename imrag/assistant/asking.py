@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from imrag.assistant.answer import Answer, Citation, source_of
+from imrag.assistant.explanations import explained
 from imrag.assistant.follow_ups import Turn, standalone
 from imrag.assistant.wording import in_sentences
 from imrag.data.records import as_text
@@ -15,17 +16,17 @@ from imrag.errors import DataError, ImragError
 from imrag.formats.text import decoding
 from imrag.index.places import lines_of, sheet_of
 from imrag.models.generator import TextGenerator
-from imrag.protocols import Agent, Search
+from imrag.protocols import Agent
 from imrag.reasoner.citations import needed_sentences
 from imrag.retrieval.rounds import watching
-from imrag.types import Monologue, Origin, Passage, Question, Round
+from imrag.types import NOT_FOUND, Monologue, Origin, Passage, Question, Round
 
 if TYPE_CHECKING:
     from imrag.reasoner.check import Verdict
 
 LONGEST_QUESTION = 2000
 """This counts characters. A question is never trimmed, and a model's memory grows with the square of its prompt."""
-_TURNS, _TITLES = 8, 3
+_TURNS = 8
 
 History = Sequence[Answer | Mapping[str, object] | tuple[str, str]]
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
@@ -85,14 +86,22 @@ def request_for(
 
 
 def _turn(turn: object, name: str) -> Turn:
-    match turn.to_dict() if isinstance(turn, Answer) else turn:
+    match turn := turn.to_dict() if isinstance(turn, Answer) else turn:
         case {"question": question, "found": False}:
             answer = None
         case {"question": question, "answer": str() | None as answer} | (question, str() | None as answer):
             pass
         case _:
             raise DataError(f"{name} must be an earlier answer, or a question with its answer")
-    return Turn(checked_question(question, f"the question of {name}"), as_text(answer or "", name))
+    more: Mapping[str, Any] = turn if isinstance(turn, Mapping) else {}
+    notes = [round_.get("note") for round_ in more.get("rounds") or () if isinstance(round_, Mapping)]
+    whole = more.get("standalone")
+    return Turn(
+        checked_question(whole[:LONGEST_QUESTION] if isinstance(whole, str) else question, f"the question of {name}"),
+        as_text(answer or "", name),
+        tuple(as_text(note, name) for note in notes if isinstance(note, str) and note not in ("", NOT_FOUND)),
+        stands_alone=isinstance(whole, str),
+    )
 
 
 def _check_within(paths: Sequence[PurePosixPath], files: Collection[str]) -> None:
@@ -116,6 +125,10 @@ class Assistant:
         """`files` are the index's, and `source` is what it was built from, where they are known."""
         self._agent, self._check, self._files, self._source = agent, check, files, source
         self._pictures, self._encoding = pictures, encoding
+        answerer = getattr(agent, "answerer", None)
+        generator = answerer if isinstance(answerer, TextGenerator) else None
+        self._served = generator if generator and generator.url else None
+        self._resolver = getattr(check, "verifier", generator)
         # Roles that share a base switch its adapter.
         self._turn = threading.RLock()
 
@@ -148,6 +161,8 @@ class Assistant:
             questions = [self._question(*pair) for pair in zip(watchers, requests, strict=True)]
             with watching(show):
                 monologues = self._agent.run(questions)
+            # A served Answerer words its own reply, at the end.
+            monologues = monologues if self._served else list(map(explained, monologues))
             stop_if_abandoned()
             is_checked = self._check and all(monologue.answer is not None for monologue in monologues)
             verdicts = self._check(monologues) if self._check and is_checked else [None] * len(monologues)
@@ -170,18 +185,11 @@ class Assistant:
     def _question(self, id_: str, request: Request) -> Question:
         if self._files is not None:
             _check_within(request.within, self._files)
-        text = standalone(request.question, request.history, self._find)
+        text = standalone(request.question, request.history, self._resolver)
         return _Filtered(id=id_, text=text, within=request.within) if request.within else Question(id=id_, text=text)
 
-    def _find(self, query: str) -> list[Passage]:
-        if (retriever := getattr(self._agent, "retriever", None)) is None:
-            return []
-        (hits,) = retriever.retrieve([Search(query=query, question=Question(id="", text=query))], _TITLES)
-        return [hit.passage for hit in hits]
-
     def _worded(self, answers: list[Answer]) -> list[Answer]:
-        answerer = getattr(self._agent, "answerer", None)
-        return in_sentences(answerer, answers) if isinstance(answerer, TextGenerator) and answerer.url else answers
+        return in_sentences(self._served, answers) if self._served else answers
 
 
 def _answer(request: Request, monologue: Monologue, verdict: "Verdict | None", source: Path | None) -> Answer:
@@ -204,7 +212,7 @@ def _answer(request: Request, monologue: Monologue, verdict: "Verdict | None", s
     has_nothing = monologue.answer == "" or (monologue.rounds and not monologue.evidence)
     return Answer(
         question=request.question,
-        text=monologue.answer,
+        text=(verdict and verdict.answer) or monologue.answer,
         found=not has_nothing and (verdict is None or verdict.found),
         cut=monologue.answer_cut,
         citations=citations,

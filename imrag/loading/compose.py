@@ -100,6 +100,8 @@ def hydra_errors() -> Iterator[None]:
 
 
 def for_hydra(command: str, overrides: Sequence[str], *, sweep: bool) -> list[str]:
+    if command in ("ask", "serve") and not any(override.startswith("run=") for override in overrides):
+        overrides = ["run=pretrained", *overrides]
     chosen = overrides if command == "index" else [_choose_saved_run(o, command, overrides, sweep) for o in overrides]
     keys = (*GROUPS, *HARDWARE, *_OWN_KEYS, "passage_length", "shard_size", "host", "port")
     return [quote_paths(adding_or_setting(override), sweep=sweep, keys=keys) for override in chosen]

@@ -88,6 +88,7 @@ def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Saved
             raise ConfigError("checkpoint needs run=DIR")
         return []
     run = Run(run_folder(config["run"]))
+    checkpoint = checkpoint or conclusion_of(config["run"]).get("checkpoint")
     saved = run.config(trust=True)
     latest = {trained.role: trained for trained in _start_of(run)}
     for name in _stages_until(run, checkpoint):
@@ -108,6 +109,11 @@ def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Saved
         else:
             progress.warn(f"the {role}'s model is not the one that {run.folder} trained, so it runs untrained")
     return chosen
+
+
+def conclusion_of(run: str) -> Config:
+    """Returns the `checkpoint` that experiment=own_documents kept, and the check's `weights` that it fitted."""
+    return Run(run_folder(run)).finished("conclusion") or {}
 
 
 def _same_model(now: str, then: object) -> bool:

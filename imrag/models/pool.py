@@ -117,6 +117,10 @@ class Models:
                 self._frozen[name] = self._with_tokenizer(name, self._load(name, self.hardware.dtype), None)
         return self._frozen[name]
 
+    def release(self, name: str) -> None:
+        """Forgets a frozen model, so that its memory is freed with its last user."""
+        self._frozen.pop(name, None)
+
     def _with_tokenizer(self, name: str, module: Any, adapter: str | None, inner: Any = None) -> LanguageModel:
         inner = self._tokenizer(name) if inner is None else inner
         if inner.eos_token_id is None:

@@ -30,6 +30,8 @@ class Verdict:
     """This says from 0 to 1 how relevant each cited passage is to the question."""
     found: bool = True
     """It is false where the support is so low that no answer should be given."""
+    answer: str | None = None
+    """Where set, the yes or no that the evidence gives, in place of the agent's words."""
 
 
 class Entailment:

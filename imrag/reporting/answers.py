@@ -39,7 +39,7 @@ def _brief(text: str) -> str:
 def _conclusion(answer: Answer) -> list[str]:
     lines = [""]
     if not answer.found:
-        lines += [answer.reply, *["What they do say:"] * bool(answer.citations)]
+        lines += filter(None, [answer.reply, answer.verdict, "What they do say:" * bool(answer.citations)])
     elif answer.text is not None:
         lines += filter(None, [f"Answer: {answer.reply}", answer.verdict])
     for group in answer.by_number():

@@ -46,13 +46,19 @@ def chat_request(body: Chat) -> Request:
     said = [(message.role, _text(message)) for message in body.messages if message.role in ("user", "assistant")]
     if not said or said[-1][0] != "user":
         raise DataError("messages: the last must be the user's question")
-    # A front end may send the rounds back as thinking. An earlier message that was refused must not refuse the later.
+    # An earlier message that was refused must not refuse the later.
     history = [
-        (question, re.sub(r"\\(.)", r"\1", split_thinking(_DETAILS.sub("", reply))[1].partition("\n")[0]))
+        (question, _earlier_answer(reply))
         for (asker, question), (replier, reply) in pairwise(said)
         if (asker, replier) == ("user", "assistant") and question.strip() and len(question) <= LONGEST_QUESTION
     ]
     return request_for(said[-1][1], history, body.within or ())
+
+
+def _earlier_answer(reply: str) -> str:
+    """A front end may send the rounds back as thinking."""
+    first = split_thinking(_DETAILS.sub("", reply))[1].partition("\n")[0]
+    return "" if first.startswith("Not found.") else re.sub(r"\\(.)", r"\1", first)
 
 
 def _text(message: Message) -> str:
@@ -69,7 +75,7 @@ def _content(answer: Answer) -> str:
         f"[{group[0].number}] {_plain(group[0].source)}\n> {_plain(' '.join(c.sentence for c in group))}"
         for group in answer.by_number()
     ]
-    return "\n\n".join(filter(None, [_plain(answer.reply), answer.verdict, *sources]))
+    return "\n\n".join(filter(None, [_plain(answer.reply), _plain(answer.verdict or ""), *sources]))
 
 
 def _heading(kind: str) -> dict[str, Any]:

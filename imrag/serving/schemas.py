@@ -29,6 +29,9 @@ class Turn(_Body):
     question: str
     answer: str | None
     found: bool = True
+    standalone: str | None = None
+    rounds: list[dict[str, Any]] = []
+    """Their notes help to resolve a follow-up."""
 
 
 class Ask(_Body):
@@ -85,6 +88,7 @@ class Answer(_Body):
     """What to show a person."""
     cut: bool
     unsettled: str | None
+    guess: str | None
     support: float | None
     supported: bool | None
     citations: list[Citation]

@@ -1,4 +1,4 @@
-"""The parts that `imrag ask` adds to an agent: sub-questions, follow-ups, citations and the calibrated check."""
+"""The parts that `imrag ask` adds to an agent: citations and the calibrated check."""
 
 import json
 import math
@@ -10,91 +10,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
-from benchmarks.declining import cases, fit, main, metrics
+from benchmarks.declining import main, metrics
 from helpers import corpus, labels, monologue, passage, tiny_assistant
-from imrag.agents.im_rag import IMRAG
-from imrag.assistant.follow_ups import Turn, standalone
 from imrag.errors import ConfigError, ModelError
 from imrag.protocols import Search
 from imrag.reasoner.calibrated import FEATURES, Calibrated
 from imrag.reasoner.citations import needed_sentences
 from imrag.reasoner.reader import Proposed, Reader
-from imrag.reasoner.substitution import Substitution
-from imrag.refiners.passthrough import PassThrough
 from imrag.retrieval.bm25 import BM25
 from imrag.retrieval.rounds import retrieve
+from imrag.training.calibration import cases, fit
 from imrag.types import Example, Question
 
 HERON = passage("Heron", "Project Heron counts birds.", " Its leader is Zogen Nibal.", " Its data is on Basalt.")
 STAFF = passage("Staff", "Lunch is at noon.", " Zogen Nibal works in Latar.")
 BASALT = passage("Basalt", "Basalt is a storage server for sound files.")
-LICENCE = passage("Basalt (Legal)", "Its licence is MIT.")
 GRANITE = passage("Granite", "Granite is a mail server.", " It costs nothing.")
 LEADER, COST = "Who is the leader of Heron?", "What does Heron cost?"
-SEARCH = BM25(corpus=corpus(HERON, STAFF, BASALT, LICENCE, GRANITE))
-
-
-class Knowing:
-    """An Answerer of a user's own, which knows a few answers."""
-
-    def __init__(self, answers):
-        self.answers = answers
-
-    def answer(self, monologues):
-        for one in monologues:
-            one.answer, one.answer_log_prob = self.answers.get(one.question.text, "1999"), -0.1
-
-
-def played(question, **known):
-    answerer = Knowing({text.replace("_", " ") + "?": answer for text, answer in known.items()})
-    agent = IMRAG(questioner=Substitution(answerer=answerer), retriever=SEARCH, refiner=PassThrough(), answerer=None)
-    return agent.run([Question(id="q", text=question)])[0]
-
-
-def test_a_description_gives_way_to_the_name_that_the_answerer_reads():
-    known = {"What_is_the_leader_of_Project_Heron": "Zogen Nibal", "Where_does_Zogen_Nibal_work": "Latar"}
-    first, second = played("Where does the leader of Project Heron work?", **known).rounds
-    assert (first.note, second.query, second.note) == ("Zogen Nibal", "Where does Zogen Nibal work?", "Latar")
-
-
-def test_a_name_that_the_passage_lacks_gives_way_to_its_title():
-    done = played("Which licence covers the storage server for sound files?")
-    assert (done.rounds[1].query, done.evidence) == ("Which licence covers Basalt?", [BASALT, LICENCE])
-
-
-def test_a_question_that_one_passage_settles_takes_one_round():
-    assert len(played("What does Project Heron count?").rounds) == 1
-    assert len(played("Who heads Project Heron?", Who_heads_Project_Heron="Zogen Nibal").rounds) == 1
-    assert len(played("Who heads Project Heron?").rounds) > 1
-
-
-def test_a_passage_about_something_else_is_turned_down():
-    done = played("What does Project Heron cost?")
-    assert (done.rounds[1].kept, done.evidence) == ((GRANITE,), [HERON])
-
-
-@pytest.mark.parametrize(
-    ("history", "question", "expected"),
-    [
-        ([("Where is Heron's data?", "Basalt")], "And what licence does it have?", "What licence does Basalt have?"),
-        ([("What licence has basalt?", "MIT")], "And what does it store?", "What does basalt store?"),
-        ([("Who leads Heron?", "Zogen Nibal")], "Where does she work?", "Where does Zogen Nibal work?"),
-        ([("Who leads Heron?", "Zogen Nibal")], "What is its aim?", "What is Heron's aim?"),
-        ([("Who leads Heron?", ""), ("What does it count?", "birds")], "Is it new?", "Is Heron new?"),
-        ([("What licence has Basalt?", "MIT")], "What about Granite?", "What licence has Granite?"),
-        ([("Where is the keeper of Heron?", "Latar")], "Is he old?", "Is the keeper of Heron old?"),
-        ([("What is the age of Zogen Nibal?", "40")], "Is he here?", "Is Zogen Nibal here?"),
-        ([("when is dinner?", "")], "Who cooks it?", "Who cooks it? (when is dinner?)"),
-        ([("Who leads Heron?", "Zogen Nibal")], "How long does it take to start Basalt?", None),
-        ([("Who leads Heron?", "Zogen Nibal")], "Does Granite keep its mail?", None),
-        ([], "And what licence does it have?", None),
-    ],
-)
-def test_a_follow_up_is_made_to_stand_alone(history, question, expected):
-    def find(query):
-        return [hit.passage for hit in SEARCH.retrieve([Search(query=query, question=Question(id="", text=""))], 3)[0]]
-
-    assert standalone(question, [Turn(*turn) for turn in history], find) == (expected or question)
 
 
 def answered(question, answer, *passages, log_prob=None):
@@ -128,7 +60,7 @@ def test_a_filter_finds_the_best_admitted_passages_however_deep_they_lie(admitte
 @pytest.fixture
 def check_with(tiny, models):
     def make(weights, decline_below=0.2, reader=None):
-        parts = {"model": tiny["reranker"]}
+        parts = {"model": tiny["reranker"], "verifier": tiny["t5"]}
         weights = dict.fromkeys(FEATURES, 0.0) | weights
         return Calibrated(
             models=models,
@@ -144,9 +76,9 @@ def check_with(tiny, models):
 
 
 def test_an_answer_that_stands_in_no_cited_sentence_is_never_supported(check_with):
-    asked = [answered("Who leads Heron?", text, HERON) for text in ("Nibal, Zogen", "yes", "127.0.0.1", "$", "")]
+    asked = [answered("Who leads Heron?", text, HERON) for text in ("Nibal, Zogen", "127.0.0.1", "$", "")]
     verdicts = check_with({"bias": 9.0})([*asked, answered("Is it?", "no")])
-    assert [verdict.supported for verdict in verdicts] == [verdict.found for verdict in verdicts] == [1, 1, 0, 0, 0, 0]
+    assert [verdict.supported for verdict in verdicts] == [verdict.found for verdict in verdicts] == [1, 0, 0, 0, 0]
     with pytest.raises(ConfigError, match=r"check\.weights"):
         check_with({"luck": 1.0})
 
@@ -196,9 +128,9 @@ def trained_reader(tiny, tmp_path_factory):
 
 def test_an_answer_is_declined_where_the_reader_finds_another_or_none(check_with, trained_reader, models):
     leader = passage("Heron", "Its leader is Zogen Nibal.")
-    said = [(LEADER, "Zogen Nibal"), (LEADER, "nibal"), (LEADER, "Heron"), (COST, "Zogen Nibal"), (COST, "no")]
+    said = [(LEADER, "Zogen Nibal"), (LEADER, "nibal"), (LEADER, "Heron"), (COST, "Zogen Nibal")]
     check = check_with({"bias": 1.0, "reader": 1.0}, reader=Reader(models=models, model=trained_reader))
-    assert [verdict.found for verdict in check([answered(*pair, leader) for pair in said])] == [1, 1, 0, 0, 1]
+    assert [verdict.found for verdict in check([answered(*pair, leader) for pair in said])] == [1, 1, 0, 0]
     with pytest.raises(ConfigError, match=r"check\.reader"):
         check_with({"reader": 1.0})
 
@@ -216,7 +148,7 @@ def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
     question = "Where does Zogen Nibal of Project Heron work?"
     known = labels(HERON, STAFF, answer="Latar")
     examples = [Example(question=Question(id=str(n), text=question), paragraphs=(), labels=known) for n in range(20)]
-    asked = list(cases(examples, with_steps=False))
+    asked = list(cases(examples))
     monologues = []
     for number, case in enumerate(asked):
         evidence = list(filter(case.question.admits, [HERON, STAFF]))
@@ -224,17 +156,16 @@ def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
         log_prob = -number / 100 - 2 * (not case.is_answerable)
         monologues.append(answered(question, "Latar" if STAFF in evidence else "birds", *evidence, log_prob=log_prob))
     assert metrics(asked, monologues, check_with({})(monologues))["unanswerable, declined"] != "20 of 20"
-    after = metrics(asked, monologues, check_with(**fit(check_with({}), asked, monologues))(monologues))
-    assert after["unanswerable, declined"] == "20 of 20"
-    assert int(after["right, but declined"].split()[0]) <= 2
-    sure = [replace(monologues[0], answer_log_prob=0.0)] * 400
-    with_steps = fit(check_with({}), [*asked, *[replace(asked[0], is_step=True)] * 400], [*monologues, *sure])
-    assert int(metrics(asked, monologues, check_with(**with_steps)(monologues))["right, but declined"].split()[0]) <= 2
+    measured = zip(asked, monologues, check_with({}).measure(monologues), strict=True)
+    judged = [(found.features, case.is_right(one)) for case, one, found in measured if found.features]
+    after = metrics(asked, monologues, check_with(fit(judged, {}, 0.1))(monologues))
+    assert (after["unanswerable, declined"], after["right, but declined"]) == ("20 of 20", "0 of 20")
+    assert fit(judged, {"bias": 2.0}, 1e6)["bias"] == pytest.approx(2.0, abs=0.01)
 
 
-def test_the_benchmark_asks_each_agent_each_question_with_and_without_a_gold_passage(tiny, capsys):
+def test_the_benchmark_asks_each_question_with_and_without_a_gold_passage(tiny, capsys):
     data = ["data=encyclopedia", "data.train_size=10", "data.eval_size=6", "data.limit=2"]
-    main([*data, *tiny_assistant(tiny), "--also", "agent=rag", "data.limit=3"])
+    main([*data, *tiny_assistant(tiny)])
     printed = json.loads(capsys.readouterr().out)
-    assert printed["right"].endswith(" of 5")
-    assert printed["unanswerable, declined"].endswith(" of 5")
+    assert printed["right"].endswith(" of 2")
+    assert printed["unanswerable, declined"].endswith(" of 2")

@@ -176,7 +176,7 @@ def test_training_through_the_server_is_training_on_its_index(
 
 def test_an_evaluation_outlives_its_server(folder, succeeds, tmp_path):
     data = ["data.train=null", f"data.eval={folder / 'questions.json'}", "stages.eval.chunk_size=1"]
-    agent = ["eval", *data, "questioner=leads", "answerer=none", "reward=none"]
+    agent = ["eval", *data, "questioner=question_and_passage", "answerer=none", "reward=none"]
     index = f"index={folder / 'index'}"
     with serving(index) as (url, server):
         assert httpx2.get(f"{url}/health", headers={"Host": "example.com"}, trust_env=False).json() == {"status": "ok"}

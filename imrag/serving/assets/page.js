@@ -58,7 +58,8 @@ function conclusion(answer) {
   const sources = [...Map.groupBy(answer.citations, ({ number }) => number).values()].map(source);
   if (!answer.found) {
     const lead = sources.length ? [make("p", "quiet", "What they do say:")] : [];
-    return [make("p", "missing", answer.reply), ...lead, ...sources];
+    const guess = answer.guess ? [make("p", "quiet guess", `A guess, which they do not confirm: ${answer.guess}`)] : [];
+    return [make("p", "missing", answer.reply), ...guess, ...lead, ...sources];
   }
   const parts = [make("p", "reply", ...linked(answer.reply, sources))];
   if (answer.from_picture) parts.push(make("p", "bad", "Read from a picture, and not checked: see that it is the right picture."));
@@ -93,7 +94,9 @@ async function offerFiles() {
 }
 
 async function search(question, within, onRound) {
-  const history = conversation.map(({ answer: { question, answer, found } }) => ({ question, answer, found }));
+  const history = conversation.map(({ answer: { question, standalone, answer, found, rounds } }) => {
+    return { question, standalone, answer, found, rounds: rounds.map(({ note }) => ({ note })) };
+  });
   const response = await fetch("ask", {
     method: "POST",
     headers: { Accept: "text/event-stream", ...authorised() },

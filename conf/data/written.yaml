@@ -1,0 +1,6 @@
+_target_: imrag.training.question_writing.written
+writer:
+  _target_: imrag.models.generator.TextGenerator
+  model: google/flan-t5-large
+reader:
+  _target_: imrag.reasoner.reader.Reader

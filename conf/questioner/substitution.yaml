@@ -1,1 +1,0 @@
-_target_: imrag.reasoner.substitution.Substitution

@@ -1,0 +1,175 @@
+"""Has a model write one-hop and two-hop questions from an index's own passages, which are then their gold."""
+
+import math
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import NonNegativeInt
+
+from imrag.data.profiles import contains_phrase
+from imrag.data.splits import Splits, split
+from imrag.data.text import cased_words, content_terms
+from imrag.errors import ConfigError, DataError
+from imrag.index.folder import Index
+from imrag.models.generator import TextGenerator
+from imrag.models.prompts import Request
+from imrag.reasoner.reader import Proposed, Reader
+from imrag.runtime import progress
+from imrag.runtime.files import digest
+from imrag.runtime.ranges import Fraction
+from imrag.types import Example, Labels, Passage, Question, Step
+
+_CELL = re.compile(r"(?<=\w: )[^;:]{1,40}?(?=;|\.?$)")
+_NAME_OR_NUMBER = re.compile(r"(?<![\w/.-])(?:[A-Z][\w'+-]*(?: [A-Z][\w'+-]*)*|\d[\d,.]*\d)(?![\w:/'+-])")
+_DESCRIPTIONS = (
+    (re.compile(r"(?:Who|What|Which) (?:is|was) (?:the name of )?(the .+)\?"), r"\1"),
+    (re.compile(r"Who (?!do|did|is\b|was\b)(.+)\?"), r"the person who \1"),
+    (re.compile(r"(?:What|Which) (\w+) (?!do|did)((?:is|was|has|will|\w+s|\w+ed) .+)\?"), r"the \1 that \2"),
+    (re.compile(r"Where (is|was) (.+?) (\w+ed|built|kept|held)\?"), r"the place where \2 \1 \3"),
+)
+_PASSAGES, _COMMONEST, _LONGEST_SENTENCE, _CHUNK, _FEWEST = 20_000, 6, 400, 32, 10
+_READ_RIGHT = math.log(0.5)
+
+
+@dataclass(frozen=True)
+class _Fact:
+    passage: Passage
+    sentence: str
+    answer: str
+    about: str = ""
+    """The question must name this."""
+
+
+def written(
+    *,
+    index: Path | None,
+    writer: TextGenerator,
+    reader: Reader,
+    one_hop: NonNegativeInt = 60,
+    two_hop: NonNegativeInt = 200,
+    eval_share: Fraction = 0.25,
+    validation: NonNegativeInt = 40,
+) -> Splits:
+    """Tries `one_hop` facts and `two_hop` pairs. A question stays if it needs its passages, and they answer it."""
+    if index is None:
+        raise ConfigError("the questions are written from your documents: add index=DIR")
+    passages, rng = Index(index).passages, random.Random(0)
+    chosen = [passages[n] for n in rng.sample(range(len(passages)), min(len(passages), _PASSAGES))]
+    common = {word for passage in chosen for word in cased_words(passage.text) if word.islower()}
+    facts = [fact for passage in chosen for fact in _facts(passage, common)]
+    chains = [*((fact,) for fact in rng.sample(facts, min(one_hop, len(facts)))), *_bridges(facts, rng)[:two_hop]]
+    firsts = _questions([chain[0] for chain in chains], writer, reader)
+    chains = [chain for chain in chains if chain[0] in firsts and (len(chain) == 1 or described(firsts[chain[0]]))]
+    asked = firsts | _questions([fact for chain in chains for fact in chain[1:]], writer, reader)
+    writer.models.release(writer.model)
+    groups: dict[str, dict[str, Example]] = defaultdict(dict)
+    for chain in (chain for chain in chains if chain[-1] in asked):
+        for example in (_example(chain, asked), *(_example([fact], asked) for fact in chain)):
+            groups[chain[0].passage.id][example.question.text] = example
+    return _splits(list(groups.values()), eval_share, validation, rng)
+
+
+def _splits(groups: list[dict[str, Example]], share: float, validation: int, rng: random.Random) -> Splits:
+    """A two-hop question stays with its steps, and no question stands on both sides."""
+    rng.shuffle(groups)
+    cut = math.ceil(share * len(groups))
+    held, kept = ({text: e for group in part for text, e in group.items()} for part in (groups[:cut], groups[cut:]))
+    train = [example for text, example in kept.items() if text not in held]
+    if len(train) < _FEWEST or not held:
+        raise DataError(
+            f"only {len(train) + len(held)} good questions could be written; "
+            "index more documents, raise data.one_hop and data.two_hop, or name a stronger data.writer.model"
+        )
+    return split(train, list(held.values()), limit=None, train_limit=None, validation=validation)
+
+
+def _facts(passage: Passage, common: set[str]) -> Iterator[_Fact]:
+    """An answer is a table's cell, a number, or a name. A word that is `common` in lower case is no name."""
+    for sentence in (" ".join(text.split()) for text in passage.sentences if len(text) <= _LONGEST_SENTENCE):
+        if len(answers := _CELL.findall(sentence)) < 3:
+            answers = [text for text in _NAME_OR_NUMBER.findall(sentence) if text.lower() not in common]
+        yield from (_Fact(passage, sentence, text.removeprefix("The ")) for text in answers if content_terms(text))
+
+
+def _bridges(facts: Sequence[_Fact], rng: random.Random) -> list[tuple[_Fact, ...]]:
+    """Pairs a fact whose answer is a rare name with another passage's fact about that name."""
+    by_name: dict[str, list[_Fact]] = defaultdict(list)
+    by_sentence: dict[tuple[Passage, str], list[_Fact]] = defaultdict(list)
+    for fact in facts:
+        by_name[fact.answer].append(fact)
+        by_sentence[fact.passage, fact.sentence].append(fact)
+    pairs: list[tuple[_Fact, ...]] = []
+    for name, mentions in by_name.items():
+        if name[0].isalpha() and len({fact.passage for fact in mentions}) <= _COMMONEST:
+            own = [
+                (first, replace(second, about=name))
+                for first in mentions
+                for mention in mentions
+                for second in by_sentence[mention.passage, mention.sentence]
+                if not contains_phrase(first.passage.heading, name)
+                and not contains_phrase(str(first.passage), second.answer)
+            ]
+            pairs += rng.sample(own, min(len(own), _COMMONEST))
+    return rng.sample(pairs, len(pairs))
+
+
+def _questions(facts: Sequence[_Fact], writer: TextGenerator, reader: Reader) -> dict[_Fact, str]:
+    distinct, good = list(dict.fromkeys(facts)), {}
+    with progress.bar("Writing questions", len(distinct)) as show:
+        for start in range(0, len(distinct), _CHUNK):
+            chunk = distinct[start : start + _CHUNK]
+            pairs = zip(chunk, _generated(writer, list(map(_prompt, chunk))), strict=True)
+            fair = [(fact, text) for fact, text in pairs if _is_fair(fact, text)]
+            read = reader([Proposed(text, str(fact.passage), fact.answer) for fact, text in fair])
+            answered = [pair for pair, log_prob in zip(fair, read, strict=True) if log_prob >= _READ_RIGHT]
+            recalled = _generated(writer, [f"Answer in a few words: {text}" for _, text in answered])
+            good |= {
+                f: q for (f, q), said in zip(answered, recalled, strict=True) if not contains_phrase(said, f.answer)
+            }
+            show(start + len(chunk), "")
+    return good
+
+
+def _generated(writer: TextGenerator, prompts: Sequence[str]) -> list[str]:
+    texts = writer.generate_cached([Request(lambda _, text=text: text) for text in prompts])  # type: ignore[misc]
+    return [text.partition("\n")[0].strip() for text in texts]
+
+
+def _prompt(fact: _Fact) -> str:
+    about = f" about {fact.about}" if fact.about else ""
+    return f'{fact.passage.heading}: {fact.sentence}\n\nWrite a question{about} whose answer is "{fact.answer}".'
+
+
+def _is_fair(fact: _Fact, question: str) -> bool:
+    is_whole = question.endswith("?") and len(content_terms(question)) > 1 and fact.about in question
+    return is_whole and not contains_phrase(question, fact.answer)
+
+
+def described(question: str) -> str | None:
+    """Turns "Who leads Heron?" into "the person who leads Heron", where a rule for English can."""
+    return next((match.expand(form) for rule, form in _DESCRIPTIONS if (match := rule.fullmatch(question))), None)
+
+
+def _example(chain: Sequence[_Fact], asked: dict[_Fact, str]) -> Example:
+    first, last, gold = chain[0], chain[-1], tuple(fact.passage for fact in chain)
+    steps, text = [Step(asked[first], first.answer, first.passage.id)], asked[first]
+    if len(chain) > 1:
+        open_question = re.sub(rf"(?:\bthe )?{re.escape(last.about)}", "#1", asked[last], count=1)
+        steps.append(Step(open_question, last.answer, last.passage.id))
+        text = open_question.replace("#1", described(text) or "")
+    facts = tuple((passage.title, 0) for passage in gold)
+    labels = Labels(
+        answer=last.answer,
+        supporting_facts=facts,
+        gold=gold,
+        steps=tuple(steps),
+        own=True,
+        by_content=True,
+        numbered=False,
+    )
+    kind = f"model-written, {len(chain)} hop{'s' * (len(chain) > 1)}"
+    return Example(question=Question(id=digest(text)[:12], text=text), paragraphs=gold, labels=labels, type=kind)
