@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c '$(FITS)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 
-.PHONY: setup browser demo test lint
+.PHONY: setup browser demo test test-slow lint
 
 setup: .venv/installed
 
@@ -27,8 +27,14 @@ browser: setup
 		|| $(BIN)/playwright install chromium
 
 # In their own order, the slow files run early. Reordered, they would leave one core to finish alone.
+PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
 test: setup browser
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+# These start other processes, or train whole recipes.
+test-slow: setup browser
+	$(PYTEST) -m slow
 
 lint: setup
 	$(BIN)/ruff check .

@@ -48,7 +48,7 @@ def _serve(composed: DictConfig) -> None:
         parts = parts_for_questions(config, sharing=parts)
         served = Served(corpus=parts.corpus, retriever=parts.retriever, assistant=cache(partial(assistant_of, parts)))
         # Those who want only retrieval should not wait for the pretrained models, which load at the first question.
-        if config["run"] is not None:
+        if config["run"] not in (None, "pretrained"):
             served.assistant()
         return served
 

@@ -142,7 +142,8 @@ def served(tiny, index):
 
     with answering(reply) as url:
         server = [f"vision.answerer.{key}" for key in (f"url={url}/v1", "model=any", "retries=0")]
-        overrides = [*tiny_assistant(tiny), "vision=openai", *server, f"cache={index.parent / 'cache'}"]
+        models = [key for key in tiny_assistant(tiny) if not key.startswith("agent.")]
+        overrides = [*models, "vision=openai", *server, f"cache={index.parent / 'cache'}"]
         yield imrag.load(index=index, overrides=[*overrides, "check.decline_below=1", "agent=rag"]), requests
 
 
@@ -228,7 +229,7 @@ def test_the_local_model_sees_the_picture_and_takes_a_control_token_for_text(mod
 
 
 def test_the_command_reads_pictures_unless_told_not_to(tiny, index, reader, succeeds, fails, tmp_path, monkeypatch):
-    arguments = ["ask", question("blue"), f"index={index}", *tiny_assistant(tiny)[:3], "check=none"]
+    arguments = ["ask", question("blue"), f"index={index}", *tiny_assistant(tiny)[:6], "check=none"]
     printed = succeeds(*arguments, "vision=smolvlm", f"vision.answerer.model={reader}").out
     assert "[1] report.pdf, page 2\n    Picture: Figure 1. The lake" in printed
     assert "read from a picture, and is not checked" in printed
@@ -305,7 +306,7 @@ def test_a_picture_is_stored_upright_on_white_and_in_eight_bits():
 
 
 def test_the_benchmark_cites_pictures_only_on_the_side_that_has_them(tiny, encoder, reader, capsys):
-    models = [*tiny_assistant(tiny)[:3], "check=none", "vision=smolvlm", f"vision.answerer.model={reader}"]
+    models = [*tiny_assistant(tiny)[:6], "check=none", "vision=smolvlm", f"vision.answerer.model={reader}"]
     settings = ["vision.answerer.max_new_tokens=2", "vision.floor=-99", "vision.keep=2", "agent=rag"]
     benchmark.main([*models, *settings, "--shops=2", f"--encoder={encoder}", "--answers=answers.jsonl"])
     sides = [json.loads(line) for line in capsys.readouterr().out.splitlines()]

@@ -24,6 +24,8 @@ from imrag.training.hf_trainer import Schedule, Training
 from imrag.training.supervised.fine_tuning import fine_tune
 from imrag.types import Monologue, Question, StopReason
 
+pytestmark = pytest.mark.slow
+
 RELEVANT, SUPPORTING, USEFUL = (passage(name, "apple") for name in ("violin", "piano", "cello"))
 FIRST, SECOND, SKY, HARP = passage("film", "by"), passage("opera", "town"), passage("sky", "is"), passage("harp", "is")
 POOL = corpus(RELEVANT, SUPPORTING, USEFUL, FIRST, SECOND, SKY, HARP)

@@ -19,6 +19,8 @@ from imrag.training.hf_trainer import Schedule, Training
 from imrag.training.supervised.fine_tuning import fine_tune
 from imrag.types import Example, Labels, Question
 
+pytestmark = pytest.mark.slow
+
 FILM = passage("Night Train", "Night Train is a film of 1959.", " It was directed by Ann Lee.")
 PERSON = passage("Ann Lee", "Ann Lee is a director.", " She was born in Lodz.")
 OTHER = passage("Day Train", "Day Train is a film, whose director was born in Lodz.")

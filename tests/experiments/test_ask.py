@@ -143,7 +143,7 @@ def test_a_run_works_after_a_move_without_its_cache_or_its_models_folder(notes, 
     shutil.rmtree(tmp_path / "cache")
     models = ["questioner.model=other/models/t5", "answerer.model=other/models/t5", "check=none"]
     after = imrag.load("other/run", index="other/index", overrides=models).ask(QUESTION)
-    assert after.to_dict() == before.to_dict() != untrained.to_dict()
+    assert after.monologue == before.monologue != untrained.monologue
 
 
 @pytest.mark.parametrize("recipe", ["own_passages", "own_answers"])

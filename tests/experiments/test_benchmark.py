@@ -12,6 +12,8 @@ from helpers import FAMILIES, lines, monologue, passage, tiny_recipe
 from imrag.models.decoding import decode
 from imrag.models.pool import Models
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds, tmp_path, family):

@@ -12,6 +12,8 @@ from imrag.data.encyclopedia import generate
 from imrag.loading.overrides import adding_or_setting, folder_name, quote_paths
 from imrag.loading.parts import Parts
 
+pytestmark = pytest.mark.slow
+
 CHEAP = ["eval", "data=encyclopedia", "data.eval_size=4", "agent=rag", "answerer=none", "reward=none"]
 ROWS = [official(example) for example in generate(eval_size=6).eval]
 # Neither of these two folders is a group of `train` or `eval`.

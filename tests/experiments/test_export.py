@@ -12,6 +12,8 @@ from helpers import lines, load, tiny_recipe
 from hub import hub
 from imrag.experiments.cli import main
 
+pytestmark = pytest.mark.slow
+
 BRIEF = ["algorithm.steps=2", "stages.answerer.epochs=1", "data.eval_size=4", "stages.warmup.save_every=100"]
 # It runs each card's own code on each saved prompt, in a process that cannot import imrag.
 ELSEWHERE = """

@@ -8,6 +8,8 @@ import pytest
 
 from helpers import ROOT, lines, load, tiny_recipe
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def commands(tmp_path, monkeypatch):

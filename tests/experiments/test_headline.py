@@ -8,11 +8,14 @@ import pytest
 import yaml
 from safetensors.torch import load_file
 
-from helpers import lines, load, official, write
+import imrag
+from helpers import lines, load, official, serving, write
 from imrag.data.encyclopedia import generate
 from imrag.data.splits import split_several
 from imrag.experiments.cli import main
 from imrag.index import questions
+from imrag.reporting.systems import ppo_stage_of
+from imrag.runtime.runs import Run
 
 DATA = generate(train_size=10, eval_size=3, validation=0)
 ROWS = [official(example) for example in DATA.eval]
@@ -38,6 +41,8 @@ def test_the_recipe_trains_each_part_before_ppo_and_its_run_repeats_its_results(
     assert "reward/answer" in lines(run / "stages/ppo/log.jsonl")[-1]
     succeeds("eval", f"run={run}", "out=again")
     succeeds("eval", f"run={run}", "checkpoint=warmup", "out=before")
+    assert ppo_stage_of(Run(tmp_path / "again")).resolve() == (run / "stages/ppo").resolve()
+    assert not ppo_stage_of(Run(tmp_path / "before")).exists()
     first = [
         lines(folder / "monologues.jsonl")[0]["rounds"][0] for folder in (run, tmp_path / "again", tmp_path / "before")
     ]
@@ -45,6 +50,26 @@ def test_the_recipe_trains_each_part_before_ppo_and_its_run_repeats_its_results(
     assert len(first[0]["kept"]) == 3 and first[0]["note"] in [
         hit["reading"]["answer"] for hit in first[0]["candidates"][:2]
     ]
+
+
+def test_the_recipe_for_a_gpu_trains_two_adapters_on_one_decoder(trained, tiny, succeeds, tmp_path):
+    shared = [key for key in trained[1][2:] if not key.startswith(("answerer.model", "questioner.lora_rank"))]
+    small = ["stages.warmup.epochs=1", "stages.warmup.questions.hotpotqa=10", "algorithm.questions_per_step=2"]
+    small += ["algorithm.samples_per_question=2", "agent.writes_first_query=false", "continuous_batching=true"]
+    succeeds("train", "experiment=multihop_gpu", *shared, *small, "out=run")
+    assert load(tmp_path / "run/run.json")["training_stages"] == ["warmup", "reader", "refiner", "answerer", "ppo"]
+    for stage, role in [("ppo", "questioner"), ("answerer", "answerer")]:
+        assert all("lora" in name for name in load_file(tmp_path / f"run/stages/{stage}/{role}.safetensors"))
+
+
+@pytest.mark.slow
+def test_the_run_answers_from_a_search_server_as_from_its_index(trained, succeeds, tmp_path):
+    succeeds("index", write(tmp_path / "rows.json", ROWS), "out=index")
+    question, bare = ROWS[0]["question"], ["check=none", "refiner.links=0"]
+    local = imrag.load(trained[0], index="index", overrides=bare).ask(question)
+    with serving("index=index") as (url, _):
+        remote = imrag.load(trained[0], overrides=[*bare, "retriever=remote", f"retriever.url={url}"]).ask(question)
+    assert local.monologue.evidence and remote.monologue.evidence == local.monologue.evidence
 
 
 def test_beside_a_baseline_im_rag_is_the_loop_that_the_run_was_trained_in(trained, succeeds, tmp_path):

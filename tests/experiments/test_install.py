@@ -7,7 +7,11 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from helpers import ROOT, load, tiny_recipe
+
+pytestmark = pytest.mark.slow
 
 
 def run(*command, **options):

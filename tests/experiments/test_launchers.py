@@ -8,11 +8,14 @@ import time
 from contextlib import suppress
 
 import psutil
+import pytest
 import submitit
 import yaml
 
 from helpers import COMMAND, imrag, lines, load, tiny_recipe
 from imrag.reporting.systems import SWEEP_PAGE
+
+pytestmark = pytest.mark.slow
 
 
 def recipe(tiny):

@@ -1,8 +1,12 @@
 import os
 import socket
 
+import pytest
+
 from helpers import imrag, load
 from imrag.models.identity import needed
+
+pytestmark = pytest.mark.slow
 
 AGENT = ["agent=rag", "answerer=none", "refiner=cross_encoder", "reward=none"]
 DATA = ["data=encyclopedia", "data.train_size=10", "data.eval_size=3"]

@@ -16,6 +16,8 @@ from safetensors.torch import load_file
 import updates
 from helpers import assert_same_run, lines, load, tiny_recipe
 
+pytestmark = pytest.mark.slow
+
 
 def launcher(*arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -12,6 +12,8 @@ from helpers import lines, load, official, tiny_recipe, write
 from imrag.data.encyclopedia import generate
 from imrag.experiments.cli import main
 
+pytestmark = pytest.mark.slow
+
 DATA = generate(train_size=40, eval_size=12)
 ROWS = [official(example) for example in DATA.eval]
 

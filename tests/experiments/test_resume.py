@@ -12,6 +12,8 @@ from helpers import assert_same_run, tiny_recipe
 from imrag.training import checkpoints
 from processes import forked
 
+pytestmark = pytest.mark.slow
+
 
 def interrupt(arguments, folder, sign_of_life, number):
     """Start the command, and signal it as soon as a file shows that it is inside a stage."""

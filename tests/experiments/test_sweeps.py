@@ -11,6 +11,8 @@ from helpers import ROOT, lines, load, tiny_recipe
 from imrag.experiments.cli import main
 from imrag.loading.parts import Parts
 
+pytestmark = pytest.mark.slow
+
 ABLATIONS = sorted(path.stem for path in (ROOT / "conf/ablation").glob("*.yaml"))
 CHEAP = ["eval", "data=encyclopedia", "data.train_size=20", "data.eval_size=8", "answerer=none", "reward=none"]
 

@@ -35,7 +35,7 @@ def test_no_command_prints_a_terminals_escapes(notes, succeeds, fails):
     write(Path("q.json"), [row | {"supporting_facts": [[title, 0]]}])
     printed = [
         *succeeds("index", notes, f"out=index{ESCAPES}"),
-        *succeeds("ask", f"Larks{ESCAPES}?", f"index=index{ESCAPES}", *BARE),
+        *succeeds("ask", f"Larks{ESCAPES}?", f"index=index{ESCAPES}", "run=null", *BARE),
         *succeeds("eval", *SEARCH, "data.eval=q.json", f"out=run{ESCAPES}"),
         *succeeds("report", f"run{ESCAPES}"),
         fails("index", f"gone{ESCAPES}"),
@@ -64,7 +64,7 @@ def test_a_path_is_interpolated_if_it_names_a_key_and_no_file(notes, succeeds, m
     monkeypatch.setenv("PLACE", "here")
     succeeds("index", notes, "out=${oc.env:PLACE}/index-${seed}", "seed=7")
     shutil.move("here/index-7", "${seed}")
-    assert "Owls hunt" in succeeds("ask", "Owls?", "index=${seed}", *BARE).out
+    assert "Owls hunt" in succeeds("ask", "Owls?", "index=${seed}", "run=null", *BARE).out
 
 
 @given(st.lists(st.sampled_from(["${", "}", "$", "{", "a", ":", "'", " ", "\\x", "/"]), max_size=8).map("".join))
@@ -76,5 +76,5 @@ def test_any_path_survives_omegaconf(path):
 def test_a_question_may_start_like_an_override(notes, succeeds):
     succeeds("index", notes, "out=my index")
     for question in ("seed=1 means what?", "index=3 in a list is which item", "+cache=warm?", "--force=yes does what?"):
-        printed = succeeds("ask", "index=my index", "seed=2", question, *BARE, "--json")
+        printed = succeeds("ask", "index=my index", "seed=2", "run=null", question, *BARE, "--json")
         assert json.loads(printed.out)["question"] == question

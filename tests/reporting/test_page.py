@@ -9,6 +9,8 @@ from helpers import lines
 from imrag.runtime.files import write_jsonl
 from reports import RIGHT, STORIES, WRONG, evaluation
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '</script><img src=x onerror="document.title=1"><b>bold</b> {{ 7*7 }} <!--'
 
 

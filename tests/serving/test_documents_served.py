@@ -1,13 +1,15 @@
 """A served folder of documents: its updates, and the page at `/` in headless Chromium."""
 
+import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from helpers import answering, pdf, serving
+from helpers import UNTRAINED, answering, pdf, serving
 from imrag.experiments.cli import main
 
 TOKEN = "s3cret"
@@ -39,7 +41,9 @@ def served(tmp_path_factory):
     HELD.set()
     with answering(reply) as model:
         agent = ["answerer=openai", f"answerer.url={model}/v1", "answerer.model=any", "refiner=none", "check=none"]
-        with serving(f"index={folder / 'index'}", f"cache={folder / 'cache'}", *agent, IMRAG_TOKEN=TOKEN) as (url, _):
+        with serving(
+            f"index={folder / 'index'}", f"cache={folder / 'cache'}", *UNTRAINED, *agent, IMRAG_TOKEN=TOKEN
+        ) as (url, _):
             yield (
                 url,
                 folder,
@@ -71,6 +75,33 @@ def test_an_update_is_served_with_no_restart_and_no_failed_request(served):
     assert (hit["file"], hit["page"]) == ("otters.pdf", 2)
     answer = client.post("/ask", json={"question": "What eats eels?", "within": "otters.pdf"}).json()
     assert answer["citations"][0]["sentence"] == "Otters eat eels."
+
+
+def test_a_client_that_leaves_stops_its_search_and_ctrl_c_prints_no_traceback(served, capfd):
+    asked = []
+
+    def slowly(_, body, __):
+        asked.extend([body] if body else [])
+        time.sleep(0.2)
+        return 200, {"choices": [{"message": {"content": f"search: heron {len(asked)}"}, "finish_reason": "stop"}]}
+
+    with answering(slowly) as model:
+        agent = ["run=null", "questioner=openai", f"questioner.url={model}/v1", "questioner.model=any"]
+        agent += ["agent.max_rounds=500", "answerer=none", "refiner=none", "check=none"]
+        with serving(f"index={served[1] / 'index'}", *agent) as (url, process):
+            client = httpx2.Client(base_url=url, headers={"Accept": "text/event-stream"}, trust_env=False, timeout=60)
+            with client.stream("POST", "/ask", json={"question": QUESTION}) as response:
+                next(response.iter_lines())
+            # The one worker is free again only once that search has ended.
+            assert client.post("/retrieve", json={"queries": ["heron"]}).is_success
+            assert len(asked) < 20
+            with client.stream("POST", "/ask", json={"question": QUESTION}) as response:
+                events = response.iter_lines()
+                next(events)
+                process.send_signal(signal.SIGINT)
+                assert "The server stopped" in "".join(events)
+            process.wait(30)
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_a_document_is_no_markup_in_a_chat(served):

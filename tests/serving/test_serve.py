@@ -17,6 +17,8 @@ from imrag.retrieval.remote import Remote
 from imrag.serving import schemas
 from processes import forked
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = generate(eval_size=60).eval
 QUESTIONS = [example.question.text for example in EXAMPLES]
 TOKEN = "s3cret-token"
@@ -165,7 +167,7 @@ def test_training_through_the_server_is_training_on_its_index(
     questions = folder / "questions.json"
     arguments = ["train", *recipe, "data=own", f"data.train={questions}", "data.validation=4"]
     remote = ["retriever=remote", f"retriever.url={url}"]
-    assert "set IMRAG_TOKEN" in fails("ask", "Who?", *remote, "answerer=none", "refiner=none", "check=none")
+    assert "set IMRAG_TOKEN" in fails("ask", "Who?", "run=null", *remote, "answerer=none", "refiner=none", "check=none")
     monkeypatch.setenv("IMRAG_TOKEN", TOKEN)
     succeeds(*arguments, *remote, "out=remote")
     succeeds(*arguments, f"index={folder / 'index'}", "out=local")

@@ -10,6 +10,8 @@ from imrag.data.encyclopedia import generate
 from imrag.models.generator import TextGenerator
 from imrag.training.question_writing import described, written
 
+pytestmark = pytest.mark.slow
+
 NAMES = [example.labels.answer.title() for example in generate(train_size=200, multihop=True, validation=0).train]
 WORDS = [name for name in dict.fromkeys(NAMES) if " " not in name][:48]
 PROJECTS, LEADERS, TOWNS = WORDS[:16], WORDS[16:32], WORDS[32:]
