@@ -95,7 +95,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--clients", type=int, default=16, help="(default: 16)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keeps the documents, indexes and answers.jsonl here")
     parsed = parser.parse_args(arguments)
-    rows, answers, seconds = [], [], 0.0
+    rows, answers, seconds = list[Row](), list[Any](), 0.0
     with tempfile.TemporaryDirectory() as scratch:
         folder = parsed.keep or Path(scratch)
         for collection in parsed.only:

@@ -27,8 +27,8 @@ def is_foreign(path: Path) -> bool:
 def read_monologues(path: Path, questions: Iterable[Question]) -> list[Monologue]:
     """Returns those on `questions`. They are matched by their text, since toolkits number questions anew."""
     by_text: dict[tuple[str, ...], list[Question]] = {}
-    for question in dict.fromkeys(questions):
-        by_text.setdefault(tuple(words(question.text)), []).append(question)
+    for known in dict.fromkeys(questions):
+        by_text.setdefault(tuple(words(known.text)), []).append(known)
     found: dict[Question, Monologue] = {}
     for location, row in read_rows(path, json_rows):
         with errors_at(location):

@@ -45,11 +45,12 @@ def evaluate(
     if out is not None and any((Path(out) / name).exists() for name in FILES):
         raise RunError(f"out={out} holds an evaluation already; choose another folder")
     setting = {"agent": getattr(agent, "__name__", type(agent).__name__), "synthetic": environment.data.synthetic}
+    player: Any = agent
     if not hasattr(agent, "run"):
-        agent = _Playing(agent if hasattr(agent, "act") else TextPolicy(agent), environment)
+        player = _Playing(player if hasattr(agent, "act") else TextPolicy(player), environment)
     with tempfile.TemporaryDirectory() as work:
         folder, corpus = Path(out or work), environment.corpus or Corpus(name="unknown", passages=())
-        Evaluation(agent, corpus, environment.rewards).write(examples, folder, Path(work), {"setting": setting})
+        Evaluation(player, corpus, environment.rewards).write(examples, folder, Path(work), {"setting": setting})
         return read_results(folder)
 
 

@@ -51,7 +51,7 @@ def update(
     with FileLock(folder / manifest.LOCK):
         before = manifest.catalogue(folder) or {"files": {}, "retrievers": [], "passage_length": _LENGTH}
         old, length = before["files"], passage_length or before["passage_length"]
-        parser = before.get("parser")
+        parser = before.get("parser", _PARSER)
         if old and parser != _PARSER:
             progress.note(f"The reader has changed since {folder} was built, so every file is read again.")
         encoder = _picture_encoder(with_pictures, before.get("pictures", {}).get("encoder"))

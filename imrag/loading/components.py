@@ -41,7 +41,7 @@ def defaults_of(target: Any) -> Config:
     for each in fields(target) if is_dataclass(target) else ():
         if each.init and each.default_factory is not MISSING:
             defaults[each.name] = each.default_factory()
-    plain = str | int | float | dict | list | None
+    plain = (str, int, float, dict, list, type(None))
     return {name: value for name, value in defaults.items() if name not in SUPPLIED and isinstance(value, plain)}
 
 

@@ -175,5 +175,5 @@ def resolved(composed: DictConfig, also: Sequence[str] = ()) -> Config:
     config = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
     if unknown := [key for key in config if key not in (*GROUPS, *HARDWARE, *_OWN_KEYS, *also)]:
         raise ConfigError(f"unknown key {unknown[0]}")
-    resolve_paths(config := with_defaults(config))
+    resolve_paths(config := dict(with_defaults(config)))
     return config

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -47,7 +46,7 @@ def saved_config(path: str, *, trust: bool) -> Config:
 def open_run(run: Location, *, train: Any, eval: Any, index: Any, checkpoint: str | None, settings: Settings) -> Parts:
     """Returns a run's parts with their weights, without Hydra. `settings` has dotted keys."""
     saved = saved_config(os.fspath(run), trust=bool(settings.get("trust_run")))
-    config = incidental_defaults() | {key: saved.get(key) for key in (*GROUPS, *CARRIED_KEYS)}
+    config: Config = incidental_defaults() | {key: saved.get(key) for key in (*GROUPS, *CARRIED_KEYS)}
     config |= {"run": os.fspath(run), "checkpoint": checkpoint, "stages": {}}
     if train is not None or eval is not None:
         files = [train] if isinstance(train, str | os.PathLike) else train
@@ -58,7 +57,9 @@ def open_run(run: Location, *, train: Any, eval: Any, index: Any, checkpoint: st
         config["index"] = os.fspath(index)
     for key, value in settings.items():
         *path, name = key.split(".")
-        node = reduce(lambda outer, step: outer.get(step) if isinstance(outer, dict) else None, path, config)
+        node: Any = config
+        for step in path:
+            node = node.get(step) if isinstance(node, dict) else None
         if not isinstance(node, dict) or name not in node:
             raise ConfigError(f"unknown key {key}")
         node[name] = value

@@ -107,7 +107,7 @@ class Chat:
             done = self._complete(messages, wanted)
             choice, message = done.choices[0], done.choices[0].message
             thought, text = split_thinking(as_text(message.content or "", "content"))
-            thought = thought or getattr(message, "reasoning", None) or getattr(message, "reasoning_content", None)
+            thought = thought or getattr(message, "reasoning", "") or getattr(message, "reasoning_content", "")
             # With thinking, the log-probabilities would be its tokens' too.
             tokens = getattr(choice.logprobs, "content", None) if "logprobs" in wanted and not thought else None
             return Reply(

@@ -121,8 +121,8 @@ class TextGenerator(ServerSettings):
     def decode(self, prompts: list[Ids], temperature: float, most: int, **options: Any) -> list[Transition]:
         if temperature and self.sampler is not None:
             return self.sampler(prompts)
-        sizes = {"max_new_tokens": most, "batch_size": self.batch_size}
-        return decode(self.language_model, prompts, temperature=temperature, **sizes, **options)
+        options |= {"max_new_tokens": most, "batch_size": self.batch_size}
+        return decode(self.language_model, prompts, temperature=temperature, **options)
 
     def generate_briefly(self, requests: Sequence[Request], *, log_probs: bool = False) -> list[Reply]:
         """Generates a few words. A served chat model has to be told so."""

@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeVar, cast
 import torch
 
 from imrag.errors import ConfigError
-from imrag.models.cpu import int8
 from imrag.runtime import ranks
 
 Precision = Literal["auto", "fp32"] | None
@@ -18,6 +17,12 @@ DType = Literal["auto", "float32", "bfloat16"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LARGE_MODEL = 10**9
+SMALLEST_INT8_WIDTH = 256
+"""In a narrower model, quantising the activations costs more than the product saves."""
+
+
+def has_int8() -> bool:
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +42,7 @@ class Hardware:
 
     def quantises(self, width: int) -> bool:
         """Says whether a frozen encoder of this width runs in int8."""
-        return self.tuned and int8.available() and width >= int8.SMALLEST_WIDTH
+        return self.tuned and has_int8() and width >= SMALLEST_INT8_WIDTH
 
     def autocast(self, *, training: bool = True) -> AbstractContextManager[Any]:
         """Sampling counts as training. A CPU decodes greedily in fp32, where a batch's rounding changes no answer."""
@@ -46,13 +51,13 @@ class Hardware:
 
     def describe(self) -> dict[str, str]:
         plain = "bf16" if self.dtype == torch.bfloat16 else "fp32"
-        frozen = "int8" if self.quantises(int8.SMALLEST_WIDTH) else plain
+        frozen = "int8" if self.quantises(SMALLEST_INT8_WIDTH) else plain
         return {"training": "bf16" if self.trains_in_bf16 else "fp32", "frozen": frozen}
 
     @property
     def cache_key(self) -> list[str]:
         """It keeps results that were computed in int8 apart from the others."""
-        return ["int8"] if self.quantises(int8.SMALLEST_WIDTH) else []
+        return ["int8"] if self.quantises(SMALLEST_INT8_WIDTH) else []
 
     def checkpoints(self, parameters: int) -> bool:
         """Says whether a model of this size trades a second forward pass for the memory of its activations."""

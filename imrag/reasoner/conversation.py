@@ -151,7 +151,7 @@ class Conversation(Questioner):
 
         def reply(prompt: Prompt, transition: Transition) -> Reply:
             (thought, text), ids = split(transition.action_ids), transition.action_ids
-            sizes = {"read": len(prompt.ids), "written": len(ids)}
+            sizes: dict[str, Any] = {"read": len(prompt.ids), "written": len(ids)}
             cut = ids[-1] not in model.end_ids and not stop(ids)
             return Reply(text=text, thought=thought, **sizes, trimmed=prompt.trimmed, cut=cut, transition=transition)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from imrag.errors import DataError
 from imrag.evaluation.metrics import summarise
@@ -38,7 +39,7 @@ def read_outside(path: Path, examples: Sequence[Example]) -> Results:
     """Costs and passages are known only as far as the file holds them."""
     if not examples:
         raise DataError(f"{path}: to score it, add an evaluation of the same questions, or --gold FILE")
-    by_question, facts = {example.question: example for example in examples}, {}
+    by_question, facts = {example.question: example for example in examples}, dict[str, Any]()
     if is_foreign(path):
         monologues = read_monologues(path, by_question)
     else:

@@ -118,7 +118,7 @@ def _bridges(facts: Sequence[_Fact], rng: random.Random) -> list[tuple[_Fact, ..
 
 
 def _questions(facts: Sequence[_Fact], writer: TextGenerator, reader: Reader) -> dict[_Fact, str]:
-    distinct, good = list(dict.fromkeys(facts)), {}
+    distinct, good = list(dict.fromkeys(facts)), dict[_Fact, str]()
     with progress.bar("Writing questions", len(distinct)) as show:
         for start in range(0, len(distinct), _CHUNK):
             chunk = distinct[start : start + _CHUNK]

@@ -20,13 +20,13 @@ from imrag.models.decoding import decode
 from imrag.models.pool import Models
 from imrag.training.monitor import RATIO_TOLERANCE, collapses
 
-needs_int8 = pytest.mark.skipif(not int8.available(), reason="needs oneDNN on a processor with AVX2")
+needs_int8 = pytest.mark.skipif(not hardware.has_int8(), reason="needs oneDNN on a processor with AVX2")
 WORDS = ["red", "blue", "apple", "sky", "which", "colour", "search", "answer", "now", "question", "found"]
 
 
 @pytest.fixture
 def narrow_models_too(monkeypatch):
-    monkeypatch.setattr(int8, "SMALLEST_WIDTH", 1)
+    monkeypatch.setattr(hardware, "SMALLEST_INT8_WIDTH", 1)
 
 
 def pools(tmp_path):

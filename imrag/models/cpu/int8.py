@@ -13,12 +13,6 @@ from torch import Tensor, nn
 # processor, all give the same sums.
 _LARGEST_WEIGHT = 63
 _LARGEST_ACTIVATION, _ZERO_POINT = 127, 128
-SMALLEST_WIDTH = 256
-"""In a narrower model, quantising the activations costs more than the product saves."""
-
-
-def available() -> bool:
-    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
 
 
 class Int8Linear(nn.Module):
