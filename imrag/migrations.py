@@ -55,7 +55,7 @@ def run_header(header: Record) -> Record:
 def run_config(config: Record) -> Record:
     # The first release had no `precision`, and computed in fp32.
     config = {"precision": None, "encoding": None, "tracker": None, "share_text": False, **_components(config)}
-    if _class_of(agent := config.get("agent")) == "IMRAG":
+    if _class_of(agent := config.get("agent", {})) == "IMRAG":
         agent.setdefault("acts_at_cap", _class_of(agent.get("questioner", config.get("questioner"))) in _TAKING_NOTES)
     return config
 

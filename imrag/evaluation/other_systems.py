@@ -81,7 +81,8 @@ def _document(document: Any) -> Passage:
 
 def _search_r1(row: dict[str, Any]) -> Monologue:
     written = as_text(next((row[key] for key in _TRAJECTORY_KEYS if key in row), None), "trajectory")
-    asked = row.get("question") or row.get("input") or row.get("prompt") or written
+    asked = row.get("question") or row.get("input") or row.get("prompt")
+    asked = asked or (written if "Question:" in written else None)
     if isinstance(asked, list) and asked and isinstance(asked[-1], dict):
         asked = asked[-1].get("content")
     question = re.split(r"\n|<\|", as_text(asked, "question").split("Question:", 1)[-1].strip())[0]

@@ -73,6 +73,7 @@ def test_a_trajectory_gives_its_rounds(tmp_path):
         ([{"question": "Other?", "output": "<answer>x</answer>"}], "none of its questions"),
         (LAYOUTS["verl"][:1] * 2, "record 2: this question has an earlier row"),
         ([{"question": "Q?", "output": {}}], "record 1: 'output' has no 'pred'"),
+        ([{"trajectory": "<answer>x</answer>"}], "record 1: 'question' is missing"),
     ],
 )
 def test_a_file_that_cannot_be_scored_is_named(fails, evaluating, tmp_path, rows, cause):
