@@ -26,8 +26,8 @@ class Conclude:
     trains: ClassVar[None] = None
 
     check: Calibrated
-    firmness: PositiveFloat = 10.0
-    """How hard the fit holds the check to the weights that it comes with."""
+    firmness: PositiveFloat = 100.0
+    """How hard the fit holds the check to its own weights. Model-written labels are noisy, so it is high."""
 
     def prepare(self, parts: Parts) -> dict[str, Any] | None:
         if parts.config["run"] is None or not all(parts.config["stages"][name]["enabled"] for name in _STAGES):

@@ -18,6 +18,7 @@ from imrag.index.folder import Index
 from imrag.models.generator import TextGenerator
 from imrag.models.prompts import Request
 from imrag.reasoner.reader import Proposed, Reader
+from imrag.reasoner.verifier import verify
 from imrag.runtime import progress
 from imrag.runtime.files import digest
 from imrag.runtime.ranges import Fraction
@@ -32,7 +33,7 @@ _DESCRIPTIONS = (
     (re.compile(r"Where (is|was) (.+?) (\w+ed|built|kept|held)\?"), r"the place where \2 \1 \3"),
 )
 _PASSAGES, _COMMONEST, _LONGEST_SENTENCE, _CHUNK, _FEWEST = 20_000, 6, 400, 32, 10
-_READ_RIGHT = math.log(0.5)
+_READ_RIGHT, _ACCEPTED = math.log(0.5), 2.0
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ def written(
     index: Path | None,
     writer: TextGenerator,
     reader: Reader,
-    one_hop: NonNegativeInt = 60,
-    two_hop: NonNegativeInt = 200,
+    one_hop: NonNegativeInt = 80,
+    two_hop: NonNegativeInt = 500,
     eval_share: Fraction = 0.25,
     validation: NonNegativeInt = 40,
 ) -> Splits:
@@ -124,8 +125,7 @@ def _questions(facts: Sequence[_Fact], writer: TextGenerator, reader: Reader) ->
             chunk = distinct[start : start + _CHUNK]
             pairs = zip(chunk, _generated(writer, list(map(_prompt, chunk))), strict=True)
             fair = [(fact, text) for fact, text in pairs if _is_fair(fact, text)]
-            read = reader([Proposed(text, str(fact.passage), fact.answer) for fact, text in fair])
-            answered = [pair for pair, log_prob in zip(fair, read, strict=True) if log_prob >= _READ_RIGHT]
+            answered = _answered(fair, writer, reader)
             recalled = _generated(writer, [f"Answer in a few words: {text}" for _, text in answered])
             good |= {
                 f: q for (f, q), said in zip(answered, recalled, strict=True) if not contains_phrase(said, f.answer)
@@ -134,9 +134,18 @@ def _questions(facts: Sequence[_Fact], writer: TextGenerator, reader: Reader) ->
     return good
 
 
+def _answered(asked: list[tuple[_Fact, str]], writer: TextGenerator, reader: Reader) -> list[tuple[_Fact, str]]:
+    """The reader must find the answer in its passage, and the writer must accept it from its sentence."""
+    read = reader([Proposed(text, str(fact.passage), fact.answer) for fact, text in asked])
+    asked = [pair for pair, log_prob in zip(asked, read, strict=True) if log_prob >= _READ_RIGHT]
+    judged = verify(writer, [Proposed(text, f"{f.passage.heading}: {f.sentence}", f.answer) for f, text in asked])
+    return [pair for pair, said in zip(asked, judged, strict=True) if said.log_odds >= _ACCEPTED]
+
+
 def _generated(writer: TextGenerator, prompts: Sequence[str]) -> list[str]:
     texts = writer.generate_cached([Request(lambda _, text=text: text) for text in prompts])  # type: ignore[misc]
-    return [text.partition("\n")[0].strip() for text in texts]
+    lines = [text.partition("\n")[0].strip() for text in texts]
+    return [line[:1].upper() + line[1:] for line in lines]
 
 
 def _prompt(fact: _Fact) -> str:
@@ -145,7 +154,7 @@ def _prompt(fact: _Fact) -> str:
 
 
 def _is_fair(fact: _Fact, question: str) -> bool:
-    is_whole = question.endswith("?") and len(content_terms(question)) > 1 and fact.about in question
+    is_whole = question.endswith("?") and len(content_terms(question)) > 1 and fact.about.lower() in question.lower()
     return is_whole and not contains_phrase(question, fact.answer)
 
 
@@ -158,7 +167,7 @@ def _example(chain: Sequence[_Fact], asked: dict[_Fact, str]) -> Example:
     first, last, gold = chain[0], chain[-1], tuple(fact.passage for fact in chain)
     steps, text = [Step(asked[first], first.answer, first.passage.id)], asked[first]
     if len(chain) > 1:
-        open_question = re.sub(rf"(?:\bthe )?{re.escape(last.about)}", "#1", asked[last], count=1)
+        open_question = re.sub(rf"(?:\bthe )?{re.escape(last.about)}", "#1", asked[last], count=1, flags=re.I)
         steps.append(Step(open_question, last.answer, last.passage.id))
         text = open_question.replace("#1", described(text) or "")
     facts = tuple((passage.title, 0) for passage in gold)

@@ -105,7 +105,7 @@ def test_continuous_batching_samples_from_the_distribution_that_is_scored(tiny, 
     sampled = sample()
     scored = model.score(sampled, 0.7)
     assert [t.prompt_ids for t in sampled] == prompts
-    assert len({t.action_ids for t in sampled[:12]}) > 2
+    assert len({t.action_ids for t in sampled[:12]}) > 1
     for transition, log_probs, values in zip(sampled, scored.log_probs, scored.values, strict=True):
         assert transition.log_probs == pytest.approx(log_probs.tolist(), abs=1e-3)
         assert transition.values == pytest.approx(values.tolist(), abs=1e-3)

@@ -20,7 +20,7 @@ PROJECTS, LEADERS, TOWNS = WORDS[:16], WORDS[16:32], WORDS[32:]
 def writer_reply(_, body, __):
     """It knows the first town by heart, and gives the second away in its question."""
     prompt = body["messages"][0]["content"] if body else ""
-    text = TOWNS[0] if prompt.startswith("Answer") else "Tell me."
+    text = TOWNS[0] if prompt.startswith("Answer") else "Yes" if "Response:" in prompt else "Tell me."
     if (led := re.search(r"of (\w+) is (\w+)\.", prompt)) and prompt.endswith(f'"{led[2]}".'):
         text = f"Who leads project {led[1]}?"
     if (home := re.search(r"desk of (\w+) stands in (\w+)\.", prompt)) and prompt.endswith(f'"{home[2]}".'):
