@@ -11,6 +11,7 @@ from imrag.assistant.answer import Answer, Citation, source_of
 from imrag.assistant.explanations import explained
 from imrag.assistant.follow_ups import Turn, standalone
 from imrag.assistant.wording import in_sentences
+from imrag.data.profiles import contains_phrase
 from imrag.data.records import as_text
 from imrag.errors import DataError, ImragError
 from imrag.formats.text import decoding
@@ -192,9 +193,16 @@ class Assistant:
         return in_sentences(self._served, answers) if self._served else answers
 
 
+def _without_idle_notes(monologue: Monologue) -> Monologue:
+    """The agent may search on after a note has given the answer. What it notes then is not worth a citation."""
+    rounds, answer = monologue.rounds, monologue.answer or ""
+    end = next((n for n, round_ in enumerate(rounds, 1) if contains_phrase(answer, round_.note)), len(rounds))
+    return replace(monologue, rounds=rounds[:end], chosen=tuple(monologue.evidence))
+
+
 def _answer(request: Request, monologue: Monologue, verdict: "Verdict | None", source: Path | None) -> Answer:
     cited: dict[Passage, list[int]] = {}
-    for passage, number in needed_sentences(monologue):
+    for passage, number in needed_sentences(_without_idle_notes(monologue)):
         cited.setdefault(passage, []).append(number)
     citations = tuple(
         Citation(

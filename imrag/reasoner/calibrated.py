@@ -69,13 +69,11 @@ class Calibrated:
         for monologue, measured in zip(monologues, self.measure(monologues), strict=True):
             support = float(expit(self.log_odds(measured.features))) if measured.features else 0.0
             found = support >= self._decline_below
+            supported = bool(measured.features) and found and support >= self._threshold and _notes_hold(monologue)
             verdicts.append(
                 Verdict(
                     support=support,
-                    supported=bool(measured.features)
-                    and found
-                    and support >= self._threshold
-                    and _notes_hold(monologue),
+                    supported=supported,
                     found=found,
                     relevance=measured.relevance,
                     answer=measured.answer if measured.features and measured.answer != monologue.answer else None,

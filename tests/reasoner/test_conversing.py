@@ -3,11 +3,13 @@
 import math
 from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import imrag
 from helpers import answering, monologue, passage
+from imrag.assistant import Assistant
 from imrag.assistant.explanations import explained
 from imrag.assistant.follow_ups import Turn, standalone
 from imrag.models.generator import TextGenerator
@@ -116,6 +118,14 @@ def test_the_verifier_wants_evidence_for_a_yes_or_a_no(question, answer, said, e
     with saying(said) as (model, _):
         (judged,) = verify(model, [Proposed(question, "Lunch is at noon.", answer)])
     assert judged == (expected[0], pytest.approx(expected[1] * math.log(9)))
+
+
+def test_a_row_that_was_read_after_the_answer_is_not_cited():
+    rows = [passage(name, f"Name: {name}; Hired: {year}") for name, year in [("Ada", 2004), ("Bo", 1998)]]
+    done = replace(monologue(*([row] for row in rows), question="When was Ada hired?"), answer="2004")
+    done.rounds = [replace(round_, note=note) for round_, note in zip(done.rounds, ("2004", "1998"), strict=True)]
+    answer = Assistant(SimpleNamespace(run=lambda _: [done]), None).ask(done.question.text)
+    assert [citation.title for citation in answer.citations] == ["Ada"]
 
 
 def test_a_request_or_a_choice_is_no_question_of_yes_or_no():
