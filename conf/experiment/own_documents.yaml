@@ -1,5 +1,5 @@
 # @package _global_
-# Your own index=DIR with no labels: a model writes the questions. Half an hour.
+# Your own index=DIR with no labels: a model writes the questions. Fifteen minutes.
 defaults:
   - /check@stages.conclusion.check: calibrated
   - override /data: written

@@ -21,7 +21,7 @@ _STAGES = ("before_training", "eval")
 
 @dataclass(frozen=True, kw_only=True)
 class Conclude:
-    """`run=DIR` then loads the earlier agent unless training raised F1, and `ask` and `serve` use the fitted check."""
+    """`run=DIR` then loads the earlier agent unless F1 rose significantly. `ask` and `serve` use the fitted check."""
 
     trains: ClassVar[None] = None
 
@@ -37,8 +37,10 @@ class Conclude:
 
     def run(self, parts: Parts, out: Path, work: Path) -> dict[str, Any]:
         run = Run(Path(parts.config["out"]).expanduser())
-        before, after = (read_results(run.stage(name)).metrics for name in _STAGES)
-        if not (improved := after["f1"] > before["f1"]):
+        earlier, trained = (read_results(run.stage(name)) for name in _STAGES)
+        before, after = earlier.metrics, trained.metrics
+        # A gain within the noise of a few model-written questions can hide a large loss on a person's own.
+        if not (improved := trained.compare(earlier).low > 0):
             load_weights(parts, trained_weights(parts.config))
         asked = list(cases(parts.data.validation))
         monologues = parts.agent().run([case.question for case in asked])

@@ -306,7 +306,7 @@ def test_a_picture_is_stored_upright_on_white_and_in_eight_bits():
 
 
 def test_the_benchmark_cites_pictures_only_on_the_side_that_has_them(tiny, encoder, reader, capsys):
-    models = [*tiny_assistant(tiny)[:6], "check=none", "vision=smolvlm", f"vision.answerer.model={reader}"]
+    models = ["run=null", *tiny_assistant(tiny)[3:6], "check=none", "vision=smolvlm", f"vision.answerer.model={reader}"]
     settings = ["vision.answerer.max_new_tokens=2", "vision.floor=-99", "vision.keep=2", "agent=rag"]
     benchmark.main([*models, *settings, "--shops=2", f"--encoder={encoder}", "--answers=answers.jsonl"])
     sides = [json.loads(line) for line in capsys.readouterr().out.splitlines()]

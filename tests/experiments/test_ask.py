@@ -159,7 +159,7 @@ def test_training_goes_on_from_a_run_on_a_spreadsheet_of_pairs(trained, succeeds
         csv.writer(file).writerows(row[:width] for row in [["Question", "Answer", "Gold 1", "Gold 2"], *rows])
     arguments = ["train", f"experiment={recipe}", "data.train=pairs.csv", "index=index", "algorithm.steps=2"]
     if recipe == "own_answers":
-        assert "add run=DIR" in fails(*arguments)
+        assert "run: pretrained" in succeeds(*arguments, "--cfg", "job").out
         assert "gold" in fails(*arguments[:1], "experiment=own_passages", *arguments[2:], "run=run")
     succeeds(*arguments, "run=run", "algorithm.min_reward_spread=0", "out=mine")
     assert lines(tmp_path / "mine/stages/ppo/log.jsonl")[-1]["step"] == 2
