@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 
-from helpers import ROOT
+from helpers import ROOT, imrag
 from imrag.loading.compose import recipes
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,7 +34,7 @@ def test_the_reference_is_current():
     assert runpy.run_path(str(ROOT / "scripts/reference.py"))["reference"]() == (ROOT / "docs/reference.md").read_text()
 
 
-def test_help_gives_each_of_at_most_ten_recipes_a_line(succeeds):
-    printed = succeeds("train", "--help").out
+def test_help_gives_each_of_at_most_ten_recipes_a_line():
+    printed = imrag("train", "--help").stdout
     assert len(recipes()) <= 10
     assert all(purpose and f"{name:<18} {purpose}" in printed for name, purpose in recipes().items())

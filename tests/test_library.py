@@ -146,7 +146,8 @@ def test_the_example_that_trains_and_evaluates(example, run, tmp_path):
 
 def test_the_example_of_a_policy_and_a_reward(example, run):
     names, printed = example("own_policy_and_reward", run)
-    assert printed.count(" for search: ") == 2 and names["info"]["earned"]["brevity"] < 0
+    # The tiny run plays its first round itself.
+    assert printed.count(" for search: ") == 1 and names["info"]["earned"]["brevity"] < 0
 
 
 def test_the_example_in_trls_trainer(example, run, tiny, tmp_path):

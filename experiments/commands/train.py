@@ -27,7 +27,7 @@ def main(arguments: Sequence[str]) -> None:
     chooses_nothing = all(key in (*INCIDENTAL_KEYS, "seed") or key.startswith("data.") for key in keys)
     implied = [_DEFAULT_RECIPE] if chooses_nothing else []
     goes_on = any(f"experiment={name}" in overrides for name in ("own_answers", "own_documents"))
-    if goes_on and {"run", "agent", "questioner"}.isdisjoint(keys):
+    if goes_on and {"run", "agent", "questioner", "questioner.model"}.isdisjoint(keys):
         implied = ["run=pretrained"]
     return launch("train", _train, [*implied, *arguments])
 

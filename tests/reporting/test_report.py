@@ -108,7 +108,7 @@ def test_a_name_stays_text(succeeds, tmp_path, name):
 def test_a_mistake_gets_one_line_and_writes_nothing(fails, tmp_path):
     scoring(tmp_path / "a", 1, total=2)
     (tmp_path / "empty").mkdir()
-    assert "gone is not a folder" in fails("report", "gone")
+    assert "gone does not exist" in fails("report", "gone")
     assert "no finished evaluation in empty" in fails("report", "empty")
     assert "one of .html, .md, .csv, .tex" in fails("report", "a", "--out", "t.md", "--out", "t.doc")
     assert "holds a PPO stage" in fails("report", "a", "--out", "t.md", "--out", "t.pdf")

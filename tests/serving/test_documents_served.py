@@ -21,7 +21,7 @@ HELD = threading.Event()
 def reply(path, body, headers):
     """Stands for the Answerer's model. Its last reply waits, so that the page can be seen waiting."""
     prompt = body["messages"][0]["content"] if body else ""
-    text = "Zogen Nibal" if "leader of Project Heron?" in prompt else "" if "cost" in prompt else "Latar"
+    text = "Project Heron" if "refer to?" in prompt else "" if "cost" in prompt else "Latar"
     if "numbered sources" in prompt:
         text = "In Latar [2]." if HELD.wait(60) else ""
     return 200, {"choices": [{"message": {"content": text}, "finish_reason": "stop"}]}
@@ -35,7 +35,7 @@ def update(folder):
 def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("documents")
     (folder / "notes").mkdir()
-    (folder / "notes/heron.txt").write_text(f"Project Heron counts birds. Its leader is Zogen Nibal, {HOSTILE}.")
+    (folder / "notes/heron.txt").write_text(f"Project Heron counts birds, and its leader is Zogen Nibal, {HOSTILE}.")
     pdf(folder / "notes/staff.pdf", "Lunch is served at noon.", "Desks are few. Zogen Nibal works in Latar.")
     update(folder)
     HELD.set()
@@ -128,7 +128,7 @@ def test_the_page_works_by_keyboard_on_a_phone(served, browser):
     expect(last.get_by_role("alert")).to_contain_text("needs its token")
     HELD.clear()
     enter(TOKEN)
-    expect(last.locator("li").nth(1)).to_contain_text("Where does Zogen Nibal work?", timeout=60_000)
+    expect(last.locator("li").nth(1)).to_contain_text("Zogen Nibal", timeout=60_000)
     expect(last.locator(".waiting")).to_be_visible()
     expect(page.get_by_role("button", name="Ask")).to_be_disabled()
     HELD.set()
