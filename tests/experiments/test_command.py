@@ -28,6 +28,8 @@ def test_every_option_composes_and_fits_its_component(succeeds, option):
     config = yaml.safe_load(succeeds(command, option, *needed, "--cfg", "job", "--resolve").out)
     parts = Parts(config)
     parts.validate()
+    # Building the conclusion would download its check's models.
+    config["stages"].pop("conclusion", None)
     for name, node in config["stages"].items():
         assert parts.build(name, {key: value for key, value in node.items() if key not in ("enabled", "after")}).run
 

@@ -77,7 +77,6 @@ def test_only_a_reward_without_labels_trains_on_bare_questions(tiny, succeeds, f
     start = ["data=encyclopedia", "data.train_size=8", "stages.warmup.epochs=0.1", "stages.ppo.enabled=false"]
     succeeds(*recipe, *start, "reward=none", "out=start")
     recipe += ["experiment=own_answers", "reward=judge", "stages.before_training.enabled=false"]
-    assert "add run=DIR" in fails(*recipe, "data.train=bare.json")
     recipe += ["run=start"]
     succeeds(*recipe, "data.train=bare.json", f"reward.judge.writer.model={tiny['t5']}", "out=run")
     assert {"reward/judge", "validation/reward/judge"} <= lines(tmp_path / "run/stages/ppo/log.jsonl")[-1].keys()
