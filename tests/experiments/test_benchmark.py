@@ -18,7 +18,8 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_batched_evaluation_predicts_what_the_plain_loop_predicts(tiny, succeeds, tmp_path, family):
     # Long enough for a tiny T5 to write queries.
-    succeeds("train", *tiny_recipe(tiny, family), "stages.warmup.epochs=30", "stages.ppo.enabled=false", "out=run")
+    longer = ["stages.warmup.epochs=30", "questioner.max_new_tokens=32"]
+    succeeds("train", *tiny_recipe(tiny, family), *longer, "stages.ppo.enabled=false", "out=run")
     plain = evaluation.side(command._config(["run=run"]), 12, loop=True)["predictions"]
     batched = evaluation.side(command._config(["run=run", "precision=auto"]), 12, loop=False)["predictions"]
     assert batched == plain

@@ -25,6 +25,8 @@ OPTIONS = sorted(f"{'+' * (path.parent.name == 'stages')}{path.parent.name}={pat
 def test_every_option_composes_and_fits_its_component(succeeds, option):
     command = "eval" if option.startswith(("check=", "benchmark=")) or option.endswith("er=openai") else "train"
     needed = ["corpus.path=passages.json"] * (option == "corpus=file")
+    # A conversation's Questioner takes its model from its agent.
+    needed += [option.replace("questioner", "agent")] * option.endswith(("er=search_r1", "er=tool_calling"))
     config = yaml.safe_load(succeeds(command, option, *needed, "--cfg", "job", "--resolve").out)
     parts = Parts(config)
     parts.validate()

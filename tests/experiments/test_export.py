@@ -53,6 +53,8 @@ def runs(tiny, tmp_path_factory):
     more = ["algorithm=trl_grpo", "refiner=trained", f"refiner.model={tiny['reranker']}", "stages.refiner.shortlists=8"]
     recipes = {"whole": tiny_recipe(tiny, "t5"), "adapted": [*tiny_recipe(tiny, "llama", lora=True), *more]}
     for name, recipe in recipes.items():
+        # Long enough for a tiny model to write a note and a query.
+        recipe += ["stages.warmup.epochs=30", "questioner.max_new_tokens=32"]
         assert main(["train", *recipe, *BRIEF, f"cache={folder / 'cache'}", f"out={folder / name}"]) == 0
     return folder
 
@@ -63,7 +65,7 @@ def test_the_export_writes_the_same_text_without_imrag(runs, succeeds, tmp_path,
         card = ModelCard.load(tmp_path / name / "questioner/README.md")
         assert card.data.library_name == "transformers"
         assert f"| `f1` | {100 * load(runs / name / 'metrics.json')['f1']:.1f} |" in card.text
-        assert "found: TITLE 1: TEXT 1" in card.text and "train_size: 40" in card.text
+        assert "found: TITLE 2: TEXT 2" in card.text and "train_size: 40" in card.text
         assert str(runs.parent) not in card.text
     assert not [p for p in tmp_path.rglob("*.json") if str(runs.parent) in p.read_text()]
     # An adapter stays one where its base is on the Hub.
