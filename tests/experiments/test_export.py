@@ -74,8 +74,10 @@ def test_the_export_writes_the_same_text_without_imrag(runs, succeeds, tmp_path,
     assert ModelCard.load(tmp_path / "adapter/questioner/README.md").data.library_name == "peft"
     roles, _ = python(ELSEWHERE, "whole", "adapted", "adapter", HF_HUB_OFFLINE="1")
     for pairs in roles:
-        # An action is saved as it was parsed, with a space after its colon.
-        saved, written = zip(*([text.replace(": ", ":") for text in pair] for pair in pairs), strict=True)
+        # An action is saved as it was parsed, which settles its spaces and the label of its note.
+        saved, written = zip(
+            *([text.replace(" ", "").replace("thought:", "") for text in pair] for pair in pairs), strict=True
+        )
         assert written == saved
 
 

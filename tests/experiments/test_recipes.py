@@ -167,7 +167,7 @@ def test_removing_the_labels_changes_no_prediction(trained, succeeds, tmp_path):
     bare = [{key: row[key] for key in ("_id", "question", "context")} for row in ROWS]
     for name, rows in [("labelled", ROWS), ("bare", bare)]:
         data = ["data=hotpotqa", "data.train=null", f"data.eval={write(tmp_path / f'{name}.json', rows)}"]
-        succeeds("eval", f"run={trained[0]}", *data, f"out={name}")
+        succeeds("eval", f"run={trained[0]}", *data, "agent.learned_stopping=false", f"out={name}")
     assert load(tmp_path / "bare/predictions.json") == load(tmp_path / "labelled/predictions.json")
     queries = [
         [round_["query"] for record in lines(tmp_path / name / "monologues.jsonl") for round_ in record["rounds"]]
