@@ -36,13 +36,14 @@ def test_parallel_jobs_on_ray_share_an_index_and_a_stage_and_outlive_a_failure(t
     assert result.returncode == 1
     assert "error: 1 of 3 jobs failed" in result.stderr, printed
     assert (printed.count("warmup: starting"), printed.count("warmup: reused")) == (1, 1)
-    runs = sorted(path.parent for path in tmp_path.glob("sweep/*/metrics.json"))
-    assert [lines(run / "stages/ppo/log.jsonl")[-1]["step"] for run in runs] == [1, 2]
+    finished = [path.parent for path in tmp_path.glob("sweep/*/metrics.json")]
+    runs = {lines(run / "stages/ppo/log.jsonl")[-1]["step"]: run for run in finished}
+    assert (len(finished), sorted(runs)) == (2, [1, 2])
     assert (tmp_path / "sweep" / SWEEP_PAGE).exists()
     assert not list(tmp_path.glob("sweep/.outcomes*"))
     succeeds(*recipe(tiny), "algorithm.steps=2", "cache=other", "out=alone")
-    assert lines(runs[1] / "stages/ppo/log.jsonl") == lines(tmp_path / "alone/stages/ppo/log.jsonl")
-    assert load(runs[1] / "predictions.json") == load(tmp_path / "alone/predictions.json")
+    assert lines(runs[2] / "stages/ppo/log.jsonl") == lines(tmp_path / "alone/stages/ppo/log.jsonl")
+    assert load(runs[2] / "predictions.json") == load(tmp_path / "alone/predictions.json")
 
 
 def test_a_job_that_submitit_pre_empts_is_requeued_and_resumes(tiny, tmp_path):

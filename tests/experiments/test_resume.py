@@ -32,12 +32,12 @@ def interrupt(arguments, folder, sign_of_life, number):
 
 def recipe(tiny, family, lora, precision="fp32"):
     longer = ["algorithm.steps=8", "stages.answerer.epochs=12", "data.eval_size=40", "stages.eval.chunk_size=1"]
-    return ["train", *tiny_recipe(tiny, family, lora, precision), *longer]
+    return ["train", *tiny_recipe(tiny, family, lora, precision), *longer, "algorithm.min_reward_spread=0"]
 
 
 @pytest.mark.parametrize(("family", "lora"), [("t5", False), ("llama", True)])
 def test_a_run_killed_in_every_stage_ends_as_if_never_killed(tiny, succeeds, tmp_path, family, lora):
-    arguments = [*recipe(tiny, family, lora, "auto"), "algorithm.min_reward_spread=0"]
+    arguments = recipe(tiny, family, lora, "auto")
     succeeds(*arguments, "out=whole", "cache=other")
     for stage in ("warmup", "ppo", "answerer", "eval"):
         sign = f"stages/{stage}.unfinished/work/{'2.json' if stage == 'eval' else 'checkpoint-*/whole'}"

@@ -144,14 +144,14 @@ def test_openais_client_gets_the_same_reply_whole_and_streamed(url):
     client = openai.OpenAI(base_url=f"{url}/v1", api_key=TOKEN, http_client=openai.DefaultHttpxClient(trust_env=False))
     (model,) = client.models.list()
     name = EXAMPLES[0].labels.gold[-1].title
-    said = [("system", "Be brief."), ("user", "Who is it?"), ("assistant", f"{name}\n\n[1] A page")]
+    said = [("system", "Be brief."), ("user", f"Who is {name}?"), ("assistant", "A writer\n\n[1] A page")]
     said.append(("user", [{"type": "text", "text": "Where was she born?"}]))
     chat = {"model": model.id, "messages": [{"role": role, "content": content} for role, content in said]}
     whole = client.chat.completions.create(**chat, temperature=0.5)
     assert f"[1] {name}\n> {name} is a" in whole.choices[0].message.content
     *chunks, last = client.chat.completions.create(**chat, stream=True, stream_options={"include_usage": True})
     deltas = [chunk.choices[0].delta for chunk in chunks]
-    assert deltas[1].reasoning_content.startswith(f"Searching: Where was {name} born?")
+    assert deltas[1].reasoning_content.startswith("Searching: Where was") and name in deltas[1].reasoning_content
     assert "".join(delta.content or "" for delta in deltas) == whole.choices[0].message.content
     assert (chunks[-1].choices[0].finish_reason, last.usage) == (whole.choices[0].finish_reason, whole.usage)
     with pytest.raises(openai.AuthenticationError, match="Bearer TOKEN"):

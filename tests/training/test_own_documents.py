@@ -83,8 +83,9 @@ def test_the_recipe_trains_with_no_labels_and_keeps_the_better_agent(url, tiny, 
     assert "model-written questions. The earlier agent is kept" in " ".join(printed.split())
     assert load(tmp_path / "run/stages/warmup/stage.json")["examples"] > 0
 
-    def queries(run, *more):
-        answer = imrag.load(run, index="index", overrides=["check=none", *more]).ask(f"Who leads {PROJECTS[0]}?")
-        return [(round_.query, round_.note) for round_ in answer.monologue.rounds]
+    def played(run, *more):
+        return (
+            imrag.load(run, index="index", overrides=["check=none", *more]).ask(f"Who leads {PROJECTS[0]}?").monologue
+        )
 
-    assert queries("run") == queries("start") != queries("run", "checkpoint=ppo")
+    assert played("run") == played("start") != played("run", "checkpoint=ppo")
