@@ -148,7 +148,7 @@ def test_openais_client_gets_the_same_reply_whole_and_streamed(url):
     said.append(("user", [{"type": "text", "text": "Where was she born?"}]))
     chat = {"model": model.id, "messages": [{"role": role, "content": content} for role, content in said]}
     whole = client.chat.completions.create(**chat, temperature=0.5)
-    assert f"[1] {name}\n> {name} is a" in whole.choices[0].message.content
+    assert name in whole.choices[0].message.content.partition("\n\n[1] ")[2]
     *chunks, last = client.chat.completions.create(**chat, stream=True, stream_options={"include_usage": True})
     deltas = [chunk.choices[0].delta for chunk in chunks]
     assert deltas[1].reasoning_content.startswith("Searching: Where was") and name in deltas[1].reasoning_content

@@ -85,7 +85,9 @@ def test_the_recipe_trains_with_no_labels_and_keeps_the_better_agent(url, tiny, 
 
     def played(run, *more):
         return (
-            imrag.load(run, index="index", overrides=["check=none", *more]).ask(f"Who leads {PROJECTS[0]}?").monologue
+            imrag.load(run, index="index", overrides=["check=none", "precision=fp32", *more])
+            .ask(f"Who leads {PROJECTS[0]}?")
+            .monologue
         )
 
     assert played("run") == played("start") != played("run", "checkpoint=ppo")
