@@ -1,7 +1,6 @@
 """Speculative RAG (Wang et al., 2024): a small model drafts from subsets of the passages, and a larger one chooses."""
 
-import math
-import random
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,17 +10,20 @@ import numpy as np
 from pydantic import PositiveInt
 from sklearn.cluster import KMeans
 
-from imrag.models.chat import Reply
-from imrag.models.generator import TextGenerator, as_generator
+from imrag.data.profiles import contains_phrase, profile_of
+from imrag.data.text import content_terms
+from imrag.models.generator import TextGenerator, as_generator, short_answer
 from imrag.models.pool import Models
 from imrag.models.prompts import Request, Show
 from imrag.protocols import Answering, Refiner, Retriever
+from imrag.reasoner.prompts import answerer_prompt
+from imrag.retrieval.sentences import sentences_of
 from imrag.types import Monologue, Passage, Question
 
 from .rag import RAG
 
-_REASON = "Give the step-by-step reasoning process and then the final answer."
-_RATIONALE_TOKENS = 48
+BECAUSE = "Because:"
+_FORMAT = f'Reply with the short answer, then "{BECAUSE}" and the sentences that lead to it.'
 
 
 @dataclass(kw_only=True, eq=False)
@@ -44,11 +46,10 @@ class SpeculativeRAG:
     drafter: TextGenerator
     models: Models
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    top_k: PositiveInt = 6
-    """The paper has 10 passages in 2 clusters, where a draft seldom holds both hops."""
+    top_k: PositiveInt = 10
     candidates: PositiveInt = 10
-    clusters: PositiveInt = 4
-    drafts: PositiveInt = 5
+    clusters: PositiveInt = 2
+    drafts: PositiveInt = 3
 
     def __post_init__(self) -> None:
         self._drafter = as_generator("drafter", self.drafter)
@@ -56,8 +57,7 @@ class SpeculativeRAG:
         self._encoder = self.models.sentence_encoder(self.model)
 
     def run(self, questions: Sequence[Question]) -> list[Monologue]:
-        depth = {"top_k": self.top_k, "candidates": self.candidates}
-        monologues = RAG(retriever=self.retriever, refiner=self.refiner, answerer=None, **depth).run(questions)
+        monologues = self.search(questions)
         rivals = [[Draft(monologue=m, passages=subset) for subset in self.subsets(m)] for m in monologues]
         drafts = [draft for own in rivals for draft in own]
         self.write(drafts)
@@ -69,63 +69,70 @@ class SpeculativeRAG:
             monologue.chosen = tuple(dict.fromkeys(passage for draft in (best, *own) for passage in draft.passages))
         return monologues
 
+    def search(self, questions: Sequence[Question]) -> list[Monologue]:
+        depth = {"top_k": self.top_k, "candidates": self.candidates}
+        return RAG(retriever=self.retriever, refiner=self.refiner, answerer=None, **depth).run(questions)
+
     def subsets(self, monologue: Monologue) -> list[tuple[Passage, ...]]:
-        """Returns distinct subsets, each with one passage of every cluster."""
+        """Each has the best passage, one of every cluster of the rest, and those that these name. The best lead.
+
+        The two hops of a question are alike, so clusters alone would keep them apart.
+        """
         passages, question = monologue.evidence, monologue.question.text
-        if len(passages) <= self.clusters:
+        if len(passages) <= self.clusters + 1:
             return [tuple(passages)]
-        texts = [f"{question} {passage}" for passage in passages]
+        texts = [f"{question} {passage}" for passage in passages[1:]]
         vectors = self._encoder.encode(texts, normalize_embeddings=True, show_progress_bar=False)
-        count = min(self.clusters, len(np.unique(vectors, axis=0)))
-        labels = KMeans(count, random_state=0).fit_predict(vectors)
-        clusters = [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
-        # Drawn from the question alone, so that neither a batch nor a resume changes them.
-        rng, drawn = random.Random(question), set[tuple[int, ...]]()
-        while len(drawn) < min(self.drafts, math.prod(map(len, clusters))):
-            drawn.add(tuple(sorted(map(rng.choice, clusters))))
-        return [tuple(passages[place] for place in places) for places in sorted(drawn)]
+        labels = KMeans(min(self.clusters, len(np.unique(vectors, axis=0))), random_state=0).fit_predict(vectors)
+        clusters = [(1 + np.flatnonzero(labels == label)).tolist()[: self.drafts] for label in np.unique(labels)]
+        hops = [(place, *_named(passage, passages)) for place, passage in enumerate(passages)]
+        drawn = sorted(itertools.product([0], *clusters), key=lambda places: (sum(places), sorted(places)))
+        subsets = (tuple(passages[n] for n in sorted({n for place in places for n in hops[place]})) for places in drawn)
+        return list(dict.fromkeys(subsets))[: self.drafts]
 
     def write(self, drafts: Sequence[Draft]) -> None:
-        requests = [Request(partial(_reason, d), d.passages, d.monologue.usage) for d in drafts]
-        rationales = self._drafter.generate(requests, at_least=_RATIONALE_TOKENS, log_probs=True)
-        for draft, rationale in zip(drafts, rationales, strict=True):
-            draft.rationale = rationale.text
-        requests = [Request(partial(_conclude, d), d.passages, d.monologue.usage) for d in drafts]
-        answers = self._drafter.generate_briefly(requests, log_probs=True)
-        for draft, rationale, answer in zip(drafts, rationales, answers, strict=True):
-            draft.answer = answer.text
-            draft.score = float(np.logaddexp(_mean_log_prob(rationale), _mean_log_prob(answer)))
+        replies = self._drafter.generate([request_for(self._drafter, draft) for draft in drafts], log_probs=True)
+        for draft, reply in zip(drafts, replies, strict=True):
+            answer, _, rationale = reply.text.partition(BECAUSE)
+            draft.answer = short_answer(replace(reply, text=answer)).text
+            draft.rationale = rationale.strip("* \n") or _quoted(draft)
+            # A sum would favour short drafts.
+            draft.score = fmean(reply.log_probs or [0.0])
 
     def verify(self, drafts: Sequence[Draft]) -> None:
         """The verifier sees no passages."""
-        asked = [Request(partial(_unaided, draft), (), draft.monologue.usage) for draft in drafts]
-        consistency = self._verifier.log_likelihoods(asked, [f"{d.rationale} The answer: {d.answer}." for d in drafts])
+        asked = [Request(partial(_conclude, draft), (), draft.monologue.usage) for draft in drafts]
+        consistency = self._verifier.log_likelihoods(asked, [draft.answer for draft in drafts])
         reflection = self._verifier.log_p_yes([Request(partial(_reflect, d), (), d.monologue.usage) for d in drafts])
         for draft, *scores in zip(drafts, consistency, reflection, strict=True):
             draft.score += sum(scores)
 
 
-def _mean_log_prob(reply: Reply) -> float:
-    """A sum would favour short drafts."""
-    return fmean(reply.log_probs or [0.0])
+def request_for(drafter: TextGenerator, draft: Draft) -> Request:
+    """A T5 learns the reply's form by tuning, and telling it would only harm its answers."""
+    monologue = Monologue(question=draft.monologue.question, chosen=draft.passages)
+    told = "" if not drafter.url and drafter.language_model.encoder_decoder else f"{_FORMAT}\n"
+    return Request(lambda show: told + answerer_prompt(monologue, show), draft.passages, draft.monologue.usage)
 
 
-def _context(draft: Draft, show: Show) -> str:
-    return "\n".join([*(f"Passage: {show(p)}" for p in draft.passages), f"Question: {draft.monologue.question.text}"])
+def _named(passage: Passage, passages: Sequence[Passage]) -> list[int]:
+    """Returns the place of the best passage that this one names, if any."""
+    own, names = profile_of(passage), (profile_of(other).name for other in passages)
+    return [place for place, name in enumerate(names) if name != own.name and own.body.contains(name)][:1]
 
 
-def _reason(draft: Draft, show: Show) -> str:
-    return f"{_context(draft, show)}\n{_REASON}"
+def _quoted(draft: Draft) -> str:
+    """An untuned drafter gives no reasons, so each passage lends its sentence that bears most on the draft."""
+    wanted = content_terms(draft.monologue.question.text)
+
+    def bearing(sentence: str) -> tuple[bool, int]:
+        return contains_phrase(sentence, draft.answer), len(wanted & content_terms(sentence))
+
+    return " ".join(f"{p.heading}: {max(sentences_of(p), key=bearing, default='').strip()}" for p in draft.passages)
 
 
-def _conclude(draft: Draft, show: Show) -> str:
-    return (
-        f"Answer the question from the passages.\nReasoning: {draft.rationale}\n{_context(draft, show)}\nShort answer:"
-    )
-
-
-def _unaided(draft: Draft, _: Show) -> str:
-    return f"Question: {draft.monologue.question.text}\n{_REASON}"
+def _conclude(draft: Draft, _: Show) -> str:
+    return f"Rationale: {draft.rationale}\nQuestion: {draft.monologue.question.text}\nShort answer:"
 
 
 def _reflect(draft: Draft, _: Show) -> str:

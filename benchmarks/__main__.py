@@ -1,6 +1,8 @@
 """Runs any of the benchmarks."""
 
 import argparse
+import platform
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -16,12 +18,11 @@ from imrag.runtime.files import write_json
 from imrag.runtime.progress import quieten_libraries
 from imrag.runtime.runs import Config
 
-from . import start_up
+from . import commands
 from .turns import Row
 
-_PARTS = ("training", "evaluation", "engines", "start-up", "limit", "growth")
+_PARTS = ("ask", "serve", "engines", "evaluation", "rl-step", "ppo")
 _OTHERS = ("bm25", "declining", "documents", "pictures")
-_FEW_QUESTIONS = 64
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,10 +34,9 @@ def _parser() -> argparse.ArgumentParser:
     text = "as for `imrag eval`: the agent and its data (default: run=pretrained)"
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=text)
     parser.add_argument("--only", choices=_PARTS, action="append", help="may be repeated (default: all)")
-    parser.add_argument("--steps", type=int, default=2, help="PPO steps for each side (default: 2)")
-    parser.add_argument("--questions", type=int, default=200, help="to evaluate on (default: 200)")
+    parser.add_argument("--steps", type=int, default=1, help="of training, for each side (default: 1)")
+    parser.add_argument("--questions", type=int, default=32, help="to evaluate on (default: 32)")
     parser.add_argument("--turns", type=int, default=3, help="a figure is the median of this many (default: 3)")
-    parser.add_argument("--policy", default="", metavar="TEXT", help="time PPO only on models whose name holds this")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the tables here")
     text = "of an environment that has the peer (default: one is installed under the cache)"
     parser.add_argument("--peer-python", type=Path, metavar="FILE", help=text)
@@ -64,33 +64,40 @@ def _config(overrides: Sequence[str]) -> Config:
 
 
 def _tables(parsed: argparse.Namespace) -> Iterator[tuple[str, list[Row]]]:
-    from . import engines, evaluation, limit, peer, training
-
     config, chosen, turns = _config(parsed.overrides), parsed.only or _PARTS, parsed.turns
-    if "start-up" in chosen:
-        # First, since a child process's peak memory starts at its parent's.
-        yield "Start-up, runs a minute", start_up.table(turns)
-    if set(chosen) == {"start-up"}:
-        return
     parts = Parts(config)
+    examples = parts.data.eval[: parsed.questions]
+    # These come first, since a child process's peak memory starts at its parent's.
+    if "ask" in chosen:
+        yield "One question from the command line, runs a minute", commands.ask(examples, parts.cache, turns)
+    if "serve" in chosen:
+        yield "imrag serve, questions a second", commands.serve(examples, parts.cache, turns)
+
+    from . import engines, evaluation, peer, rl_step, training
+
     agent, questions = parts.agent(refined=False, answering=False), [example.question for example in parts.data.eval]
     if not isinstance(agent, SearchLoop):
         raise ConfigError("the benchmark needs an agent that searches in rounds, such as agent=im_rag")
-    count = min(parsed.questions, len(questions))
-    few = min(count, _FEW_QUESTIONS)
     python = partial(peer.environment, parts.cache) if parsed.peer_python is None else lambda: parsed.peer_python
-    for case in training.CASES if "training" in chosen else ():
-        if parsed.policy in case.model:
-            monologues = evaluation.searched(agent, questions[: parsed.steps * case.transitions], rounds=1)
-            yield training.table(training.job_for(case, monologues, parts.models, parsed.steps), python(), turns)
-    if "evaluation" in chosen:
-        yield "Evaluation, questions a second", evaluation.table(config, count, turns)
     if "engines" in chosen:
-        yield from engines.tables(evaluation.searched(agent, questions[:few], rounds=2), parts.models, python(), turns)
-    if "limit" in chosen:
-        yield "Useful work, GFLOP a second", limit.table(config, few, turns)
-    if "growth" in chosen:
-        yield "Growth, questions a second", evaluation.growth(config, turns)
+        monologues = evaluation.searched(agent, questions[: len(examples)], rounds=1)
+        yield from engines.tables(monologues, parts.models, python(), turns)
+    if "evaluation" in chosen:
+        yield "Evaluation, questions a second", evaluation.table(config, len(examples), turns)
+    if "rl-step" in chosen:
+        yield "GRPO on SmolLM2-135M, steps a minute", rl_step.table(config, parsed.steps, turns)
+    for case in training.CASES if "ppo" in chosen else ():
+        monologues = evaluation.searched(agent, questions[: parsed.steps * case.transitions], rounds=1)
+        yield training.table(training.job_for(case, monologues, parts.models, parsed.steps), python(), turns)
+
+
+def _processor() -> str:
+    import torch
+
+    about = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", about.read_text()) if about.exists() else None
+    features = torch.backends.cpu.get_cpu_capability()
+    return f"{named[1] if named else platform.processor()}, {features}, {torch.get_num_threads()} threads"
 
 
 def _run(arguments: Sequence[str]) -> None:
@@ -99,6 +106,7 @@ def _run(arguments: Sequence[str]) -> None:
     if min(parsed.steps, parsed.questions, parsed.turns) < 1:
         parser.error("it takes at least one step, one question and one turn")
     written: list[Row] = []
+    print(_processor())
     for title, rows in _tables(parsed):
         _show(title, rows)
         written += [{"table": title, **row} for row in rows]

@@ -4,14 +4,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import torch
 
 from imrag.models.cross_encoder import Pair
 from imrag.models.decoding import decode
-from imrag.models.hardware import Precision
 from imrag.models.language_model import Ids
 from imrag.models.pool import Models
 from imrag.reasoner.answerer import Answerer
@@ -22,11 +20,11 @@ from .meter import in_subprocess, peak_gb, seconds
 from .turns import Row, Side, compare, count_matches
 
 ANSWERER, RERANKER = "google/flan-t5-base", "cross-encoder/ms-marco-MiniLM-L6-v2"
-_NEW_TOKENS, _PAIR_TOKENS, _BATCH = 24, 160, 16
+_NEW_TOKENS, _PAIR_TOKENS, _BATCH, _PEER_BATCH = 24, 160, 32, 4
 
 
-def _answers(prompts: Sequence[Ids], precision: Precision) -> Row:
-    model = Models(cache=Path(), device="cpu", precision=precision).frozen_language_model(ANSWERER)
+def _answers(prompts: Sequence[Ids], cache: Path) -> Row:
+    model = Models(cache=cache, device="cpu").frozen_language_model(ANSWERER)
     write, written = partial(decode, model, max_new_tokens=_NEW_TOKENS, batch_size=_BATCH), []
     # The peer quantises as it loads, and we do on the first prompt.
     write([prompts[0][-8:]])
@@ -39,12 +37,10 @@ def _answers(prompts: Sequence[Ids], precision: Precision) -> Row:
     }
 
 
-def _scores(pairs: Sequence[Pair], precision: Precision) -> Row:
-    encoder = Models(cache=Path(), device="cpu", precision=precision).cross_encoder(RERANKER, _PAIR_TOKENS)
+def _scores(pairs: Sequence[Pair]) -> Row:
+    encoder = Models(cache=Path(), device="cpu").cross_encoder(RERANKER, _PAIR_TOKENS)
     encoder.logits(pairs[:1], _BATCH)
-    scores: list[float] = []
-    spent = seconds(lambda: scores.extend(map(float, encoder.logits(pairs, _BATCH))))
-    return {"seconds": spent, "peak_gb": peak_gb(), "scores": scores}
+    return {"seconds": seconds(lambda: encoder.logits(pairs, _BATCH)), "peak_gb": peak_gb()}
 
 
 def tables(
@@ -56,10 +52,6 @@ def tables(
     pairs = [(m.question.text, str(hit.passage)) for m in monologues for hit in m.rounds[0].candidates]
     rows = [dict(tokenizer(*pair, truncation=True, max_length=_PAIR_TOKENS)) for pair in pairs]
 
-    def ours(work: Any, inputs: Any) -> dict[str, Side]:
-        named = {"imrag, precision=fp32": "fp32", "imrag": "auto"}
-        return {name: partial(in_subprocess, work, inputs, precision) for name, precision in named.items()}
-
     with tempfile.TemporaryDirectory() as folder:
 
         def theirs(task: str, **job: Any) -> Side:
@@ -67,17 +59,15 @@ def tables(
             return partial(peer.measure, python, "peer_engines", job)
 
         theirs("convert", answerer=ANSWERER, reranker=RERANKER)()
-        sides = ours(_answers, prompts)
-        for size, replicas in ((_BATCH, False), (4, False), (4, True)):
-            name = f"CTranslate2, int8, batches of {size}{', a replica on each core' * replicas}"
-            sides[name] = theirs(
-                "ctranslate2", tokens=tokens, new_tokens=_NEW_TOKENS, batch_size=size, replicas=replicas
-            )
+        sides = {
+            "CTranslate2, int8, a replica on each core": theirs(
+                "ctranslate2", tokens=tokens, new_tokens=_NEW_TOKENS, batch_size=_PEER_BATCH
+            ),
+            "imrag": partial(in_subprocess, _answers, prompts, models.cache),
+        }
         yield "The Answerer, prompts a second", count_matches(compare(sides, len(prompts), turns), "answers")
-        sides = ours(_scores, pairs)
-        sides |= {f"ONNX Runtime, {kind}": theirs("onnxruntime", rows=rows, kind=kind) for kind in ("fp32", "int8")}
-        table = compare(sides, len(pairs), turns)
-    exact = table[0]["scores"]
-    for row in table:
-        row["mean_logit_error"] = fmean(abs(one - other) for one, other in zip(row.pop("scores"), exact, strict=True))
-    yield "The cross-encoder, pairs a second", table
+        sides = {
+            "ONNX Runtime, int8": theirs("onnxruntime", rows=rows),
+            "imrag": partial(in_subprocess, _scores, pairs),
+        }
+        yield "The cross-encoder, pairs a second", compare(sides, len(pairs), turns)

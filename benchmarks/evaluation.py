@@ -1,6 +1,6 @@
-"""Times evaluation against a plain loop, and as the questions grow. Each side starts with an empty cache."""
+"""Times evaluation against a plain loop, and against itself on one core. No side finds results in the cache."""
 
-import tempfile
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from imrag.evaluation.records import to_record
-from imrag.experiments.stages.evaluate import Evaluate
 from imrag.loading.parts import Parts
 from imrag.loading.saved_runs import load_weights, trained_weights
 from imrag.models.chat import Reply
@@ -21,7 +20,7 @@ from imrag.runtime.runs import Config
 from imrag.types import Monologue, Question
 
 from .meter import in_subprocess, peak_gb, seconds
-from .turns import Row, compare, count_matches
+from .turns import Row, compare, count_matches, fresh_cache
 
 
 def loaded(config: Config, scratch: Path, *, stock_kernels: bool = False) -> Parts:
@@ -54,21 +53,16 @@ def _generate(role: Reasoner, requests: Sequence[Request], *_: Any) -> list[Repl
     return written
 
 
-def side(config: Config, count: int, loop: bool) -> Row:
-    with tempfile.TemporaryDirectory() as scratch:
-        parts = loaded(config, Path(scratch), stock_kernels=loop)
+def side(config: Config, count: int, loop: bool, one_core: bool = False) -> Row:
+    if one_core:
+        torch.set_num_threads(1)
+        os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    with fresh_cache(Path(config["cache"]).expanduser()) as scratch:
+        parts = loaded(config, scratch, stock_kernels=loop)
         for role in [getattr(parts, group) for group in parts.takes("agent")] if loop else ():
             if isinstance(role, Reasoner):
                 vars(role)["_generate_locally"] = partial(_generate, role)
         agent, examples = parts.agent(), parts.data.eval[:count]
-        retrieve, searching = parts.retriever.retrieve, []
-
-        def timed(*arguments: Any) -> list[Any]:
-            hits: list[Any] = []
-            searching.append(seconds(lambda: hits.extend(retrieve(*arguments))))
-            return hits
-
-        vars(parts.retriever)["retrieve"] = timed
         size, monologues = 1 if loop else config["stages"]["eval"]["chunk_size"], []
 
         def run() -> None:
@@ -84,32 +78,18 @@ def side(config: Config, count: int, loop: bool) -> Row:
     return {
         "seconds": elapsed,
         "peak_gb": peak_gb(),
-        "percent_searching": 100 * sum(searching) / elapsed,
         "predictions": predictions,
     }
 
 
 def table(config: Config, count: int, turns: int) -> list[Row]:
-    settings = {"The loop": ("fp32", True), "imrag": ("auto", False)}
+    settings = {
+        "A plain fp32 loop": ("fp32", True, False),
+        "imrag, one core": ("auto", False, True),
+        "imrag": ("auto", False, False),
+    }
     sides = {
-        name: partial(in_subprocess, side, config | {"precision": precision}, count, loop)
-        for name, (precision, loop) in settings.items()
+        name: partial(in_subprocess, side, config | {"precision": precision}, count, *rest)
+        for name, (precision, *rest) in settings.items()
     }
     return count_matches(compare(sides, count, turns), "predictions")
-
-
-def _stage(config: Config, count: int) -> Row:
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        parts = loaded(config | {"data": config["data"] | {"limit": count}}, scratch)
-        stage = Evaluate(chunk_size=config["stages"]["eval"]["chunk_size"])
-        elapsed = seconds(lambda: stage.run(parts, scratch / "out", scratch / "work"))
-    return {"seconds": elapsed / len(parts.data.eval), "peak_gb": peak_gb()}
-
-
-def growth(config: Config, turns: int) -> list[Row]:
-    """It goes from one chunk to ten: below a chunk, batches are not yet full."""
-    size = config["stages"]["eval"]["chunk_size"]
-    return compare(
-        {f"{count} questions": partial(in_subprocess, _stage, config, count) for count in (size, 10 * size)}, 1, turns
-    )

@@ -13,7 +13,7 @@ from imrag.runtime import progress
 from imrag.runtime.files import digest, read_json, write_json
 
 REQUIREMENTS = ("trl==0.11.4", "transformers==4.45.2", "peft==0.13.2", "accelerate<1.2", "rich")
-ENGINES = ("ctranslate2==4.6.0", "onnxruntime", "onnx")
+ENGINES = ("ctranslate2", "onnxruntime", "onnx")
 
 
 def environment(cache: Path) -> Path:

@@ -23,9 +23,8 @@ def convert(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def ctranslate2(job: dict[str, Any]) -> dict[str, Any]:
-    """With `replicas`, each core has a copy of the model to itself."""
-    cores = job["threads"]
-    threads = {"inter_threads": cores, "intra_threads": 1} if job["replicas"] else {"intra_threads": cores}
+    """Each core has a copy of the model to itself, which is its fastest shape."""
+    threads = {"inter_threads": job["threads"], "intra_threads": 1}
     path = str(Path(job["folder"]) / "answerer")
     translator, results = import_module("ctranslate2").Translator(path, compute_type="int8", **threads), []
     settings = {"beam_size": 1, "max_batch_size": job["batch_size"], "max_decoding_length": job["new_tokens"]}
@@ -38,11 +37,9 @@ def onnxruntime(job: dict[str, Any]) -> dict[str, Any]:
     runtime, numpy = map(import_module, ("onnxruntime", "numpy"))
     options = runtime.SessionOptions()
     options.intra_op_num_threads = job["threads"]
-    session = runtime.InferenceSession(str(Path(job["folder"]) / f"{job['kind']}.onnx"), options)
+    session = runtime.InferenceSession(str(Path(job["folder"]) / "int8.onnx"), options)
     feeds = [{name: numpy.array([ids]) for name, ids in row.items()} for row in job["rows"]]
-    scores: list[float] = []
-    spent = seconds(lambda: scores.extend(session.run(None, feed)[0].item() for feed in feeds))
-    return {"seconds": spent, "peak_gb": peak_gb(), "scores": scores}
+    return {"seconds": seconds(lambda: [session.run(None, feed) for feed in feeds]), "peak_gb": peak_gb()}
 
 
 if __name__ == "__main__":

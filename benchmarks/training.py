@@ -38,8 +38,7 @@ class Case:
 
 
 _T5 = Case(model="google/flan-t5-small", lora_rank=None, samples=4, transitions=64, micro_batch_size=16)
-_SMOL = Case(model="HuggingFaceTB/SmolLM2-135M-Instruct", lora_rank=16, samples=4, transitions=32, micro_batch_size=8)
-CASES = (_T5, replace(_T5, samples=1), _SMOL, replace(_SMOL, samples=1))
+CASES = (_T5, replace(_T5, samples=1))
 
 
 def job_for(case: Case, monologues: Sequence[Monologue], models: Models, steps: int) -> dict[str, Any]:

@@ -1,12 +1,24 @@
 """Times the sides of a comparison in alternation, so that a slow spell of the machine falls on all of them."""
 
-from collections.abc import Callable, Mapping
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 Row = dict[str, Any]
 Side = Callable[[], Row]
 """A side returns `seconds` and `peak_gb`, and any other figures that its row should show."""
+
+
+@contextmanager
+def fresh_cache(cache: Path) -> Iterator[Path]:
+    """Yields a cache with no results, but with the models in int8, as the engines have theirs converted."""
+    (cache / "int8").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as name:
+        (Path(name) / "int8").symlink_to((cache / "int8").absolute())
+        yield Path(name)
 
 
 def compare(sides: Mapping[str, Side], count: int, turns: int) -> list[Row]:

@@ -12,8 +12,9 @@ from imrag.models.divergence import jensen_shannon
 
 from .probe import LayerOutputs, LogitLens
 
-Rule = Literal["similarity", "confidence", "rag", "llm"]
+Rule = Literal["support", "similarity", "confidence", "rag", "llm"]
 Normalise = Literal["sum", "softmax"]
+TIE = 1e-20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,29 +31,42 @@ class Dispute:
     """Between the RAG stream's prediction and the passages'."""
     cos_llm: float
     """Between the two streams' predictions."""
+    share_rag: float = 0.0
+    share_llm: float = 0.0
+    """Each token's share of p_R."""
     chosen: Literal["rag", "llm"] = "rag"
+
+    def margin(self, rule: Rule) -> float:
+        """It is above 0 where the rule takes RAG's token."""
+        confidence = self.p_rag - self.p_llm
+        return {
+            # A tie, as where the passages hold neither token, goes to RAG.
+            "support": max(confidence, self.share_rag - self.share_llm + TIE),
+            "similarity": self.cos_retrieved - self.cos_llm,
+            "confidence": confidence,
+            "rag": 1.0,
+            "llm": -1.0,
+        }[rule]
 
 
 @dataclass(kw_only=True, eq=False)
 class Arbiter:
-    rule: Rule = "similarity"
+    rule: Rule = "support"
+    """The LLM's token must be the likelier one, and have more of p_R. `similarity` compares cosines instead."""
     layer_threshold: NonNegativeFloat = 0.016
     normalise: Normalise = "sum"
 
-    def trusts_rag(self, dispute: Dispute) -> bool:
-        if self.rule == "similarity":
-            return dispute.cos_retrieved > dispute.cos_llm
-        if self.rule == "confidence":
-            return dispute.p_rag > dispute.p_llm
-        return self.rule == "rag"
-
     def measure(
         self, lens: LogitLens, rag: LayerOutputs, llm: LayerOutputs, ids: Tensor, retrieved: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns l*, cos(w_RAG, w_R) and cos(w_RAG, w_LLM) by row. `retrieved` marks the passages' tokens in `ids`."""
+    ) -> dict[str, Tensor]:
+        """Returns the figures of a `Dispute`, by row. `retrieved` marks the passages' tokens in `ids`."""
         reading = Reading(lens, rag, llm, ids, retrieved)
-        layer = (reading.attentive_layer + diverging_layer(lens, rag.states, llm.states, self.layer_threshold)) // 2
-        return layer, *reading.cosines(reading.p_retrieved(layer, reading.rising_token(layer), self.normalise))
+        layer = reading.attentive_layer
+        if self.rule != "support":
+            layer = (layer + diverging_layer(lens, rag.states, llm.states, self.layer_threshold)) // 2
+        p_retrieved = reading.p_retrieved(layer, reading.rising_token(layer), self.normalise)
+        figures = (layer, *reading.cosines(p_retrieved), *reading.shares(p_retrieved))
+        return dict(zip(("layer", "cos_retrieved", "cos_llm", "share_rag", "share_llm"), figures, strict=True))
 
 
 class Reading:
@@ -64,6 +78,7 @@ class Reading:
         self._words = lens.embeddings[ids].float()
         both = torch.stack([rag.logits, llm.logits]).softmax(-1)
         self._w_rag, self._w_llm = (both.to(lens.embeddings.dtype) @ lens.embeddings).float()
+        self._places = [ids == stream.logits.argmax(-1, keepdim=True) for stream in (rag, llm)]
         self.attentive_layer = self._attention.sum(-1).argmax(-1) + 1
 
     def rising_token(self, layer: Tensor) -> Tensor:
@@ -86,6 +101,10 @@ class Reading:
         """Returns cos(w_RAG, w_R) and cos(w_RAG, w_LLM)."""
         w_retrieved = torch.einsum("rp,rpd->rd", p_retrieved, self._words)
         return cosine_similarity(self._w_rag, w_retrieved), cosine_similarity(self._w_rag, self._w_llm)
+
+    def shares(self, p_retrieved: Tensor) -> list[Tensor]:
+        """Returns how much of p_R falls on RAG's token, and on the LLM's."""
+        return [(p_retrieved * places).sum(-1) for places in self._places]
 
 
 def diverging_layer(lens: LogitLens, rag: Tensor, llm: Tensor, threshold: float) -> Tensor:

@@ -15,7 +15,7 @@ from imrag.runtime.files import write_jsonl
 from imrag.stage import Parts
 from imrag.types import Example, Monologue
 
-from .arbitration import Arbiter, Normalise, Reading, diverging_layer
+from .arbitration import TIE, Arbiter, Normalise, Reading, diverging_layer
 from .probe import LayerOutputs, LogitLens, read_along
 from .step_tables import step_tables
 from .trials import Trial, Trials
@@ -80,13 +80,13 @@ def _measure(
         return torch.sub(*reading.cosines(p))
 
     def by_tokens(p: Tensor) -> Tensor:
-        return (p * (ids == by_rag[:, None])).sum(-1) - (p * (ids == by_llm[:, None])).sum(-1)
+        return torch.sub(*reading.shares(p))
 
     at = partial(reading.p_retrieved, normalise=arbiter.normalise)
     late = reading.rising_token(attentive)
 
     margins = {
-        "the rule": by_cosines(p_retrieved),
+        "rule=similarity": by_cosines(p_retrieved),
         "3: l* is the diverging layer": by_cosines(at(diverging, reading.rising_token(diverging))),
         "3: l* is the most attentive layer": by_cosines(at(attentive, late)),
         "4: no WordSim": by_cosines(attention),
@@ -97,6 +97,7 @@ def _measure(
         "3 and 6: the same, at the most attentive layer": by_tokens(at(attentive, late)),
         "3, 4 and 6: the same, not scaled": by_tokens(at(attentive, late, scaled=False)),
         "the more confident stream": p_rag - p_llm,
+        "rule=support": torch.maximum(p_rag - p_llm, by_tokens(at(attentive, late)) + TIE),
     }
     cos_retrieved, cos_llm = reading.cosines(p_retrieved)
     quantities = {

@@ -35,6 +35,8 @@ class Study(Trials):
     def _rows(self, parts: Parts, examples: Sequence[Example]) -> list[dict[str, Any]]:
         """The readers take turns on each chunk, so that a busy machine slows them alike."""
         agent, answerer = cast(Arbiter, parts.agent()), cast(Answerer, parts.answerer)
+        # An answer from the disk would take no time.
+        answerer.remembers = False
         closed, mixes = closed_book(examples), self.mixes(parts, examples)
         trials = [trial for mix in mixes for trial in mix]
         rows = _answers(CLOSED_BOOK, answerer, closed) + _answers(PLAIN_RAG, answerer, trials)
@@ -72,12 +74,12 @@ def _disputes(answerer: Answerer, arbiter: Arbiter, trials: Sequence[Trial]) -> 
     trials = [trial for trial in trials if trial.passages]
     scripts = [answerer.target(t.script) for t in trials]
     drafts = TwoStreams(answerer, arbiter).write([trial.monologue() for trial in trials], scripts)
-    rows = []
+    rows, rules = [], dict.fromkeys([arbiter.rule, "confidence"])
     for trial, script, draft in zip(trials, scripts, drafts, strict=True):
         # The last token only marks where the script was cut.
         for dispute in (dispute for dispute in draft.disputes if dispute.position < len(script) - 1):
             right = answerer.language_model.tokenizer.piece(script[dispute.position])
             if (dispute.rag == right) != (dispute.llm == right):
                 about = {"id": trial.question.id, "negatives": trial.share, "rag_is_right": dispute.rag == right}
-                rows.append(about | asdict(dispute))
+                rows.append(about | asdict(dispute) | {"margins": {rule: dispute.margin(rule) for rule in rules}})
     return rows

@@ -28,12 +28,9 @@ def study_tables(rows: Rows) -> list[Table]:
 
 def _arbitration_table(disputes: Rows) -> Table:
     truths = [row["rag_is_right"] for row in disputes]
-    margins = {
-        "similarity": [row["cos_retrieved"] - row["cos_llm"] for row in disputes],
-        "confidence": [row["p_rag"] - row["p_llm"] for row in disputes],
-    }
     cells = []
-    for rule, scores in margins.items() if disputes else ():
+    for rule in disputes[0]["margins"] if disputes else ():
+        scores = [row["margins"][rule] for row in disputes]
         auc = auc_with_interval([row["id"] for row in disputes], truths, scores)
         right = fmean((score > 0) == truth for score, truth in zip(scores, truths, strict=True))
         cells.append([rule, with_interval(*auc) if auc else "-", percent(fmean(s > 0 for s in scores)), percent(right)])

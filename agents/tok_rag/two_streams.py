@@ -87,18 +87,16 @@ class TwoStreams:
         if not len(rows):
             return tokens
         measured = self._arbiter.measure(self._lens, rag[rows], llm[rows], ids[rows], retrieved[rows])
-        for row, layer, cos_retrieved, cos_llm in zip(rows.tolist(), *(m.tolist() for m in measured), strict=True):
+        for place, row in enumerate(rows.tolist()):
             dispute = Dispute(
                 position=len(live[row].written),
                 rag=self._model.tokenizer.piece(tokens[row]),
                 llm=self._model.tokenizer.piece(int(by_llm[row])),
                 p_rag=float(p_rag[row]),
                 p_llm=float(p_llm[row]),
-                layer=layer,
-                cos_retrieved=cos_retrieved,
-                cos_llm=cos_llm,
+                **{name: figures[place].item() for name, figures in measured.items()},
             )
-            if not self._arbiter.trusts_rag(dispute):
+            if dispute.margin(self._arbiter.rule) <= 0:
                 dispute, tokens[row] = replace(dispute, chosen="llm"), int(by_llm[row])
             live[row].disputes.append(dispute)
         return tokens

@@ -4,6 +4,6 @@ answerer:
 study:
   _target_: imrag.agents.tok_rag.study.Study
   negatives: [0.0, 0.5, 1.0]
-  rules: [similarity, confidence]
+  rules: [support, similarity, confidence]
 eval:
   enabled: false

@@ -59,9 +59,6 @@ def _signs_of_a_question(text: str) -> tuple[bool, ...]:
 
 def _ask(question: str | None, within: Sequence[str], composed: DictConfig, *, as_json: bool) -> None:
     config = resolved(composed, also=["vision"])
-    if question is not None and config["precision"] == "auto":
-        # One question does not repay the time that quantising takes.
-        config["precision"] = None
     given = None if question is None else [checked_question(question)]
     parts = parts_for_questions(config)
     assistant = cache(lambda: assistant_of(parts))

@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt
 from imrag.errors import RunError
 from imrag.evaluation.results import FILES
 from imrag.loading.components import checked, local_models, target_of, with_defaults
-from imrag.loading.parts import Parts
+from imrag.loading.parts import Parts, inner_roles
 from imrag.loading.saved_runs import SavedWeights, keep_start, load_weights
 from imrag.models.identity import identity
 from imrag.runtime import progress, ranks, trackers
@@ -142,11 +142,7 @@ def _plan(parts: Parts, start: list[SavedWeights]) -> list[Step]:
             inputs["code"] = code
         models = {key: identity(name) for key, name in local_models(inputs).items()}
         # A stage depends on the weights of the roles that it uses, and on no others.
-        used = {
-            *filter(inputs.get, latest),
-            stage.trains,
-            "reader" if "reader" in (inputs.get("refiner") or ()) else "",
-        }
+        used = {*filter(inputs.get, latest), stage.trains, *inner_roles(inputs)}
         upstream = {role: step for role, step in latest.items() if role in used}
         key = digest([_REVISION, {r: step.key for r, step in upstream.items()}, settings, inputs, models, parts.seed])
         family = digest([{r: step.family for r, step in upstream.items()}, settings | {"seed": None}, inputs, models])

@@ -53,6 +53,12 @@ _NEED_A_REFINER = ("beam", "beam_margin", "read")
 Component = TypeVar("Component")
 
 
+def inner_roles(groups: Config) -> dict[str, Config]:
+    """Returns the nodes that stand inside a group's and have weights of their own."""
+    holders = {"reader": groups.get("refiner"), "drafter": groups.get("agent")}
+    return {role: holder[role] for role, holder in holders.items() if isinstance(holder, dict) and role in holder}
+
+
 def weights_of(part: Any) -> Any:
     """Returns the model whose weights a component trains."""
     return part.language_model if hasattr(type(part), "language_model") else part.model
@@ -125,6 +131,11 @@ class Parts:
             return cast(Remote, self.retriever).corpus
         return cast(Corpus, self.build("corpus", self.config["corpus"]))
 
+    @cached_property
+    def drafter(self) -> Any:
+        """It can be trained, so it outlives the agent that holds it."""
+        return self.build("agent.drafter", self.config["agent"]["drafter"])
+
     @property
     def searches_a_server(self) -> bool:
         return self.index is None and target_of("retriever", self.config["retriever"]) is Remote
@@ -145,7 +156,7 @@ class Parts:
         if not isinstance(value, dict):
             return value
         if "_target_" in value:
-            return self.build(key, value)
+            return self.drafter if key == "agent.drafter" else self.build(key, value)
         return {name: self._inner(f"{key}.{name}", inner) for name, inner in value.items()}
 
     def trained_part(self, role: str) -> object:
@@ -167,9 +178,9 @@ class Parts:
         return list(dict.fromkeys(names))
 
     def roles(self) -> dict[str, Config]:
-        """Returns the node of each part that the agent is built on. The Refiner's reader has weights of its own."""
+        """Returns the node of each part that the agent is built on."""
         nodes = {group: self.config[group] for group in self.takes("agent")}
-        return nodes | ({"reader": nodes["refiner"]["reader"]} if "reader" in nodes.get("refiner", ()) else {})
+        return nodes | inner_roles(nodes | {"agent": self.config["agent"]})
 
     def agent(self, *, refined: bool = True, answering: bool = True) -> Agent:
         given = ({} if refined else {"refiner": PassThrough()}) | ({} if answering else {"answerer": None})

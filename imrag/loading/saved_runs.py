@@ -12,7 +12,7 @@ import yaml
 
 from imrag.errors import ConfigError, DamagedError, RunError
 from imrag.loading.components import components_in, resolve_paths, with_defaults
-from imrag.loading.parts import GROUPS, Parts
+from imrag.loading.parts import GROUPS, Parts, inner_roles
 from imrag.runtime import progress
 from imrag.runtime.addresses import is_served
 from imrag.runtime.files import atomic, read_record, write_json
@@ -40,7 +40,8 @@ def saved_config(path: str, *, trust: bool) -> Config:
     config = run.config(trust=trust)
     if missing := [key for key in (*GROUPS, "seed") if key not in config]:
         raise RunError(f"{run.folder / 'config.yaml'} is damaged: it has no '{missing[0]}'")
-    return dict(with_defaults(config))
+    # The stages have run, and filling in their defaults would import every trainer.
+    return dict(with_defaults({key: value for key, value in config.items() if key != "stages"}))
 
 
 def open_run(run: Location, *, train: Any, eval: Any, index: Any, checkpoint: str | None, settings: Settings) -> Parts:
@@ -102,7 +103,7 @@ def trained_weights(config: Config, skipped: Collection[str] = ()) -> list[Saved
     for role, node in Parts(config).roles().items():
         if role not in latest:
             continue
-        now, then = _holder(node), _holder(saved["refiner"].get(role, {}) if role == "reader" else saved[role])
+        now, then = _holder(node), _holder((saved | inner_roles(saved)).get(role, {}))
         if "model" not in now or is_served(now) or (role == "refiner" and now["_target_"] != then["_target_"]):
             continue
         if _same_model(now["model"], then.get("model")) and now.get("lora_rank") == then.get("lora_rank"):

@@ -45,7 +45,7 @@ def _decode_in_halves(
 ) -> list[Transition]:
     # These two change the model, so the halves must find them done.
     model.activate()
-    model.int8_projections()
+    model.int8_layers()
     distinct, places = distinct_rows(prompts)
     actions = in_halves(work, distinct)
     return [actions[place] for place in places]

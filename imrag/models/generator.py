@@ -47,6 +47,7 @@ class TextGenerator(ServerSettings):
     max_new_tokens: PositiveInt = 32
     batch_size: PositiveInt = 16
     sampler: Callable[[list[Ids]], list[Transition]] | None = field(default=None, init=False)
+    remembers: bool = field(default=True, init=False)
 
     def __post_init__(self) -> None:
         self.server = Chat(self) if self.url else None
@@ -98,8 +99,9 @@ class TextGenerator(ServerSettings):
 
     def _generate_locally(self, requests: Sequence[Request], temperature: float, most: int) -> list[Reply]:
         model, prompts = self.language_model, [self.fit(request, most) for request in requests]
-        replies = []
-        for prompt, transition in zip(prompts, self.decode([p.ids for p in prompts], temperature, most), strict=True):
+        ids, replies = [prompt.ids for prompt in prompts], []
+        transitions = self.decode(ids, temperature, most) if temperature else self._decode_once(ids, most)
+        for prompt, transition in zip(prompts, transitions, strict=True):
             thought, text = split_thinking(model.tokenizer.decode(transition.action_ids, prompt.text))
             cut = transition.action_ids[-1] not in model.end_ids
             if thought and cut and not (text or temperature):
@@ -117,6 +119,22 @@ class TextGenerator(ServerSettings):
                 )
             )
         return replies
+
+    def _decode_once(self, prompts: list[Ids], most: int) -> list[Transition]:
+        """Greedy actions are kept on disk, since seeds, ablations and other readers mostly meet the same prompts."""
+        if not (self.remembers and prompts):
+            return self.decode(prompts, 0.0, most)
+        model, hardware = self.language_model, self.models.hardware
+        name = digest([identity(model.name), model.changes(), most, str(hardware.dtype), *hardware.cache_key])
+
+        def write(missing: list[Ids]) -> list[Any]:
+            return [[t.action_ids, t.log_probs, t.entropies] for t in self.decode(missing, 0.0, most)]
+
+        kept = cached(self.models.cache / "actions" / f"{name}.sqlite", prompts, write)
+        return [
+            Transition(prompt_ids=prompt, action_ids=tuple(ids), log_probs=tuple(logs), entropies=tuple(entropies))
+            for prompt, (ids, logs, entropies) in zip(prompts, kept, strict=True)
+        ]
 
     def decode(self, prompts: list[Ids], temperature: float, most: int, **options: Any) -> list[Transition]:
         if temperature and self.sampler is not None:
@@ -177,7 +195,7 @@ class TextGenerator(ServerSettings):
             asked.append([Transition(prompt_ids=prompt.ids, action_ids=target) for target in own])
         distinct = list(dict.fromkeys(transition for own in asked for transition in own))
         score, prompts = self.language_model.score, [transition.prompt_ids for transition in distinct]
-        scored = map_by_length(lambda batch: score(batch).log_probs, distinct, prompts, self.batch_size)
+        scored = map_by_length(lambda batch: score(batch, int8=True).log_probs, distinct, prompts, self.batch_size)
         known = dict(zip(distinct, scored, strict=True))
         return [[known[transition] for transition in own] for own in asked]
 

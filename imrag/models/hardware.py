@@ -22,7 +22,8 @@ SMALLEST_INT8_WIDTH = 256
 
 
 def has_int8() -> bool:
-    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
+    has_kernels = torch.backends.mkldnn.is_available() and hasattr(torch.ops.quantized, "embedding_bag_byte_prepack")
+    return has_kernels and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,11 +42,11 @@ class Hardware:
         return self.dtype == torch.bfloat16 or (self.tuned and cpu_has_bf16())
 
     def quantises(self, width: int) -> bool:
-        """Says whether a frozen encoder of this width runs in int8."""
+        """Says whether a frozen model of this width runs in int8."""
         return self.tuned and has_int8() and width >= SMALLEST_INT8_WIDTH
 
     def autocast(self, *, training: bool = True) -> AbstractContextManager[Any]:
-        """Sampling counts as training. A CPU decodes greedily in fp32, where a batch's rounding changes no answer."""
+        """Sampling counts as training. A CPU decodes greedily without bf16, whose rounding depends on the batch."""
         enabled = self.trains_in_bf16 if training else self.dtype == torch.bfloat16
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled)
 
@@ -57,7 +58,7 @@ class Hardware:
     @property
     def cache_key(self) -> list[str]:
         """It keeps results that were computed in int8 apart from the others."""
-        return ["int8"] if self.quantises(SMALLEST_INT8_WIDTH) else []
+        return ["int8 between the ends of each row"] if self.quantises(SMALLEST_INT8_WIDTH) else []
 
     def checkpoints(self, parameters: int) -> bool:
         """Says whether a model of this size trades a second forward pass for the memory of its activations."""

@@ -10,11 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from imrag.models.cpu import t5
+from imrag.models.cpu.int8 import Int8Layers
 from imrag.models.hardware import Hardware, in_fp32
+from imrag.models.identity import identity
 from imrag.models.lora import other_modalities
 from imrag.models.packing import lay_out, pad
 from imrag.models.tokenizer import Tokenizer
 from imrag.models.weights import Trainable
+from imrag.runtime.files import digest
 from imrag.types import Transition
 
 Ids = tuple[int, ...]
@@ -41,8 +44,11 @@ class LanguageModel(Trainable):
         self.value_head: nn.Linear | None = None
         self.added_ids: list[int] = []
         """Tokens that its checkpoint lacks."""
+        self.frozen = False
+        """Nothing trains it."""
+        self.cache: Path | None = None
         self.uses_fast_t5 = hardware.tuned and module.config.model_type == "t5"
-        self._int8: tuple[str, t5.Project] | None = None
+        self._int8: tuple[str, Int8Layers] | None = None
         self.encoder_decoder = bool(module.config.is_encoder_decoder)
         ends = module.generation_config.eos_token_id
         self.end_ids = {
@@ -125,22 +131,30 @@ class LanguageModel(Trainable):
             output = self.module(**inputs)
         return output.logits.float(), self._values(states[0]), output.cache
 
-    def heads(self, states: Tensor) -> tuple[Tensor, Tensor]:
+    def heads(self, states: Tensor, int8: Int8Layers | None = None) -> tuple[Tensor, Tensor]:
         """Returns the logits and the values of last hidden states."""
-        return self.module.get_output_embeddings()(states).float(), self._values(states)
+        head = self.module.get_output_embeddings()
+        return (int8(head, states) if int8 else head(states).float()), self._values(states)
 
     @in_fp32
     def _values(self, states: Tensor) -> Tensor:
         states = states.float()
         return states.new_zeros(states.shape[:-1]) if self.value_head is None else self.value_head(states)[..., 0]
 
-    def int8_projections(self) -> t5.Project | None:
-        """They serve a tuned T5's encoder until training changes its weights."""
-        if not self.hardware.quantises(self.module.config.d_model):
+    def changes(self) -> str:
+        """Names what training has made of the checkpoint's weights. It is empty where they are known to be the same."""
+        ups = (weight for name, weight in self.weights().items() if ".lora_A." not in name)
+        return "" if self.frozen or (self.adapter and not any(up.any() for up in ups)) else self.sampled_digest()
+
+    def int8_layers(self) -> Int8Layers | None:
+        """They serve a tuned T5 until training changes its weights."""
+        if not (self.uses_fast_t5 and self.hardware.quantises(self.module.config.d_model)):
             return None
-        weights = self.sampled_digest()
-        if self._int8 is None or self._int8[0] != weights:
-            self._int8 = weights, t5.int8_projections()
+        changes = self.changes()
+        if self._int8 is None or self._int8[0] != changes:
+            kept = None if changes else self.cache
+            folder = kept and kept / "int8" / digest([identity(self.name), *self.hardware.cache_key])
+            self._int8 = changes, Int8Layers(self.module, folder)
         return self._int8[1]
 
     def pad(self, rows: Sequence[Sequence[int]], *, left: bool = False) -> tuple[Tensor, Tensor]:
@@ -165,11 +179,15 @@ class LanguageModel(Trainable):
     def decoder_start(self) -> int:
         return int(self.module.config.decoder_start_token_id)
 
-    def score(self, transitions: Sequence[Transition], temperature: float = 1.0) -> Scored:
-        """Returns the log-probability of each action token, under the distribution that `decode` samples from."""
+    def score(self, transitions: Sequence[Transition], temperature: float = 1.0, *, int8: bool = False) -> Scored:
+        """Returns the log-probability of each action token, under the distribution that `decode` samples from.
+
+        `int8` allows the faster arithmetic of greedy decoding, which has no gradients.
+        """
         # Samples of one prompt often agree, and are then scored once.
         pairs, rows = distinct_rows([(transition.prompt_ids, transition.action_ids) for transition in transitions])
-        logits, values = self._score_fast_t5(pairs) if self.trains_on_fast_t5 else self._score(pairs)
+        layers = self.int8_layers() if int8 else None
+        logits, values = self._score_fast_t5(pairs, layers) if layers or self.trains_on_fast_t5 else self._score(pairs)
         targets = torch.tensor([token for _, action in pairs for token in action], device=self.device)
         scaled = logits if temperature == 1 else logits / temperature
         sizes = [len(action) for _, action in pairs]
@@ -190,14 +208,14 @@ class LanguageModel(Trainable):
         """Gradient checkpointing and FSDP hook into the module's own `forward`."""
         return self.uses_fast_t5 and not self.module.is_activation_checkpointing and not self.hardware.fsdp
 
-    def _score_fast_t5(self, pairs: Sequence[tuple[Ids, Ids]]) -> tuple[Tensor, Tensor]:
+    def _score_fast_t5(self, pairs: Sequence[tuple[Ids, Ids]], int8: Int8Layers | None) -> tuple[Tensor, Tensor]:
         self.activate()
         prompts, owners = distinct_rows([prompt for prompt, _ in pairs])
         ids, real = self.pad([(self.decoder_start, *action[:-1]) for _, action in pairs])
         by_prompt, order = torch.tensor(owners).sort(stable=True)
-        with self.hardware.autocast():
-            states = t5.Decoder(self.module, t5.encode(self.module.encoder, prompts), by_prompt).read(ids[order])
-            return self.heads(states[order.argsort()][real.bool()])
+        with self.hardware.autocast(training=int8 is None):
+            decoder = t5.Decoder(self.module, t5.encode(self.module.encoder, prompts, int8), by_prompt, int8)
+            return self.heads(decoder.read(ids[order])[order.argsort()][real.bool()], int8)
 
 
 def distinct_rows(rows: Sequence[Row]) -> tuple[list[Row], list[int]]:

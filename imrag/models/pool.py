@@ -115,6 +115,7 @@ class Models:
         if name not in self._frozen:
             with loading(name):
                 self._frozen[name] = self._with_tokenizer(name, self._load(name, self.hardware.dtype), None)
+            self._frozen[name].frozen = True
         return self._frozen[name]
 
     def release(self, name: str) -> None:
@@ -126,7 +127,9 @@ class Models:
         if inner.eos_token_id is None:
             raise ValueError("its tokenizer has no end-of-text token, so it cannot write")
         tokenizer = Tokenizer(inner, encoder_decoder=module.config.is_encoder_decoder)
-        return LanguageModel(module.eval(), tokenizer, self.hardware, adapter)
+        model = LanguageModel(module.eval(), tokenizer, self.hardware, adapter)
+        model.cache = self.cache
+        return model
 
     def _add_adapter(self, name: str, role: str, rank: int) -> Any:
         from peft import get_peft_model

@@ -122,16 +122,17 @@ class ModuleStream(Stream):
 
 
 class T5Stream(Stream):
-    """Sampling reads the prompts in the precision that will score them. Greedy decoding reads them in int8."""
+    """Sampling runs in the precision that will score it, and greedy decoding in int8."""
 
     def __init__(self, model: LanguageModel, prompts: Sequence[Ids], *, sampling: bool = False) -> None:
         model.activate()
         self.model, self.ids = model, torch.full((len(prompts), 1), model.decoder_start)
-        states = t5.encode(model.module.encoder, prompts, None if sampling else model.int8_projections())
-        self._decoder = t5.Decoder(model.module, states, torch.arange(len(prompts)))
+        self._int8 = None if sampling else model.int8_layers()
+        states = t5.encode(model.module.encoder, prompts, self._int8)
+        self._decoder = t5.Decoder(model.module, states, torch.arange(len(prompts)), self._int8)
 
     def step(self) -> tuple[Tensor, Tensor]:
-        logits, values = self.model.heads(self._decoder.read(self.ids)[:, 0])
+        logits, values = self.model.heads(self._decoder.read(self.ids)[:, 0], self._int8)
         return self.checked(logits), values
 
     def advance(self, rows: Tensor, tokens: Tensor) -> None:

@@ -28,6 +28,11 @@ def read_weights(path: Path) -> dict[str, torch.Tensor]:
     return dict(weights)
 
 
+def write_weights(path: Path, weights: dict[str, torch.Tensor]) -> None:
+    with atomic(path) as temporary:
+        save_file(weights, temporary, metadata={"xxh3": _checksum(weights)})
+
+
 def _checksum(weights: dict[str, torch.Tensor]) -> str:
     # SHA-256 would add most of a second for each gigabyte to the start of `imrag ask`.
     total = xxhash.xxh3_128()
@@ -54,9 +59,7 @@ class Trainable(ABC):
         return total.hexdigest()[:16]
 
     def save(self, path: Path) -> None:
-        weights = {name: weight.detach().cpu().contiguous() for name, weight in self.weights().items()}
-        with atomic(path) as temporary:
-            save_file(weights, temporary, metadata={"xxh3": _checksum(weights)})
+        write_weights(path, {name: weight.detach().cpu().contiguous() for name, weight in self.weights().items()})
 
     def load(self, path: Path) -> None:
         saved = read_weights(path)

@@ -4,21 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveInt
 from scipy.special import expit
 
 from imrag.data.profiles import contains_phrase
-from imrag.models.identity import identity
 from imrag.models.prompts import Show
 from imrag.reasoner.answerer import Answerer
 from imrag.reasoner.chains import chains_of, compared
 from imrag.reasoner.citations import is_yes_or_no
 from imrag.retrieval.sentences import sentences_of
-from imrag.runtime.files import digest
-from imrag.runtime.memo import cached
-from imrag.types import Hit, Monologue, Passage, Usage
+from imrag.types import Hit, Monologue, Passage
 
 _WORTH_READING, _CITED = 0.02, 0.6
 
@@ -92,27 +88,11 @@ class CascadeAnswerer(Answerer):
                 monologue.answer_log_prob, monologue.chosen = math.log(max(chance, 1e-9)), tuple(monologue.trail)
             else:
                 unsure.append(monologue)
-        (super().answer if self.url else self._answer_cached)(unsure)
+        super().answer(unsure)
         for monologue in unsure:
             monologue.chosen = tuple(passage.whole for passage in self.passages(monologue))
         for monologue in monologues:
             monologue.citations = _citations(monologue)
-
-    def _answer_cached(self, monologues: Sequence[Monologue]) -> None:
-        """Answers are kept on disk, since seeds and ablations mostly reach the same evidence."""
-        prompts = [self.prompt(monologue) for monologue in monologues]
-        owners = {prompt.ids: monologue for prompt, monologue in zip(prompts, monologues, strict=True)}
-
-        def write(missing: list[tuple[int, ...]]) -> list[Any]:
-            replies = self.generate([replace(self.request(owners[ids]), usage=Usage()) for ids in missing])
-            return [[reply.text, sum(reply.log_probs), reply.written, reply.cut] for reply in replies]
-
-        model, hardware = self.language_model, self.models.hardware
-        name = digest([identity(model.name), model.sampled_digest(), self.max_new_tokens, hardware.describe()])
-        results = cached(self.models.cache / "answers" / f"{name}.sqlite", [prompt.ids for prompt in prompts], write)
-        for monologue, prompt, (text, log_prob, written, cut) in zip(monologues, prompts, results, strict=True):
-            monologue.answer, monologue.answer_log_prob, monologue.answer_cut = text, log_prob, cut
-            monologue.usage.count(len(prompt.ids), written, trimmed=prompt.trimmed)
 
 
 def _chances(monologue: Monologue) -> dict[tuple[Passage, int], float]:

@@ -30,8 +30,8 @@ def narrate(record: Record) -> str:
         lines.append(f"    {' '.join(segment.tokens)}, score {segment.score:.2f}{cited}")
     for dispute in monologue.disputes:
         sides = f"RAG has {dispute.rag!r}, the LLM {dispute.llm!r}"
-        cosines = f"cosine to the passages {dispute.cos_retrieved:.2f}, to the LLM {dispute.cos_llm:.2f}"
-        lines.append(f"  Token {dispute.position + 1} is {getattr(dispute, dispute.chosen)!r}: {sides}; {cosines}")
+        chances = f"their chances are {dispute.p_rag:.2f} and {dispute.p_llm:.2f}"
+        lines.append(f"  Token {dispute.position + 1} is {getattr(dispute, dispute.chosen)!r}: {sides}; {chances}")
     lines.append(f"  Stops: {str(monologue.stop).replace('_', ' ')}")
     if monologue.comparison:
         lines.append(f"  Compares: {monologue.comparison}")

@@ -191,7 +191,9 @@ def _monologue(record: Record, texts: _Interned, questions: _Interned) -> dict[s
 
 
 def _dispute(d: Any) -> list[Any]:
-    figures = (d.p_rag, d.p_llm, d.cos_retrieved, d.cos_llm)
+    # An evaluation from before rule=support holds no shares.
+    shares = [getattr(d, name, None) for name in ("share_rag", "share_llm")]
+    figures = (d.p_rag, d.p_llm, *shares, d.cos_retrieved, d.cos_llm)
     return [d.position, d.rag, d.llm, d.chosen, *(_number(figure, 2) for figure in figures)]
 
 

@@ -60,28 +60,58 @@ def test_the_verifier_chooses_without_passages_and_the_drafter_breaks_ties(
 ):
     def draft(prompt):
         city = re.search(r"The city is (\w+)", prompt)[1]
-        return city if "Short answer" in prompt else f"It says {city}.", 0.9 if city == "Wels" else 0.3
+        return f"**{city}**\nBecause: It says {city}.", 0.9 if city == "Wels" else 0.3
 
     def verify(prompt):
         return "**Yes**" if any(city in prompt for city in trusted) else "No", 0.95
 
     with model(draft) as (drafter, _), model(verify, gives_log_probs=gives_log_probs) as (verifier, seen):
-        passages = cities("Graz", "Wels", "Linz")
+        passages = [passage("Which city", "Which city?"), *cities("Graz", "Wels", "Linz")]
         (found,) = speculative(models, tiny, passages, drafter=drafter, answerer=verifier, clusters=1).run([QUESTION])
     assert (found.answer, found.rounds[0].thought) == (winner, f"It says {winner}.")
-    assert winner in found.evidence[0].text and len(found.evidence) == 3
+    assert winner in found.evidence[1].text and len(found.evidence) == 4
     assert len(seen) == 3 and not any("The city is" in prompt for prompt in seen)
 
 
-def test_each_subset_has_one_passage_of_each_cluster(models, tiny):
+def test_each_subset_has_the_best_passage_and_one_of_each_cluster(models, tiny):
     reds, blues = ([passage(f"P{n}", f"{colour} " * 60) for n in range(3)] for colour in ("red", "blue"))
-    drafter = Answerer(models=models, model=tiny["t5"])
+    drafter, best = Answerer(models=models, model=tiny["t5"]), passage("Best", "green")
     for drafts, expected in [(5, 5), (50, 9)]:
         agent = speculative(models, tiny, reds, drafter=drafter, answerer=drafter, clusters=2, drafts=drafts)
-        subsets = agent.subsets(Monologue(question=QUESTION, chosen=(*reds, *blues)))
-        assert len(set(subsets)) == len(subsets) == expected
-        assert all(red in reds and blue in blues for red, blue in subsets)
+        subsets = agent.subsets(Monologue(question=QUESTION, chosen=(best, *reds, *blues)))
+        assert len(set(subsets)) == len(subsets) == expected and subsets[0] == (best, reds[0], blues[0])
+        assert all(first == best and red in reds and blue in blues for first, red, blue in subsets)
     assert agent.subsets(Monologue(question=QUESTION)) == [()]
+
+
+def test_every_draft_holds_the_second_hop_however_low_it_ranks(models, tiny):
+    hops = passage("Blue Hour", "Blue Hour is by Ida Moen."), passage("Ida Moen", "She was born in Hamar.")
+    drafter = Answerer(models=models, model=tiny["t5"])
+    agent = speculative(models, tiny, hops, drafter=drafter, answerer=drafter)
+    subsets = agent.subsets(Monologue(question=QUESTION, chosen=(hops[0], *cities(*"ABCDEFGH"), hops[1])))
+    assert len(subsets) == 3 and all(set(hops) <= set(subset) for subset in subsets)
+
+
+def test_a_draft_without_reasons_quotes_the_sentence_that_holds_its_answer(models, tiny):
+    pages = [passage("Styria", "Which city is first?", " Its capital is Graz.")]
+    with model(lambda _: ("Graz", 0.9)) as (drafter, _):
+        (found,) = speculative(models, tiny, pages, drafter=drafter, answerer=drafter).run([QUESTION])
+    assert found.rounds[0].thought == "Styria: Its capital is Graz."
+
+
+@pytest.mark.slow
+def test_tuning_teaches_the_drafter_to_give_reasons_and_a_saved_run_loads_it(tiny, succeeds, tmp_path):
+    parts = [f"agent.drafter.model={tiny['t5']}", f"answerer.model={tiny['t5']}", f"agent.model={tiny['encoder']}"]
+    tuning = ["agent.drafter.lora_rank=null", "agent.drafter.max_new_tokens=48", "stages.drafter.epochs=60"]
+    succeeds("train", "agent=speculative_rag", *DATA, *parts, *tuning, "stages.drafter.learning_rate=1e-2", "out=run")
+    for name, more in {"again": [], "before": ["checkpoint=untrained"]}.items():
+        succeeds("eval", "run=run", *more, "cache=other", f"out={name}")
+    tuned, again, before = (
+        [record["rounds"][0]["thought"] for record in lines(tmp_path / name / "monologues.jsonl")]
+        for name in ("run", "again", "before")
+    )
+    # A quoted rationale starts with a title and a colon.
+    assert tuned == again and all(": " in text for text in before) and not any(": " in text for text in tuned)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -105,12 +135,12 @@ def test_a_local_verifier_adds_the_likelihood_of_the_draft_and_of_yes(models, ti
     assert verifier.log_p_yes(asked) == pytest.approx([math.log(p_yes)], abs=1e-3)
     draft = Draft(monologue=monologue, passages=(), rationale="It is red.", answer="Graz")
     speculative(models, tiny, cities("Graz"), drafter=verifier, answerer=verifier).verify([draft])
-    unaided = "Question: Which city?\nGive the step-by-step reasoning process and then the final answer."
+    concluding = "Rationale: It is red.\nQuestion: Which city?\nShort answer:"
     reflect = (
         "Rationale: It is red.\nQuestion: Which city?\nAnswer: Graz\n"
         "Does the rationale support this answer to the question? Reply yes or no."
     )
-    consistency = float(log_probs(unaided, tokenizer.target("It is red. The answer: Graz.", 99)).mean())
+    consistency = float(log_probs(concluding, tokenizer.target("Graz", 99)).mean())
     (reflection,) = verifier.log_p_yes([Request(lambda _: reflect)])
     assert draft.score == pytest.approx(consistency + reflection, abs=1e-3)
 
@@ -169,7 +199,7 @@ def test_both_run_on_local_models_whatever_the_batch(succeeds, tiny, tmp_path):
             succeeds("eval", *DATA, f"agent={name}", *reader, *more, f"stages.eval.chunk_size={size}", out)
         one, other = (lines(tmp_path / f"{name}{size}/monologues.jsonl") for size in (1, 8))
         assert one == other
-        assert all(record["answer"] is not None and record["tokens"]["prompts"] >= 4 for record in one)
+        assert all(record["answer"] is not None and record["tokens"]["prompts"] >= 3 for record in one)
 
 
 def test_a_drafter_can_be_served_and_an_answerer_is_needed(succeeds, fails, tiny, tmp_path):

@@ -33,7 +33,7 @@ def monologues():
 
 
 def uncached(module, with_passages, without, retrieved, arbiter, steps):
-    """The method as docs/tok_rag.md states it: one question, a whole forward pass for every token."""
+    """The method as docs/other_methods.md states it: one question, a whole forward pass for every token."""
     table, written, disputes = module.get_input_embeddings().weight, [], []
     norm = module.transformer.ln_f if hasattr(module, "transformer") else module.model.norm
     while len(written) < steps and written[-1:] != [module.config.eos_token_id]:
@@ -54,14 +54,22 @@ def uncached(module, with_passages, without, retrieved, arbiter, steps):
             c = [{n: jensenshannon(z[n - 1].softmax(-1), z[n].softmax(-1)) ** 2 for n in layers} for z in lenses]
             g = {n: abs(c[0][n] - c[1][n]) for n in layers}
             parting = next((n for n in layers if g[n] > arbiter.layer_threshold), max(g, key=g.get))
-            layer = (max(layers, key=lambda n: f[n].sum()) + parting) // 2
+            attentive = max(layers, key=lambda n: f[n].sum())
+            layer = attentive if arbiter.rule == "support" else (attentive + parting) // 2
             risen = (lenses[0][last] - lenses[0][min(layer, last - 1)]).argmax()
             words = table[[with_passages[place] for place in retrieved]]
             product = f[layer] * (words @ table[risen] / table.shape[1] ** 0.5).softmax(-1)
             p_r = product.softmax(-1) if arbiter.normalise == "softmax" else product / product.sum()
             cosines = [float(torch.cosine_similarity(p_rag @ table, w, dim=0)) for w in (p_r @ words, p_llm @ table)]
             disputes.append((len(written), layer, *cosines))
-            token = token if cosines[0] > cosines[1] else int(p_llm.argmax())
+            other = int(p_llm.argmax())
+            shares = [
+                sum(p for p, n in zip(p_r, retrieved, strict=True) if with_passages[n] == t) for t in (token, other)
+            ]
+            if arbiter.rule == "support":
+                token = other if shares[1] > shares[0] and p_llm.max() > p_rag.max() else token
+            else:
+                token = token if cosines[0] > cosines[1] else other
         written.append(token)
     return written, disputes
 
@@ -70,9 +78,9 @@ def uncached(module, with_passages, without, retrieved, arbiter, steps):
     ("family", "arbiter"),
     [
         ("llama", Arbiter()),
-        ("llama", Arbiter(layer_threshold=0.1, normalise="softmax")),
-        ("llama", Arbiter(layer_threshold=9.0)),
-        ("gpt2", Arbiter(layer_threshold=1e-5)),
+        ("llama", Arbiter(rule="similarity", layer_threshold=0.1, normalise="softmax")),
+        ("llama", Arbiter(rule="similarity", layer_threshold=9.0)),
+        ("gpt2", Arbiter(rule="similarity", layer_threshold=1e-5)),
         ("mistral", Arbiter()),
     ],
 )
@@ -135,14 +143,16 @@ def test_the_retrieved_tokens_are_the_passages_and_nothing_else(tiny, models, bu
 
 def test_it_runs_as_an_agent_and_as_im_rags_answerer(deep, succeeds, tmp_path):
     shared = [*SMALL, f"answerer.model={deep['llama']}"]
-    assert "cosine to the passages" in succeeds("eval", "agent=tok_rag", *shared, "out=tok").out
+    assert "their chances are" in succeeds("eval", "agent=tok_rag", *shared, "out=tok").out
     succeeds("eval", "agent=rag", "answerer=tok_rag", *shared, "out=same")
     assert load(tmp_path / "same/predictions.json") == load(tmp_path / "tok/predictions.json")
     succeeds("eval", "questioner=question_and_passage", "answerer=tok_rag", "answerer.lora_rank=2", *shared, "out=im")
     records = lines(tmp_path / "im/monologues.jsonl")
     assert all(len(record["rounds"]) == 5 for record in records)
     disputes = [dispute for record in records for dispute in record["disputes"]]
-    assert all((d["chosen"] == "rag") == (d["cos_retrieved"] > d["cos_llm"]) for d in disputes)
+    assert disputes
+    for d in disputes:
+        assert (d["chosen"] == "llm") == (d["share_llm"] > d["share_rag"] and d["p_llm"] > d["p_rag"])
 
 
 def test_an_encoder_decoder_is_refused_at_once(tiny, fails):
@@ -171,7 +181,11 @@ def test_the_study_reads_each_question_at_each_share_of_hard_negatives(deep, suc
 
 @pytest.mark.parametrize("family", ["llama", "mistral"])
 def test_one_pass_gives_the_margins_that_decoding_would_meet(deep, models, family, monkeypatch):
-    answerer, arbiter, example = Answerer(models=models, model=deep[family], max_new_tokens=8), Arbiter(), EXAMPLES[0]
+    answerer, arbiter, example = (
+        Answerer(models=models, model=deep[family], max_new_tokens=8),
+        Arbiter(rule="similarity"),
+        EXAMPLES[0],
+    )
     trial = Trial(question=example.question, labels=example.labels, share=0.0, passages=example.paragraphs[:2])
     (draft,) = TwoStreams(answerer, arbiter).write([trial.monologue()])
     # A random model predicts no gold text, so the script is what the rule itself wrote.
@@ -181,9 +195,18 @@ def test_one_pass_gives_the_margins_that_decoding_would_meet(deep, models, famil
     for row, d in zip(rows, draft.disputes, strict=True):
         margins, found = row["margins"], (row["position"], row["quantities"]["3: l*"], row["rag_is_right"])
         assert found == (d.position, d.layer, d.chosen == "rag")
-        assert margins["the rule"] == pytest.approx(d.cos_retrieved - d.cos_llm, abs=1e-3)
+        assert margins["rule=similarity"] == pytest.approx(d.cos_retrieved - d.cos_llm, abs=1e-3)
         assert margins["the more confident stream"] == pytest.approx(d.p_rag - d.p_llm, abs=1e-3)
-    assert len({tuple(row["margins"][name] for row in rows) for name in margins if "6" not in name}) == 8
+    assert (
+        len(
+            {
+                tuple(row["margins"][name] for row in rows)
+                for name in margins
+                if "6" not in name and "support" not in name
+            }
+        )
+        == 8
+    )
 
 
 def test_a_steps_table_sets_each_rule_against_plain_rag():

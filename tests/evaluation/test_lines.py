@@ -30,7 +30,9 @@ rounds = st.builds(
 )
 optional = dict.fromkeys(("relevance", "support", "utility"), st.none() | number)
 segments = st.builds(Segment, **dict.fromkeys(("p_retrieve", "fluency", "score"), number), **optional)
-disputes = st.builds(Dispute, **dict.fromkeys(("p_rag", "p_llm", "cos_retrieved", "cos_llm"), number))
+disputes = st.builds(
+    Dispute, **dict.fromkeys(("p_rag", "p_llm", "cos_retrieved", "cos_llm", "share_rag", "share_llm"), number)
+)
 monologues = st.builds(
     Monologue,
     question=st.builds(Question, id=text, text=text),

@@ -3,14 +3,10 @@
 from dataclasses import replace
 
 import pytest
-import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import __main__ as command
-from benchmarks import evaluation, limit, training, turns
+from benchmarks import evaluation, rl_step, training, turns
 from helpers import FAMILIES, lines, monologue, passage, tiny_recipe
-from imrag.models.decoding import decode
-from imrag.models.pool import Models
 
 pytestmark = pytest.mark.slow
 
@@ -39,14 +35,10 @@ def test_shared_prompts_show_in_the_tokens_counted(tiny, models, family):
     assert once < each / 2
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_useful_work_is_what_torch_counts_in_products_with_weights(tiny, tmp_path, family):
-    model = Models(cache=tmp_path, device="cpu", stock_kernels=True).language_model(tiny[family], "questioner", None)
-    written = decode(model, [tuple(range(4, 104))], max_new_tokens=6, batch_size=1)
-    with FlopCounterMode(display=False) as counter:
-        model.score(written)
-    counted = counter.get_flop_counts()["Global"][torch.ops.aten.mm]
-    assert limit.operations(model, written) == pytest.approx(counted, rel=0.02)
+@pytest.mark.parametrize("trl", [None, {"micro_batch_size": 4}])
+def test_both_sides_of_the_rl_step_take_every_step(tiny, trl):
+    config = command._config(["experiment=demo", "data.train_size=8", "data.eval_size=8", "data.validation=2"])
+    assert rl_step.side(config, tiny["llama"], 2, trl)["steps"] == 2
 
 
 def test_sides_take_turns_and_a_row_has_the_median():

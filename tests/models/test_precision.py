@@ -53,7 +53,7 @@ def test_an_int8_row_is_the_same_beside_a_huge_neighbour(seed):
     torch.manual_seed(seed)
     weight, bias, rows = torch.randn(48, 64), torch.randn(48), torch.randn(5, 64)
     rows[0] *= 1e4
-    layer = int8.Int8Linear([weight], bias)
+    layer = int8.Int8Linear(int8.quantised(weight), bias)
     assert torch.equal(layer(rows)[1:], torch.cat([layer(row[None]) for row in rows[1:]]))
     assert torch.cosine_similarity(layer(rows), rows @ weight.T + bias).min() > 0.999
 

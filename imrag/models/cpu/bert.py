@@ -10,7 +10,7 @@ from transformers import BertForSequenceClassification, BertModel, RobertaModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from imrag.models.batching import in_halves, in_runs
-from imrag.models.cpu.int8 import Int8Linear
+from imrag.models.cpu.int8 import Int8Linear, quantised
 from imrag.models.hardware import Hardware
 from imrag.models.lora import merged_weight
 
@@ -101,4 +101,6 @@ def is_quantised(model: nn.Module) -> bool:
 
 
 def _int8(*layers: Any) -> Int8Linear:
-    return Int8Linear(list(map(merged_weight, layers)), torch.cat([layer.bias for layer in layers]))
+    return Int8Linear(
+        quantised(torch.cat(list(map(merged_weight, layers)))), torch.cat([layer.bias for layer in layers])
+    )

@@ -15,36 +15,24 @@ from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers.activations import NewGELUActivation
 
 from imrag.models.batching import in_runs
-from imrag.models.cpu.int8 import Int8Linear
+from imrag.models.cpu.int8 import Int8Layers
 from imrag.models.hardware import in_fp32
 from imrag.models.lora import merged_weight
 
-Project = Callable[[tuple[Any, ...], Tensor], Sequence[Tensor]]
-"""Applies each of some linear layers to one input."""
+Project = Callable[[Any, Tensor], Tensor]
+"""Applies a linear layer."""
 
 # Without gradients, this many tokens go through the layers together, so that their activations stay in the cache.
 _TOKENS = 768
 
 
-def _call(layers: tuple[Any, ...], inputs: Tensor) -> list[Tensor]:
-    return [layer(inputs) for layer in layers]
+def _call(layer: Any, inputs: Tensor) -> Any:
+    return layer(inputs)
 
 
-def int8_projections() -> Project:
-    """Layers are quantised as they are first used, with the active adapter merged in."""
-    quantised: dict[tuple[Any, ...], Int8Linear] = {}
-
-    def project(layers: tuple[Any, ...], inputs: Tensor) -> Sequence[Tensor]:
-        if layers not in quantised:
-            quantised[layers] = Int8Linear([merged_weight(layer) for layer in layers])
-        return quantised[layers].forward(inputs).chunk(len(layers), dim=-1)
-
-    return project
-
-
-def encode(encoder: Any, prompts: Sequence[Sequence[int]], project: Project | None = None) -> list[Tensor]:
+def encode(encoder: Any, prompts: Sequence[Sequence[int]], int8: Int8Layers | None = None) -> list[Tensor]:
     """Returns each prompt's states."""
-    longest, project = max(map(len, prompts)), project or _call
+    longest, project = max(map(len, prompts)), int8 or _call
     bias = encoder.block[0].layer[0].SelfAttention.compute_bias(longest, longest).contiguous()
     states: list[Tensor] = []
     for some in [prompts] if torch.is_grad_enabled() else in_runs(prompts, _TOKENS):
@@ -53,10 +41,11 @@ def encode(encoder: Any, prompts: Sequence[Sequence[int]], project: Project | No
         hidden = encoder.embed_tokens(torch.tensor([id_ for prompt in some for id_ in prompt]))
         for block in encoder.block:
             attention = block.layer[0].SelfAttention
-            projected = project((attention.q, attention.k, attention.v), _norm(block.layer[0].layer_norm, hidden))
+            normed = _norm(block.layer[0].layer_norm, hidden)
+            projected = [project(layer, normed) for layer in (attention.q, attention.k, attention.v)]
             heads = [[_heads(part[None], attention) for part in whole.split(lengths)] for whole in projected]
             attended = torch.cat([_attend(*each)[0] for each in zip(*heads, biases, strict=True)])
-            hidden = hidden + project((attention.o,), attended)[0]
+            hidden = hidden + project(attention.o, attended)
             hidden = _feed_forward(block.layer[-1], hidden, project)
         states += _norm(encoder.final_layer_norm, hidden).split(lengths)
     return states
@@ -65,11 +54,14 @@ def encode(encoder: Any, prompts: Sequence[Sequence[int]], project: Project | No
 class Decoder:
     """Each row is an action for one of the prompts, and a prompt's rows stand together."""
 
-    def __init__(self, module: Any, states: Sequence[Tensor], owners: Tensor) -> None:
+    def __init__(self, module: Any, states: Sequence[Tensor], owners: Tensor, int8: Int8Layers | None = None) -> None:
         self._stack, self._states, self._owners = module.decoder, states, owners
         self._scale = module.config.d_model**-0.5 if module.config.scale_decoder_outputs else 1.0
         crossing = [block.layer[1].EncDecAttention for block in self._stack.block]
-        self._moved = [[merged_weight(layer).unflatten(0, (a.n_heads, -1)) for layer in (a.k, a.v)] for a in crossing]
+        self._project, weight = (int8, int8.weight) if int8 else (_call, merged_weight)
+        # In fp32 a product's last bit depends on the number of rows, and rounding to int8 would magnify that bit.
+        self._exact = torch.float64 if int8 else torch.float32
+        self._moved = [[weight(layer).unflatten(0, (a.n_heads, -1)) for layer in (a.k, a.v)] for a in crossing]
         self._cache: list[tuple[Tensor, Tensor]] = []
 
     def keep(self, rows: Tensor) -> None:
@@ -82,31 +74,34 @@ class Decoder:
         past, new = self._cache[0][0].shape[2] if self._cache else 0, ids.shape[1]
         bias = self._stack.block[0].layer[0].SelfAttention.compute_bias(new, past + new, past_seen_tokens=past)
         bias = bias + torch.full((new, past + new), -torch.inf).triu(past + 1)
-        hidden, cache = self._stack.embed_tokens(ids), []
+        hidden, cache, project = self._stack.embed_tokens(ids), [], self._project
         for number, block in enumerate(self._stack.block):
             own, cross = block.layer[0].SelfAttention, block.layer[1].EncDecAttention
             normed = _norm(block.layer[0].layer_norm, hidden)
-            q, k, v = (_heads(layer(normed), own) for layer in (own.q, own.k, own.v))
+            q, k, v = (_heads(project(layer, normed), own) for layer in (own.q, own.k, own.v))
             if past:
                 k, v = (torch.cat(pair, dim=2) for pair in zip(self._cache[number], (k, v), strict=True))
             cache.append((k, v))
-            hidden = hidden + own.o(_attend(q, k, v, bias))
-            queries = cross.q(_norm(block.layer[1].layer_norm, hidden)).unflatten(-1, (cross.n_heads, -1))
-            hidden = hidden + cross.o(self._cross_attend(queries, *self._moved[number]))
-            hidden = _feed_forward(block.layer[-1], hidden, _call)
+            hidden = hidden + project(own.o, _attend(q, k, v, bias))
+            queries = project(cross.q, _norm(block.layer[1].layer_norm, hidden)).unflatten(-1, (cross.n_heads, -1))
+            hidden = hidden + project(cross.o, self._cross_attend(queries, *self._moved[number]))
+            hidden = _feed_forward(block.layer[-1], hidden, project)
         self._cache = cache
         return _norm(self._stack.final_layer_norm, hidden) * self._scale
 
     @in_fp32
     def _cross_attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        wide = torch.einsum("rthk,hkd->rthd", queries.float(), keys).contiguous()
+        wide = self._product("rthk,hkd->rthd", queries, keys).contiguous()
         prompts, counts = (part.tolist() for part in self._owners.unique_consecutive(return_counts=True))
         attended = []
         for prompt, rows in zip(prompts, wide.split(counts), strict=True):
             states = self._states[prompt][None, None]
             flat = scaled_dot_product_attention(rows.view(1, 1, -1, rows.shape[-1]), states, states, scale=1.0)
             attended.append(flat.reshape(rows.shape))
-        return torch.einsum("rthd,hkd->rthk", torch.cat(attended), values).flatten(2)
+        return self._product("rthd,hkd->rthk", torch.cat(attended), values).flatten(2)
+
+    def _product(self, formula: str, states: Tensor, weight: Tensor) -> Tensor:
+        return torch.einsum(formula, states.to(self._exact), weight.to(self._exact)).float()
 
 
 def _heads(states: Tensor, attention: Any) -> Tensor:
@@ -126,8 +121,12 @@ def _norm(norm: Any, hidden: Tensor) -> Tensor:
 
 
 def _feed_forward(layer: Any, hidden: Tensor, project: Project) -> Tensor:
-    dense = layer.DenseReluDense
-    inputs = (dense.wi_0, dense.wi_1) if hasattr(dense, "wi_0") else (dense.wi,)
-    first, *gate = project(inputs, _norm(layer.layer_norm, hidden))
-    inner = gelu(first, approximate="tanh") if isinstance(dense.act, NewGELUActivation) else dense.act(first)
-    return hidden + project((dense.wo,), inner * gate[0] if gate else inner)[0]
+    dense, normed = layer.DenseReluDense, _norm(layer.layer_norm, hidden)
+    is_gated = hasattr(dense, "wi_0")
+    first = project(dense.wi_0 if is_gated else dense.wi, normed)
+    if isinstance(dense.act, NewGELUActivation):
+        # The exact GELU is three times as fast as its approximation, and they differ by far less than int8 rounds.
+        inner = gelu(first, approximate="tanh" if project is _call else "none")
+    else:
+        inner = dense.act(first)
+    return hidden + project(dense.wo, inner * project(dense.wi_1, normed) if is_gated else inner)

@@ -37,6 +37,6 @@ function disputeCard(disputes) {
     "div",
     { class: "round disputes" },
     element("div", { class: "head" }, element("b", {}, "Disputed tokens"), "the chosen one is bold"),
-    grid(["token", "RAG", "LLM", "p RAG", "p LLM", "cos to passages", "cos to LLM"], rows),
+    grid(["token", "RAG", "LLM", "p RAG", "p LLM", "share RAG", "share LLM", "cos to passages", "cos to LLM"], rows),
   );
 }
