@@ -59,9 +59,9 @@ class SpeculativeRAG:
     def run(self, questions: Sequence[Question]) -> list[Monologue]:
         monologues = self.search(questions)
         rivals = [[Draft(monologue=m, passages=subset) for subset in self.subsets(m)] for m in monologues]
-        drafts = [draft for own in rivals for draft in own]
-        self.write(drafts)
-        self.verify(drafts)
+        self.write([draft for own in rivals for draft in own])
+        # Where all drafts agree, there is nothing to choose.
+        self.verify([draft for own in rivals if len({draft.answer for draft in own}) > 1 for draft in own])
         for monologue, own in zip(monologues, rivals, strict=True):
             best = max(own, key=lambda draft: (bool(draft.answer), draft.score))
             monologue.answer, monologue.rounds = best.answer, [replace(monologue.rounds[0], thought=best.rationale)]
@@ -96,7 +96,7 @@ class SpeculativeRAG:
             answer, _, rationale = reply.text.partition(BECAUSE)
             draft.answer = short_answer(replace(reply, text=answer)).text
             draft.rationale = rationale.strip("* \n") or _quoted(draft)
-            # A sum would favour short drafts.
+            # A sum would favour short rationales.
             draft.score = fmean(reply.log_probs or [0.0])
 
     def verify(self, drafts: Sequence[Draft]) -> None:

@@ -172,11 +172,11 @@ class TextGenerator(ServerSettings):
         return cached(self.models.cache / "texts" / f"{name}.sqlite", prompts, generate)
 
     def log_likelihoods(self, requests: Sequence[Request], texts: Sequence[str]) -> list[float]:
-        """Returns the mean log-probability of each text's tokens. A server cannot score a text, so there all tie."""
+        """Returns each text's log-probability. A server cannot score a text, so there all tie."""
         if self.server is not None:
             return [0.0] * len(requests)
         targets = [[self.language_model.tokenizer.target(text, _SCORED_TOKENS)] for text in texts]
-        return [float(log_probs.mean()) for (log_probs,) in self.score(requests, targets)]
+        return [float(log_probs.sum()) for (log_probs,) in self.score(requests, targets)]
 
     def log_p_yes(self, requests: Sequence[Request]) -> list[float]:
         if self.server is not None:

@@ -33,6 +33,7 @@ _DESCRIPTIONS = (
     (re.compile(r"Where (is|was) (.+?) (\w+ed|built|kept|held)\?"), r"the place where \2 \1 \3"),
 )
 _PASSAGES, _COMMONEST, _LONGEST_SENTENCE, _CHUNK, _FEWEST = 20_000, 6, 400, 32, 10
+_TWO_HOPS_TO_ONE = 5
 _READ_RIGHT, _ACCEPTED = math.log(0.5), 2.0
 
 
@@ -79,13 +80,21 @@ def _splits(groups: list[dict[str, Example]], share: float, validation: int, rng
     rng.shuffle(groups)
     cut = math.ceil(share * len(groups))
     held, kept = ({text: e for group in part for text, e in group.items()} for part in (groups[:cut], groups[cut:]))
-    train = [example for text, example in kept.items() if text not in held]
+    train = _mostly_of_two_hops([example for text, example in kept.items() if text not in held], rng)
     if len(train) < _FEWEST or not held:
         raise DataError(
             f"only {len(train) + len(held)} good questions could be written; "
             "index more documents, raise data.one_hop and data.two_hop, or name a stronger data.writer.model"
         )
     return split(train, list(held.values()), limit=None, train_limit=None, validation=validation)
+
+
+def _mostly_of_two_hops(examples: list[Example], rng: random.Random) -> list[Example]:
+    """One hop is far easier to write, and a Questioner that sees little else learns to stop after one search."""
+    single = [example for example in examples if len(example.paragraphs) == 1]
+    double = len(examples) - len(single)
+    spare = rng.sample(single, max(0, len(single) - max(double // _TWO_HOPS_TO_ONE, _FEWEST - double)))
+    return [example for example in examples if example not in spare]
 
 
 def _facts(passage: Passage, common: set[str]) -> Iterator[_Fact]:

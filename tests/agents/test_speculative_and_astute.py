@@ -140,7 +140,7 @@ def test_a_local_verifier_adds_the_likelihood_of_the_draft_and_of_yes(models, ti
         "Rationale: It is red.\nQuestion: Which city?\nAnswer: Graz\n"
         "Does the rationale support this answer to the question? Reply yes or no."
     )
-    consistency = float(log_probs(concluding, tokenizer.target("Graz", 99)).mean())
+    consistency = float(log_probs(concluding, tokenizer.target("Graz", 99)).sum())
     (reflection,) = verifier.log_p_yes([Request(lambda _: reflect)])
     assert draft.score == pytest.approx(consistency + reflection, abs=1e-3)
 
@@ -199,7 +199,7 @@ def test_both_run_on_local_models_whatever_the_batch(succeeds, tiny, tmp_path):
             succeeds("eval", *DATA, f"agent={name}", *reader, *more, f"stages.eval.chunk_size={size}", out)
         one, other = (lines(tmp_path / f"{name}{size}/monologues.jsonl") for size in (1, 8))
         assert one == other
-        assert all(record["answer"] is not None and record["tokens"]["prompts"] >= 3 for record in one)
+        assert all(record["answer"] is not None and record["tokens"]["prompts"] >= 1 for record in one)
 
 
 def test_a_drafter_can_be_served_and_an_answerer_is_needed(succeeds, fails, tiny, tmp_path):

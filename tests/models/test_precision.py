@@ -100,6 +100,47 @@ def test_greedy_int8_is_near_fp32_at_any_batch_size_and_follows_new_weights(tiny
 
 @needs_int8
 @pytest.mark.usefixtures("narrow_models_too")
+def test_int8_writes_the_same_to_the_bit_in_any_batch_and_scores_it_alike(tiny, tmp_path):
+    model = pools(tmp_path)[1].frozen_language_model(tiny["t5"])
+    alone, together = (decode(model, prompts(), max_new_tokens=6, batch_size=size) for size in (1, 12))
+    assert alone == together
+    with torch.no_grad():
+        torch.testing.assert_close(
+            torch.cat(model.score(alone, int8=True).log_probs), log_probs(alone), atol=0.1, rtol=0
+        )
+
+
+@needs_int8
+@pytest.mark.usefixtures("narrow_models_too")
+def test_a_checkpoints_int8_weights_are_kept_and_trained_ones_are_not(tiny, tmp_path, monkeypatch):
+    def written(model):
+        return decode(model, prompts(), max_new_tokens=3, batch_size=12)
+
+    first = written(pools(tmp_path)[1].frozen_language_model(tiny["t5"]))
+    kept = {path: path.read_bytes() for path in tmp_path.rglob("int8/*/*.safetensors")}
+    damaged = min(kept)
+    damaged.write_bytes(kept[damaged][:-4] + b"oops")
+    made, quantised = [], int8.quantised
+    monkeypatch.setattr(int8, "quantised", lambda weight: made.append(weight) or quantised(weight))
+    adapted = pools(tmp_path)[1].language_model(tiny["t5"], "role", 4)
+    assert written(adapted) == first and len(made) == 1
+    adapted.assign({name: weight + 0.2 for name, weight in adapted.weights().items()})
+    assert written(adapted) != first
+    assert {path: path.read_bytes() for path in tmp_path.rglob("int8/*/*.safetensors")} == kept
+
+
+@needs_int8
+@pytest.mark.usefixtures("narrow_models_too")
+def test_int8_does_not_hide_damaged_weights(tiny, tmp_path):
+    model = pools(tmp_path)[1].language_model(tiny["t5"], "role", None)
+    with torch.no_grad():
+        model.module.encoder.block[0].layer[0].SelfAttention.v.weight[0, 0] = torch.nan
+    with pytest.raises(ModelError, match="NaN"):
+        decode(model, prompts(), max_new_tokens=2, batch_size=12)
+
+
+@needs_int8
+@pytest.mark.usefixtures("narrow_models_too")
 def test_an_int8_cross_encoder_is_near_fp32_at_any_batch_size_and_follows_new_weights(tiny, tmp_path):
     exact, rough = (models.cross_encoder(tiny["reranker"], 64) for models in pools(tmp_path))
     assert bert.is_quantised(rough.model) and not bert.is_quantised(exact.model)

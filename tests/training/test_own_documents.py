@@ -52,6 +52,8 @@ def test_a_question_stays_only_if_it_needs_its_passages_and_they_answer_it(url, 
         assert labels.steps[1].question == "Where does #1 work?"
         assert all(step.answer in gold.text for step, gold in zip(labels.steps, labels.gold, strict=True))
     assert {e.question.text for e in splits.eval}.isdisjoint(e.question.text for e in splits.train)
+    hops = [len(example.labels.gold) for example in (*splits.train, *splits.validation)]
+    assert hops.count(2) > 2 * hops.count(1)
     assert all(example.type.startswith("model-written") for example in splits.everything)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from imrag.errors import DamagedError
+from imrag.errors import DamagedError, ModelError
 from imrag.models.lora import merged_weight
 from imrag.models.weights import read_weights, write_weights
 
@@ -26,6 +26,9 @@ _TRAILER = 8
 def quantised(weight: Tensor) -> dict[str, Tensor]:
     weight = weight.detach().float()
     scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_(min=1e-12) / _LARGEST_WEIGHT
+    # The next layer's rounding would turn a NaN into a number.
+    if not scales.isfinite().all():
+        raise ModelError("a model has weights that are NaN or infinite; they may be damaged")
     steps = (weight / scales[:, None]).round_()
     # Zeros meet the trailer, so that the rows need not be copied without it.
     padded = nn.functional.pad(steps.to(torch.int8), (0, _TRAILER))
