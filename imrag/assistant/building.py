@@ -63,6 +63,8 @@ def assistant_of(parts: Parts) -> Assistant:
     if "data" in takes or ("retriever" in takes and "data" in parts.takes("retriever")):
         raise ConfigError("this agent searches by the labels, which a new question does not have")
     weights = trained_weights(parts.config)
+    if "answerer" in takes and not {"answerer", "drafter"} & {trained.role for trained in weights}:
+        parts.models.untrained.add("answerer")
     agent = parts.agent()
     load_weights(parts, weights)
     index = vars(parts).get("corpus") and parts.corpus.index

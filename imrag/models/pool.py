@@ -71,12 +71,16 @@ class Models:
         self._stock_kernels = stock_kernels
         # Left unset, `transformers` would offer to run the code in a model's folder.
         self.trust: dict[str, Any] = {"trust_remote_code": trust_remote_code}
+        self.untrained: set[str] = set()
+        """Nothing will train these roles or load their weights, so they need no adapter."""
         self._seed = seed
         self._bases: dict[str, Any] = {}
         self._frozen: dict[str, LanguageModel] = {}
 
     def language_model(self, name: str, role: str, lora_rank: int | None) -> LanguageModel:
         """Returns an adapter on the base that the roles share or, without a rank, a copy that is trained whole."""
+        if role in self.untrained and name not in self._bases:
+            return self.frozen_language_model(name)
         with loading(name):
             if lora_rank is None:
                 module, adapter = self._load(name, torch.float32), None

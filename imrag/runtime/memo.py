@@ -1,9 +1,10 @@
 """A model's results on disk, shared between runs: scoring and writing are the slowest parts of an evaluation."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,9 +20,12 @@ _SELECT = "SELECT result, hash FROM results JOIN hashes USING (key) WHERE key = 
 def cached(path: Path, items: Sequence[Item], compute: Callable[[list[Item]], list[Any]]) -> list[Any]:
     """Computes only the results that `path` lacks. JSON must be able to hold items and results."""
     keys = {item: digest(item) for item in items}
-    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    # A cache that is read-only must not stop the work.
+    file = path if os.access(path.parent, os.W_OK) else ":memory:"
     try:
-        with closing(sqlite3.connect(path, timeout=120)) as database:
+        with closing(sqlite3.connect(file, timeout=120)) as database:
             database.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, result TEXT) WITHOUT ROWID")
             database.execute("CREATE TABLE IF NOT EXISTS hashes (key TEXT PRIMARY KEY, hash TEXT) WITHOUT ROWID")
             known = {}

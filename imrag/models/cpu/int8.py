@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from imrag.errors import DamagedError, ModelError
+from imrag.errors import DamagedError, ModelError, RunError
 from imrag.models.lora import merged_weight
 from imrag.models.weights import read_weights, write_weights
 
@@ -84,5 +84,8 @@ class Int8Layers:
         path = self._folder / f"{self._names[layer]}.safetensors"
         with suppress(DamagedError):
             return read_weights(path)
-        write_weights(path, weight := quantised(layer.weight))
+        weight = quantised(layer.weight)
+        # A full or read-only disk costs the next run some time, and no more.
+        with suppress(OSError, RunError):
+            write_weights(path, weight)
         return weight
