@@ -35,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=text)
     parser.add_argument("--only", choices=_PARTS, action="append", help="may be repeated (default: all)")
     parser.add_argument("--steps", type=int, default=1, help="of training, for each side (default: 1)")
-    parser.add_argument("--questions", type=int, default=32, help="to evaluate on (default: 32)")
+    parser.add_argument("--questions", type=int, default=20, help="to read and evaluate on (default: 20)")
     parser.add_argument("--turns", type=int, default=3, help="a figure is the median of this many (default: 3)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the tables here")
     text = "of an environment that has the peer (default: one is installed under the cache)"

@@ -20,7 +20,10 @@ from imrag.data.profiles import contains_phrase
 from imrag.errors import RunError
 from imrag.evaluation.metrics import RIGHT_F1
 from imrag.evaluation.official import answer_scores
+from imrag.loading.saved_runs import default_cache
 from imrag.runtime.files import write_jsonl
+
+from .turns import fresh_cache
 
 _IMRAG = (sys.executable, "-m", "imrag")
 
@@ -42,7 +45,10 @@ def write_index(collection: str, part: str, folder: Path) -> Path:
 
 def _ask_all(rows: Sequence[Row], clients: int, overrides: Sequence[str]) -> tuple[list[Any], float]:
     """Each server starts with no cached scores. Returns its answers, and the seconds that they took."""
-    with tempfile.TemporaryDirectory() as cache, httpx2.Client(timeout=None, trust_env=False) as client:
+    with (
+        fresh_cache(Path(default_cache()).expanduser()) as cache,
+        httpx2.Client(timeout=None, trust_env=False) as client,
+    ):
         command = [*_IMRAG, "serve", "port=0", f"cache={cache}", *overrides]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             if not (address := server.stdout and server.stdout.readline().split()):

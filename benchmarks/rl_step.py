@@ -30,7 +30,7 @@ from .training import NEW_TOKENS, PROMPT_TOKENS
 from .turns import Row, compare
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_QUESTIONS, _SAMPLES = 4, 4
+_QUESTIONS, _SAMPLES = 2, 4
 _MICRO_BATCH = 4
 
 

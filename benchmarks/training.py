@@ -37,7 +37,7 @@ class Case:
     new_tokens: int = NEW_TOKENS
 
 
-_T5 = Case(model="google/flan-t5-small", lora_rank=None, samples=4, transitions=64, micro_batch_size=16)
+_T5 = Case(model="google/flan-t5-small", lora_rank=None, samples=4, transitions=32, micro_batch_size=16)
 CASES = (_T5, replace(_T5, samples=1))
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from imrag.errors import DamagedError, ModelError, RunError
+from imrag.errors import DamagedError, ModelError
 from imrag.models.lora import merged_weight
 from imrag.models.weights import read_weights, write_weights
 
@@ -86,6 +86,6 @@ class Int8Layers:
             return read_weights(path)
         weight = quantised(layer.weight)
         # A full or read-only disk costs the next run some time, and no more.
-        with suppress(OSError, RunError):
+        with suppress(OSError):
             write_weights(path, weight)
         return weight
