@@ -59,7 +59,7 @@ def tables(
             return partial(peer.measure, python, "peer_engines", job)
 
         theirs("convert", answerer=ANSWERER, reranker=RERANKER)()
-        sides = {
+        sides: dict[str, Side] = {
             "CTranslate2, int8, a replica on each core": theirs(
                 "ctranslate2", tokens=tokens, new_tokens=_NEW_TOKENS, batch_size=_PEER_BATCH
             ),

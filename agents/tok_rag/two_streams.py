@@ -94,7 +94,7 @@ class TwoStreams:
                 llm=self._model.tokenizer.piece(int(by_llm[row])),
                 p_rag=float(p_rag[row]),
                 p_llm=float(p_llm[row]),
-                **{name: figures[place].item() for name, figures in measured.items()},
+                **{name: figures.tolist()[place] for name, figures in measured.items()},
             )
             if dispute.margin(self._arbiter.rule) <= 0:
                 dispute, tokens[row] = replace(dispute, chosen="llm"), int(by_llm[row])

@@ -58,7 +58,8 @@ class Decoder:
         self._stack, self._states, self._owners = module.decoder, states, owners
         self._scale = module.config.d_model**-0.5 if module.config.scale_decoder_outputs else 1.0
         crossing = [block.layer[1].EncDecAttention for block in self._stack.block]
-        self._project, weight = (int8, int8.weight) if int8 else (_call, merged_weight)
+        self._project: Project = int8 or _call
+        weight = int8.weight if int8 else merged_weight
         # In fp32 a product's last bit depends on the number of rows, and rounding to int8 would magnify that bit.
         self._exact = torch.float64 if int8 else torch.float32
         self._moved = [[weight(layer).unflatten(0, (a.n_heads, -1)) for layer in (a.k, a.v)] for a in crossing]
