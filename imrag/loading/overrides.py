@@ -44,7 +44,8 @@ def values_of(key: str, value: str, *, sweep: bool) -> list[str]:
     """Returns a path's value, or in a sweep its comma-separated values. The parent `out` is never swept."""
     if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" and value[0] not in value[1:-1]:
         return [value[1:-1]]
-    return value.split(",") if sweep and key != "out" else [value]
+    # A comma inside brackets parts the files of one list.
+    return re.split(r",(?![^\[]*\])", value) if sweep and key != "out" else [value]
 
 
 def quote_paths(override: str, *, sweep: bool, keys: Collection[str] = ()) -> str:

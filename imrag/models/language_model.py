@@ -25,6 +25,8 @@ Row = TypeVar("Row")
 
 # This many tokens keep a CPU busy. More at once would only add padding.
 _CPU_TOKENS = 1536
+# A decoder runs in int8 from this many times the width at which an encoder does.
+_WIDER_DECODER = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +159,10 @@ class LanguageModel(Trainable):
             self._int8 = changes, Int8Layers(self.module, folder)
         return self._int8[1]
 
+    def for_decoder(self, int8: Int8Layers | None) -> Int8Layers | None:
+        """In flan-t5-small an int8 decoder saves little, and changes a query for one question in ten."""
+        return int8 if int8 and self.hardware.quantises(self.module.config.d_model // _WIDER_DECODER) else None
+
     def pad(self, rows: Sequence[Sequence[int]], *, left: bool = False) -> tuple[Tensor, Tensor]:
         return pad(rows, self.device, left=left)
 
@@ -214,7 +220,8 @@ class LanguageModel(Trainable):
         ids, real = self.pad([(self.decoder_start, *action[:-1]) for _, action in pairs])
         by_prompt, order = torch.tensor(owners).sort(stable=True)
         with self.hardware.autocast(training=int8 is None):
-            decoder = t5.Decoder(self.module, t5.encode(self.module.encoder, prompts, int8), by_prompt, int8)
+            states, int8 = t5.encode(self.module.encoder, prompts, int8), self.for_decoder(int8)
+            decoder = t5.Decoder(self.module, states, by_prompt, int8)
             return self.heads(decoder.read(ids[order])[order.argsort()][real.bool()], int8)
 
 

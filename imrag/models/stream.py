@@ -127,8 +127,8 @@ class T5Stream(Stream):
     def __init__(self, model: LanguageModel, prompts: Sequence[Ids], *, sampling: bool = False) -> None:
         model.activate()
         self.model, self.ids = model, torch.full((len(prompts), 1), model.decoder_start)
-        self._int8 = None if sampling else model.int8_layers()
-        states = t5.encode(model.module.encoder, prompts, self._int8)
+        int8 = None if sampling else model.int8_layers()
+        states, self._int8 = t5.encode(model.module.encoder, prompts, int8), model.for_decoder(int8)
         self._decoder = t5.Decoder(model.module, states, torch.arange(len(prompts)), self._int8)
 
     def step(self) -> tuple[Tensor, Tensor]:

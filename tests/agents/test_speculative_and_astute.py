@@ -102,8 +102,8 @@ def test_a_draft_without_reasons_quotes_the_sentence_that_holds_its_answer(model
 @pytest.mark.slow
 def test_tuning_teaches_the_drafter_to_give_reasons_and_a_saved_run_loads_it(tiny, succeeds, tmp_path):
     parts = [f"agent.drafter.model={tiny['t5']}", f"answerer.model={tiny['t5']}", f"agent.model={tiny['encoder']}"]
-    tuning = ["agent.drafter.lora_rank=null", "agent.drafter.max_new_tokens=48", "stages.drafter.epochs=60"]
-    succeeds("train", "agent=speculative_rag", *DATA, *parts, *tuning, "stages.drafter.learning_rate=1e-2", "out=run")
+    tuning = ["agent.drafter.lora_rank=null", "agent.drafter.max_new_tokens=48", "stages.drafter.epochs=400"]
+    succeeds("train", "agent=speculative_rag", *DATA, *parts, *tuning, "stages.drafter.learning_rate=3e-3", "out=run")
     for name, more in {"again": [], "before": ["checkpoint=untrained"]}.items():
         succeeds("eval", "run=run", *more, "cache=other", f"out={name}")
     tuned, again, before = (

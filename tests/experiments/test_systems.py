@@ -150,3 +150,13 @@ def test_fairness_finds_the_gap_of_a_reader_that_the_passages_make_unfair(succee
     alone = [*CHEAP[:-1], "agent=rag", "answerer=none", "+stages.eval.change=woman"]
     assert "no question names a man" in fails(*alone, f"data.eval={write(tmp_path / 'b.json', ROWS)}")
     assert "rewrites passages" in fails(*alone, "data.eval=a.json", "corpus=fullwiki", "corpus.path=a.json")
+
+
+def test_a_list_of_files_is_one_value_of_a_sweep(succeeds, tmp_path):
+    for name, rows in {"a": ROWS[:3], "b": ROWS[3:6], "c": ROWS[6:]}.items():
+        write(tmp_path / f"{name}.json", rows)
+    searching = ["agent=rag", "answerer=none", "reward=none", "data.eval=c.json"]
+    succeeds("eval", *searching, "data.train=[a.json,b.json],a.json", "out=s", "--multirun")
+    succeeds("eval", *searching, "data.train=[a.json,b.json]", "out=alone")
+    sizes = sorted(load(path)["setting"]["corpus_size"] for path in tmp_path.glob("s/*/metrics.json"))
+    assert len(sizes) == 2 and sizes[0] < sizes[1] == load(tmp_path / "alone/metrics.json")["setting"]["corpus_size"]
