@@ -12,7 +12,10 @@ def convert(job: dict[str, Any]) -> dict[str, Any]:
     names = ("torch", "transformers", "ctranslate2.converters", "onnxruntime.quantization")
     torch, transformers, converters, quantization = map(import_module, names)
     folder = Path(job["folder"])
-    converters.TransformersConverter(job["answerer"], trust_remote_code=False).convert(str(folder / "answerer"))
+    converter = converters.TransformersConverter(job["answerer"], trust_remote_code=False)
+    # Its own call passes an argument that the old TRL's `transformers` does not know.
+    converter.load_model = lambda family, name, **_: family.from_pretrained(name, trust_remote_code=False)
+    converter.convert(str(folder / "answerer"))
     reranker = transformers.AutoModelForSequenceClassification.from_pretrained(job["reranker"], trust_remote_code=False)
     inputs = ["input_ids", "attention_mask", "token_type_ids"]
     axes = {name: {0: "batch", 1: "length"} for name in inputs}
