@@ -125,7 +125,7 @@ class TextGenerator(ServerSettings):
         if not (self.remembers and prompts):
             return self.decode(prompts, 0.0, most)
         model, hardware = self.language_model, self.models.hardware
-        name = digest([identity(model.name), model.changes(), most, str(hardware.dtype), *hardware.cache_key])
+        name = digest([model.checkpoint, model.changes(), most, str(hardware.dtype), *hardware.cache_key])
 
         def write(missing: list[Ids]) -> list[Any]:
             return [[t.action_ids, t.log_probs, t.entropies] for t in self.decode(missing, 0.0, most)]

@@ -64,6 +64,12 @@ class LanguageModel(Trainable):
         return str(self.module.config.name_or_path)
 
     @property
+    def checkpoint(self) -> str:
+        """Names its version. An archive may give two folders' files the same sizes and times, so the path counts."""
+        folder = Path(self.name)
+        return identity(self.name) + (str(folder.resolve()) if folder.is_dir() else "")
+
+    @property
     def device(self) -> torch.device:
         return torch.device(self.module.device)
 
@@ -155,7 +161,7 @@ class LanguageModel(Trainable):
         changes = self.changes()
         if self._int8 is None or self._int8[0] != changes:
             kept = None if changes else self.cache
-            folder = kept and kept / "int8" / digest([identity(self.name), *self.hardware.cache_key])
+            folder = kept and kept / "int8" / digest([self.checkpoint, *self.hardware.cache_key])
             self._int8 = changes, Int8Layers(self.module, folder)
         return self._int8[1]
 

@@ -1,10 +1,14 @@
 """Greedy actions are kept on disk, and serve only the weights and the budget that wrote them."""
 
+import shutil
+
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from helpers import FAMILIES, lines
 from imrag.models import generator
+from imrag.models.identity import identity
 from imrag.models.pool import Models
 from imrag.models.prompts import Request
 from imrag.reasoner.answerer import Answerer
@@ -61,3 +65,15 @@ def test_a_cache_that_cannot_be_written_changes_no_reply(tiny, tmp_path, monkeyp
     roles = (Answerer(models=Models(cache=tmp_path / name, device="cpu"), model=tiny["t5"]) for name in ("file", "dir"))
     blocked, free = (role.generate([Request(lambda _: "red")]) for role in roles)
     assert blocked == free
+
+
+def test_two_folders_whose_files_have_the_same_sizes_and_times_share_nothing(tiny, tmp_path):
+    for name in ("one", "two"):
+        shutil.copytree(tiny["t5"], name)
+    file = tmp_path / "two/model.safetensors"
+    save_file({name: -weight for name, weight in load_file(file).items()}, file, metadata={"format": "pt"})
+    shutil.copystat(tmp_path / "one/model.safetensors", file)
+    assert identity("one") == identity("two")
+    roles = (Answerer(models=Models(cache=tmp_path, device="cpu"), model=name) for name in ("one", "two"))
+    one, two = (role.generate([Request(lambda _: "red")]) for role in roles)
+    assert one != two
