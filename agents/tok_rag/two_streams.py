@@ -87,6 +87,7 @@ class TwoStreams:
         if not len(rows):
             return tokens
         measured = self._arbiter.measure(self._lens, rag[rows], llm[rows], ids[rows], retrieved[rows])
+        columns = {name: figures.tolist() for name, figures in measured.items()}
         for place, row in enumerate(rows.tolist()):
             dispute = Dispute(
                 position=len(live[row].written),
@@ -94,7 +95,7 @@ class TwoStreams:
                 llm=self._model.tokenizer.piece(int(by_llm[row])),
                 p_rag=float(p_rag[row]),
                 p_llm=float(p_llm[row]),
-                **{name: figures.tolist()[place] for name, figures in measured.items()},
+                **{name: column[place] for name, column in columns.items()},
             )
             if dispute.margin(self._arbiter.rule) <= 0:
                 dispute, tokens[row] = replace(dispute, chosen="llm"), int(by_llm[row])

@@ -56,7 +56,7 @@ class Int8Linear:
 class Int8Layers:
     """Applies a model's linear layers in int8. Each is quantised when first used, with the active adapter merged in.
 
-    A model that is as its checkpoint has it keeps them in `folder`, and later runs never read its fp32 weights.
+    A model that is as its checkpoint has it keeps them in `folder`, and later runs read few of its fp32 weights.
     """
 
     def __init__(self, model: nn.Module, folder: Path | None = None) -> None:
