@@ -18,6 +18,7 @@ from imrag.formats.text import decoding
 from imrag.index.places import lines_of, sheet_of
 from imrag.models.generator import TextGenerator
 from imrag.protocols import Agent
+from imrag.reasoner.chains import further
 from imrag.reasoner.citations import needed_sentences
 from imrag.retrieval.rounds import watching
 from imrag.types import NOT_FOUND, Monologue, Origin, Passage, Question, Round
@@ -165,13 +166,21 @@ class Assistant:
             # A served Answerer words its own reply, at the end.
             monologues = monologues if self._served else list(map(explained, monologues))
             stop_if_abandoned()
-            is_checked = self._check and all(monologue.answer is not None for monologue in monologues)
-            verdicts = self._check(monologues) if self._check and is_checked else [None] * len(monologues)
-            judged = zip(requests, monologues, verdicts, strict=True)
-            answers = [_answer(*parts, self._source) for parts in judged]
+            judged = zip(requests, self._checked(monologues), strict=True)
+            answers = [_answer(request, *pair, self._source) for request, pair in judged]
             seen = [self._from_pictures(*pair) for pair in zip(requests, answers, strict=True)]
             worded = iter(self._worded([answer for answer, other in zip(answers, seen, strict=True) if other is None]))
             return [other or next(worded) for other in seen]
+
+    def _checked(self, monologues: Sequence[Monologue]) -> "list[tuple[Monologue, Verdict | None]]":
+        """An unsupported answer that may be a hop short competes with the last note."""
+        if not self._check or any(monologue.answer is None for monologue in monologues):
+            return [(monologue, None) for monologue in monologues]
+        judged = dict(enumerate(zip(monologues, self._check(monologues), strict=True)))
+        rivals = {n: rival for n, (m, verdict) in judged.items() if not verdict.supported and (rival := further(m))}
+        for (n, rival), verdict in zip(rivals.items(), self._check([*rivals.values()]) if rivals else (), strict=True):
+            judged[n] = max(judged[n], (rival, verdict), key=lambda pair: pair[1].support)
+        return [*judged.values()]
 
     def _from_pictures(self, request: Request, answer: Answer) -> Answer | None:
         """The check reads only text, so it gives no verdict on this answer."""

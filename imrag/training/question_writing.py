@@ -4,15 +4,15 @@ import math
 import random
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 
 from pydantic import NonNegativeInt
 
 from imrag.data.profiles import contains_phrase
 from imrag.data.splits import Splits, split
-from imrag.data.text import cased_words, content_terms
+from imrag.data.text import content_terms
 from imrag.errors import ConfigError, DataError
 from imrag.index.folder import Index
 from imrag.models.generator import TextGenerator
@@ -22,28 +22,19 @@ from imrag.reasoner.verifier import verify
 from imrag.runtime import progress
 from imrag.runtime.files import digest
 from imrag.runtime.ranges import Fraction
-from imrag.types import Example, Labels, Passage, Question, Step
+from imrag.training.facts import Fact, bridges, facts_of
+from imrag.types import Example, Labels, Question, Step
 
-_CELL = re.compile(r"(?<=\w: )[^;:]{1,40}?(?=;|\.?$)")
-_NAME_OR_NUMBER = re.compile(r"(?<![\w/.-])(?:[A-Z][\w'+-]*(?: [A-Z][\w'+-]*)*|\d[\d,.]*\d)(?![\w:/'+-])")
 _DESCRIPTIONS = (
-    (re.compile(r"(?:Who|What|Which) (?:is|was) (?:the name of )?(the .+)\?"), r"\1"),
+    (re.compile(r"(?:Who|What|Which) (?:is|was) (?:the name of )?(the .+?)(?: called)?\?"), r"\1"),
     (re.compile(r"Who (?!do|did|is\b|was\b)(.+)\?"), r"the person who \1"),
     (re.compile(r"(?:What|Which) (\w+) (?!do|did)((?:is|was|has|will|\w+s|\w+ed) .+)\?"), r"the \1 that \2"),
+    (re.compile(r"(?:What|Which) (\w+) does (.+ \w+[^s])\?"), r"the \1 that \2s"),
     (re.compile(r"Where (is|was) (.+?) (\w+ed|built|kept|held)\?"), r"the place where \2 \1 \3"),
 )
-_PASSAGES, _COMMONEST, _LONGEST_SENTENCE, _CHUNK, _FEWEST = 20_000, 6, 400, 32, 10
+_PASSAGES, _CHUNK, _FEWEST = 20_000, 64, 10
 _TWO_HOPS_TO_ONE = 5
 _READ_RIGHT, _ACCEPTED = math.log(0.5), 2.0
-
-
-@dataclass(frozen=True)
-class _Fact:
-    passage: Passage
-    sentence: str
-    answer: str
-    about: str = ""
-    """The question must name this."""
 
 
 def written(
@@ -51,8 +42,8 @@ def written(
     index: Path | None,
     writer: TextGenerator,
     reader: Reader,
-    one_hop: NonNegativeInt = 80,
-    two_hop: NonNegativeInt = 500,
+    one_hop: NonNegativeInt = 20,
+    two_hop: NonNegativeInt = 2000,
     eval_share: Fraction = 0.25,
     validation: NonNegativeInt = 40,
 ) -> Splits:
@@ -60,23 +51,22 @@ def written(
     if index is None:
         raise ConfigError("the questions are written from your documents: add index=DIR")
     passages, rng = Index(index).passages, random.Random(0)
-    chosen = [passages[n] for n in rng.sample(range(len(passages)), min(len(passages), _PASSAGES))]
-    common = {word for passage in chosen for word in cased_words(passage.text) if word.islower()}
-    facts = [fact for passage in chosen for fact in _facts(passage, common)]
-    chains = [*((fact,) for fact in rng.sample(facts, min(one_hop, len(facts)))), *_bridges(facts, rng)[:two_hop]]
-    firsts = _questions([chain[0] for chain in chains], writer, reader)
-    chains = [chain for chain in chains if chain[0] in firsts and (len(chain) == 1 or described(firsts[chain[0]]))]
-    asked = firsts | _questions([fact for chain in chains for fact in chain[1:]], writer, reader)
+    facts = facts_of([passages[n] for n in rng.sample(range(len(passages)), min(len(passages), _PASSAGES))])
+    singles, pairs = rng.sample(facts, min(one_hop, len(facts))), list(islice(bridges(facts, rng), two_hop))
+    firsts = _questions([first for first, _ in pairs], writer, reader, described)
+    pairs = [pair for pair in pairs if pair[0] in firsts]
+    asked = firsts | _questions([*singles, *(second for _, second in pairs)], writer, reader, bool)
     writer.models.release(writer.model)
     groups: dict[str, dict[str, Example]] = defaultdict(dict)
-    for chain in (chain for chain in chains if chain[-1] in asked):
+    for chain in (chain for chain in [*zip(singles, strict=True), *pairs] if chain[-1] in asked):
         for example in (_example(chain, asked), *(_example([fact], asked) for fact in chain)):
-            groups[chain[0].passage.id][example.question.text] = example
+            if not contains_phrase(example.question.text, chain[-1].answer):
+                groups[chain[0].answer.lower()][example.question.text] = example
     return _splits(list(groups.values()), eval_share, validation, rng)
 
 
 def _splits(groups: list[dict[str, Example]], share: float, validation: int, rng: random.Random) -> Splits:
-    """A two-hop question stays with its steps, and no question stands on both sides."""
+    """The questions through one name stay together with their steps, and no question stands on both sides."""
     rng.shuffle(groups)
     cut = math.ceil(share * len(groups))
     held, kept = ({text: e for group in part for text, e in group.items()} for part in (groups[:cut], groups[cut:]))
@@ -97,43 +87,15 @@ def _mostly_of_two_hops(examples: list[Example], rng: random.Random) -> list[Exa
     return [example for example in examples if example not in spare]
 
 
-def _facts(passage: Passage, common: set[str]) -> Iterator[_Fact]:
-    """An answer is a table's cell, a number, or a name. A word that is `common` in lower case is no name."""
-    for sentence in (" ".join(text.split()) for text in passage.sentences if len(text) <= _LONGEST_SENTENCE):
-        if len(answers := _CELL.findall(sentence)) < 3:
-            answers = [text for text in _NAME_OR_NUMBER.findall(sentence) if text.lower() not in common]
-        yield from (_Fact(passage, sentence, text.removeprefix("The ")) for text in answers if content_terms(text))
-
-
-def _bridges(facts: Sequence[_Fact], rng: random.Random) -> list[tuple[_Fact, ...]]:
-    """Pairs a fact whose answer is a rare name with another passage's fact about that name."""
-    by_name: dict[str, list[_Fact]] = defaultdict(list)
-    by_sentence: dict[tuple[Passage, str], list[_Fact]] = defaultdict(list)
-    for fact in facts:
-        by_name[fact.answer].append(fact)
-        by_sentence[fact.passage, fact.sentence].append(fact)
-    pairs: list[tuple[_Fact, ...]] = []
-    for name, mentions in by_name.items():
-        if name[0].isalpha() and len({fact.passage for fact in mentions}) <= _COMMONEST:
-            own = [
-                (first, replace(second, about=name))
-                for first in mentions
-                for mention in mentions
-                for second in by_sentence[mention.passage, mention.sentence]
-                if not contains_phrase(first.passage.heading, name)
-                and not contains_phrase(str(first.passage), second.answer)
-            ]
-            pairs += rng.sample(own, min(len(own), _COMMONEST))
-    return rng.sample(pairs, len(pairs))
-
-
-def _questions(facts: Sequence[_Fact], writer: TextGenerator, reader: Reader) -> dict[_Fact, str]:
-    distinct, good = list(dict.fromkeys(facts)), dict[_Fact, str]()
+def _questions(
+    facts: Sequence[Fact], writer: TextGenerator, reader: Reader, is_of_use: Callable[[str], object]
+) -> dict[Fact, str]:
+    distinct, good = list(dict.fromkeys(facts)), dict[Fact, str]()
     with progress.bar("Writing questions", len(distinct)) as show:
         for start in range(0, len(distinct), _CHUNK):
             chunk = distinct[start : start + _CHUNK]
             pairs = zip(chunk, _generated(writer, list(map(_prompt, chunk))), strict=True)
-            fair = [(fact, text) for fact, text in pairs if _is_fair(fact, text)]
+            fair = [(fact, text) for fact, text in pairs if _is_fair(fact, text) and is_of_use(text)]
             answered = _answered(fair, writer, reader)
             recalled = _generated(writer, [f"Answer in a few words: {text}" for _, text in answered])
             good |= {
@@ -143,7 +105,7 @@ def _questions(facts: Sequence[_Fact], writer: TextGenerator, reader: Reader) ->
     return good
 
 
-def _answered(asked: list[tuple[_Fact, str]], writer: TextGenerator, reader: Reader) -> list[tuple[_Fact, str]]:
+def _answered(asked: list[tuple[Fact, str]], writer: TextGenerator, reader: Reader) -> list[tuple[Fact, str]]:
     """The reader must find the answer in its passage, and the writer must accept it from its sentence."""
     read = reader([Proposed(text, str(fact.passage), fact.answer) for fact, text in asked])
     asked = [pair for pair, log_prob in zip(asked, read, strict=True) if log_prob >= _READ_RIGHT]
@@ -157,14 +119,19 @@ def _generated(writer: TextGenerator, prompts: Sequence[str]) -> list[str]:
     return [line[:1].upper() + line[1:] for line in lines]
 
 
-def _prompt(fact: _Fact) -> str:
+def _prompt(fact: Fact) -> str:
     about = f" about {fact.about}" if fact.about else ""
     return f'{fact.passage.heading}: {fact.sentence}\n\nWrite a question{about} whose answer is "{fact.answer}".'
 
 
-def _is_fair(fact: _Fact, question: str) -> bool:
-    is_whole = question.endswith("?") and len(content_terms(question)) > 1 and fact.about.lower() in question.lower()
-    return is_whole and not contains_phrase(question, fact.answer)
+def _is_fair(fact: Fact, question: str) -> bool:
+    is_whole = question.endswith("?") and len(content_terms(question)) > 1
+    is_about = not fact.about or re.search(_named(fact.about), question, re.IGNORECASE) is not None
+    return is_whole and is_about and not contains_phrase(question, fact.answer)
+
+
+def _named(name: str) -> str:
+    return rf"(?:\bthe )?(?<![\w-]){re.escape(name)}(?![\w-])"
 
 
 def described(question: str) -> str | None:
@@ -172,11 +139,11 @@ def described(question: str) -> str | None:
     return next((match.expand(form) for rule, form in _DESCRIPTIONS if (match := rule.fullmatch(question))), None)
 
 
-def _example(chain: Sequence[_Fact], asked: dict[_Fact, str]) -> Example:
+def _example(chain: Sequence[Fact], asked: dict[Fact, str]) -> Example:
     first, last, gold = chain[0], chain[-1], tuple(fact.passage for fact in chain)
     steps, text = [Step(asked[first], first.answer, first.passage.id)], asked[first]
     if len(chain) > 1:
-        open_question = re.sub(rf"(?:\bthe )?{re.escape(last.about)}", "#1", asked[last], count=1, flags=re.I)
+        open_question = re.sub(_named(last.about), "#1", asked[last], count=1, flags=re.IGNORECASE)
         steps.append(Step(open_question, last.answer, last.passage.id))
         text = open_question.replace("#1", described(text) or "")
     facts = tuple((passage.title, 0) for passage in gold)
