@@ -13,9 +13,11 @@ from imrag.assistant import Assistant
 from imrag.assistant.explanations import explained
 from imrag.assistant.follow_ups import Turn, standalone
 from imrag.models.generator import TextGenerator
+from imrag.reasoner.check import Verdict
 from imrag.reasoner.citations import needed_sentences
 from imrag.reasoner.reader import Proposed
 from imrag.reasoner.verifier import is_polar, verify
+from imrag.types import Hit, Reading, Round
 
 
 @contextmanager
@@ -126,6 +128,30 @@ def test_a_row_that_was_read_after_the_answer_is_not_cited():
     done.rounds = [replace(round_, note=note) for round_, note in zip(done.rounds, ("2004", "1998"), strict=True)]
     answer = Assistant(SimpleNamespace(run=lambda _: [done]), None).ask(done.question.text)
     assert [citation.title for citation in answer.citations] == ["Ada"]
+
+
+@pytest.mark.parametrize(
+    ("said", "supports", "expected"),
+    [
+        ("Heron", {"Heron": 0.6, "Latar": 0.8}, "Latar"),
+        ("Heron", {"Heron": 0.6, "Latar": 0.5}, "Heron"),
+        ("Heron", {"Heron": 0.95}, "Heron"),
+        ("Ada", {"Ada": 0.6}, "Ada"),
+    ],
+)
+def test_an_unsupported_answer_that_is_a_hop_short_competes_with_the_last_note(said, supports, expected):
+    pages = passage("Ada", "Ada leads Heron."), passage("Heron", "Heron is run from Latar.")
+    done = replace(monologue(question="Where is the project that Ada leads?"), answer=said)
+    for page, query, note in zip(pages, ("What does Ada lead?", "Where is Heron?"), ("Heron", "Latar"), strict=True):
+        hit = Hit(passage=page, score=1.0, reading=Reading(answer=note, probability=0.3))
+        done.rounds.append(Round(query=query, candidates=(hit,), kept=(page,), note=note))
+
+    def check(asked):
+        return [Verdict(support=supports[m.answer], supported=supports[m.answer] > 0.9, relevance={}) for m in asked]
+
+    answer = Assistant(SimpleNamespace(run=lambda _: [done]), check).ask(done.question.text)
+    assert (answer.text, answer.support) == (expected, supports[expected])
+    assert any(expected in citation.sentence for citation in answer.citations)
 
 
 def test_a_request_or_a_choice_is_no_question_of_yes_or_no():

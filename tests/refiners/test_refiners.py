@@ -71,6 +71,10 @@ def test_the_trained_refiner_learns_the_second_hop_of_unseen_questions(tiny, mod
         found = unlinked.refine([lesson.search], [lesson.hits])[0]
         assert {hit.passage for hit in found} == {hit.passage for hit in lesson.hits}
         assert [hit.score for hit in found] == sorted((hit.score for hit in found), reverse=True)
+    # A few more lessons, here with wrong labels, do not undo what many have taught.
+    wrong = [gold_round(one.search, one.hits, labels(one.hits[-1].passage)) for one in lessons[:8]]
+    train(refiner, wrong, tmp_path / "again")
+    assert accuracy(refiner, unseen) > 0.85
 
 
 def test_the_cross_encoder_learns_what_no_cue_can_see(tiny, models, tmp_path):

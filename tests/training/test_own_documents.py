@@ -1,13 +1,15 @@
 """Questions that a model writes from an index, and the recipe that trains on them. A loopback server writes."""
 
+import random
 import re
 
 import pytest
 
 import imrag
-from helpers import answering, load, tiny_recipe
+from helpers import answering, load, passage, tiny_recipe
 from imrag.data.encyclopedia import generate
 from imrag.models.generator import TextGenerator
+from imrag.training.facts import bridges, facts_of
 from imrag.training.question_writing import described, written
 
 pytestmark = pytest.mark.slow
@@ -57,12 +59,26 @@ def test_a_question_stays_only_if_it_needs_its_passages_and_they_answer_it(url, 
     assert all(example.type.startswith("model-written") for example in splits.everything)
 
 
+def test_a_title_bridges_its_own_passages_even_in_lower_case():
+    pages = [
+        passage("quill", "The quill tool sorts letters by their date.", " x = quill(Alpha, 99) # Beta"),
+        passage("quill (History)", "It was first written by Ada Lorn.", " The first edition came out in 1998."),
+        passage("Lunch", "The cook is a cousin of Bo Tarn."),
+    ]
+    pairs = bridges(facts_of(pages), random.Random(0))
+    assert {(first.answer, second.answer, second.about) for first, second in pairs} == {
+        ("quill", "Ada Lorn", "quill"),
+        ("quill", "1998", "quill"),
+    }
+
+
 @pytest.mark.parametrize(
     ("question", "description"),
     [
         ("What is the name of the server that keeps it?", "the server that keeps it"),
         ("Which firm supplies labels?", "the firm that supplies labels"),
         ("Where is the store located?", "the place where the store is located"),
+        ("Which parser does the build use?", "the parser that the build uses"),
         ("Who did Ada marry?", None),
     ],
 )

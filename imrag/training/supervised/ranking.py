@@ -15,6 +15,8 @@ from imrag.training.supervised.fine_tuning import fit, training_order
 from imrag.training.supervised.gold_rounds import GoldRound
 
 _CUE_STEPS = 300
+_CUE_RATE, _TUNING_RATE = 0.04, 4e-4
+"""At the first, a trained network would forget thousands of rounds to fit a user's hundred."""
 _SMALLEST_GROUP = 2
 _MIX_RATE = 5e-3
 """At the encoder's rate, six numbers of the order of 1 would hardly move."""
@@ -53,7 +55,8 @@ def _fit_cues(ranker: Ranker, fields: Sequence[Candidates], truths: Sequence[Seq
     """Full-batch descent takes seconds and has nothing random in it, so a resumed stage just repeats it."""
     inputs = torch.tensor([row for field in fields for row in field.cues], device=ranker.device)
     targets = torch.tensor([float(gold) for truth in truths for gold in truth], device=ranker.device)
-    optimizer = torch.optim.Adam(ranker.cue_network.parameters(), lr=0.04, weight_decay=2e-4)
+    rate = _TUNING_RATE if ranker.cue_network(inputs).any() else _CUE_RATE
+    optimizer = torch.optim.Adam(ranker.cue_network.parameters(), lr=rate, weight_decay=2e-4)
     annealing = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, _CUE_STEPS)
     for _ in range(_CUE_STEPS):
         nn.functional.binary_cross_entropy_with_logits(ranker.cue_network(inputs)[:, 0], targets).backward()
