@@ -38,6 +38,8 @@ def needed_sentences(monologue: Monologue) -> list[tuple[Passage, int]]:
     for said, passages in claims:
         holding = [place for place in shown if place[0] in passages and stands_in(said, has[place], wanted)]
         holding = [place for place in holding if shown[place].contains(text_of(said))] or holding
+        # Words alone do not tell "/boot" from "boot".
+        holding = [(p, n) for p, n in holding if said.lower() in p.sentences[n].lower()] or holding
         if holding and needed.isdisjoint(holding):
             needed.add(max(holding, key=lambda place: len(has[place] & wanted)))
     while True:

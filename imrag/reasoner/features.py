@@ -10,6 +10,7 @@ from imrag.types import Monologue
 Features = dict[str, float]
 
 _NAME = re.compile(r"(?<=\s)\W?[A-Z0-9]\S*(?:(?: of| the| de| in)* [A-Z0-9]\S*)*")
+_PATH_OR_FLAG = re.compile(r"(?<!\S)[/.-]+\w+")
 # A model server gives no log-probability, and gets that of a typical answer.
 _TYPICAL_LOG_PROB, _LOWEST_LOG_PROB = -0.7, -4.0
 _OPENING_WORDS = 8
@@ -25,7 +26,8 @@ def features_of(monologue: Monologue, cited: str) -> Features:
     question, log_prob = monologue.question.text, monologue.answer_log_prob
     wanted, known = content_terms(question), terms_in(monologue.evidence)
     names = [name for text in _NAME.findall(question) if (name := set(terms(text)))]
-    repeats = set(terms(monologue.answer or "")) <= set(terms(question))
+    marked = [name for name in _PATH_OR_FLAG.findall(monologue.answer or "") if name not in question]
+    repeats = not marked and set(terms(monologue.answer or "")) <= set(terms(question))
     return {
         "bias": 1.0,
         "confidence": _TYPICAL_LOG_PROB if log_prob is None else max(log_prob, _LOWEST_LOG_PROB),

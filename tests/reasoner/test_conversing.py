@@ -15,6 +15,7 @@ from imrag.assistant.follow_ups import Turn, standalone
 from imrag.models.generator import TextGenerator
 from imrag.reasoner.check import Verdict
 from imrag.reasoner.citations import needed_sentences
+from imrag.reasoner.features import features_of
 from imrag.reasoner.reader import Proposed
 from imrag.reasoner.verifier import is_polar, verify
 from imrag.types import Hit, Reading, Round
@@ -152,6 +153,13 @@ def test_an_unsupported_answer_that_is_a_hop_short_competes_with_the_last_note(s
     answer = Assistant(SimpleNamespace(run=lambda _: [done]), check).ask(done.question.text)
     assert (answer.text, answer.support) == (expected, supports[expected])
     assert any(expected in citation.sentence for citation in answer.citations)
+
+
+def test_a_path_is_not_the_word_that_it_spells():
+    page = passage("Layout", "The boot loader keeps its files in this folder.", " See /boot for those of the loader.")
+    done = replace(monologue([page], question="Which folder has the boot loader's files?"), answer="/boot")
+    assert (page, 1) in needed_sentences(done)
+    assert [features_of(replace(done, answer=said), "")["repeats_question"] for said in ("/boot", "boot")] == [0, 1]
 
 
 def test_a_request_or_a_choice_is_no_question_of_yes_or_no():
