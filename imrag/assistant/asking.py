@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from imrag.assistant.answer import Answer, Citation, source_of
 from imrag.assistant.explanations import explained
 from imrag.assistant.follow_ups import Turn, standalone
+from imrag.assistant.rivals import rivals
 from imrag.assistant.wording import in_sentences
 from imrag.data.profiles import contains_phrase
 from imrag.data.records import as_text
@@ -18,7 +19,6 @@ from imrag.formats.text import decoding
 from imrag.index.places import lines_of, sheet_of
 from imrag.models.generator import TextGenerator
 from imrag.protocols import Agent
-from imrag.reasoner.chains import further
 from imrag.reasoner.citations import needed_sentences
 from imrag.retrieval.rounds import watching
 from imrag.types import NOT_FOUND, Monologue, Origin, Passage, Question, Round
@@ -127,7 +127,7 @@ class Assistant:
         """`files` are the index's, and `source` is what it was built from, where they are known."""
         self._agent, self._check, self._files, self._source = agent, check, files, source
         self._pictures, self._encoding = pictures, encoding
-        answerer = getattr(agent, "answerer", None)
+        self._answerer = answerer = getattr(agent, "answerer", None)
         generator = answerer if isinstance(answerer, TextGenerator) else None
         self._served = generator if generator and generator.url else None
         self._resolver = getattr(check, "verifier", generator)
@@ -163,8 +163,6 @@ class Assistant:
             questions = [self._question(*pair) for pair in zip(watchers, requests, strict=True)]
             with watching(show):
                 monologues = self._agent.run(questions)
-            # A served Answerer words its own reply, at the end.
-            monologues = monologues if self._served else list(map(explained, monologues))
             stop_if_abandoned()
             judged = zip(requests, self._checked(monologues), strict=True)
             answers = [_answer(request, *pair, self._source) for request, pair in judged]
@@ -173,14 +171,19 @@ class Assistant:
             return [other or next(worded) for other in seen]
 
     def _checked(self, monologues: Sequence[Monologue]) -> "list[tuple[Monologue, Verdict | None]]":
-        """An unsupported answer that may be a hop short competes with the last note."""
-        if not self._check or any(monologue.answer is None for monologue in monologues):
-            return [(monologue, None) for monologue in monologues]
-        judged = dict(enumerate(zip(monologues, self._check(monologues), strict=True)))
-        rivals = {n: rival for n, (m, verdict) in judged.items() if not verdict.supported and (rival := further(m))}
-        for (n, rival), verdict in zip(rivals.items(), self._check([*rivals.values()]) if rivals else (), strict=True):
-            judged[n] = max(judged[n], (rival, verdict), key=lambda pair: pair[1].support)
+        """An unsupported answer competes with one from the last search, and the check chooses."""
+        judged = self._judged(dict(enumerate(monologues)))
+        doubted = {n: monologues[n] for n, (_, verdict) in judged.items() if verdict and not verdict.supported}
+        for n, rival in self._judged(rivals(doubted, self._answerer)).items():
+            judged[n] = max(judged[n], rival, key=lambda pair: pair[1].support if pair[1] else 0.0)
         return [*judged.values()]
+
+    def _judged(self, monologues: dict[int, Monologue]) -> "dict[int, tuple[Monologue, Verdict | None]]":
+        # A served Answerer words its own reply, at the end.
+        whole = [monologue if self._served else explained(monologue) for monologue in monologues.values()]
+        is_checked = whole and all(monologue.answer is not None for monologue in whole)
+        verdicts = self._check(whole) if self._check and is_checked else [None] * len(whole)
+        return dict(zip(monologues, zip(whole, verdicts, strict=True), strict=True))
 
     def _from_pictures(self, request: Request, answer: Answer) -> Answer | None:
         """The check reads only text, so it gives no verdict on this answer."""

@@ -1,8 +1,5 @@
 """Reads a monologue's notes as chains, each of which starts from something that the question names."""
 
-import math
-from dataclasses import replace
-
 from imrag.data.profiles import contains_phrase, name_of, short_name_of, text_of
 from imrag.reasoner.comparisons import compare
 from imrag.types import Monologue, Round
@@ -26,18 +23,6 @@ def compared(monologue: Monologue) -> str | None:
         return None
     names = [_as_asked(chain[0], monologue.question.text) for chain in chains]
     return compare(monologue.comparison, names, [chain[-1].note for chain in chains]) or None
-
-
-def further(monologue: Monologue) -> Monologue | None:
-    """Where the answer is a note that its chain went on from, returns the monologue with the last note as answer."""
-    chains, answer = chains_of(monologue), monologue.answer or ""
-    if len(chains) != 1 or not any(contains_phrase(round_.note, answer) for round_ in chains[0][:-1]):
-        return None
-    last = chains[0][-1]
-    if not (reading := last.candidates[last.followed or 0].reading) or contains_phrase(last.note, answer):
-        return None
-    log_prob = math.log(max(reading.probability, 1e-9))
-    return replace(monologue, answer=last.note, answer_log_prob=log_prob, chosen=tuple(monologue.trail), citations=None)
 
 
 def _as_asked(start: Round, question: str) -> str:

@@ -132,25 +132,35 @@ def test_a_row_that_was_read_after_the_answer_is_not_cited():
 
 
 @pytest.mark.parametrize(
-    ("said", "supports", "expected"),
+    ("last_query", "said", "supports", "expected"),
     [
-        ("Heron", {"Heron": 0.6, "Latar": 0.8}, "Latar"),
-        ("Heron", {"Heron": 0.6, "Latar": 0.5}, "Heron"),
-        ("Heron", {"Heron": 0.95}, "Heron"),
-        ("Ada", {"Ada": 0.6}, "Ada"),
+        ("Heron: {}", "Heron", {"Heron": 0.6, "Latar": 0.8}, "Latar"),
+        ("Heron: {}", "Heron", {"Heron": 0.6, "Latar": 0.5}, "Heron"),
+        ("Heron: {}", "Heron", {"Heron": 0.95}, "Heron"),
+        ("Heron: {}", "Ada", {"Ada": 0.6}, "Ada"),
+        ("Where is Heron?", "Ada", {"Ada": 0.6, "from Latar": 0.8}, "from Latar"),
     ],
 )
-def test_an_unsupported_answer_that_is_a_hop_short_competes_with_the_last_note(said, supports, expected):
-    pages = passage("Ada", "Ada leads Heron."), passage("Heron", "Heron is run from Latar.")
-    done = replace(monologue(question="Where is the project that Ada leads?"), answer=said)
-    for page, query, note in zip(pages, ("What does Ada lead?", "Where is Heron?"), ("Heron", "Latar"), strict=True):
+def test_an_unsupported_answer_competes_with_one_from_the_last_search(last_query, said, supports, expected):
+    question = "Where is the project that Ada leads?"
+    done = replace(monologue(question=question), answer=said)
+    for query, note, page in [
+        ("What does Ada lead?", "Heron", passage("Ada", "Ada leads Heron.")),
+        (last_query.format(question), "Latar", passage("Heron", "Heron is run from Latar.")),
+    ]:
         hit = Hit(passage=page, score=1.0, reading=Reading(answer=note, probability=0.3))
         done.rounds.append(Round(query=query, candidates=(hit,), kept=(page,), note=note))
 
+    def reply(asked):
+        for one in asked:
+            one.answer = {"Where is Heron?": "from Latar"}[one.question.text]
+
     def check(asked):
+        assert {one.question.text for one in asked} == {question}
         return [Verdict(support=supports[m.answer], supported=supports[m.answer] > 0.9, relevance={}) for m in asked]
 
-    answer = Assistant(SimpleNamespace(run=lambda _: [done]), check).ask(done.question.text)
+    agent = SimpleNamespace(run=lambda _: [done], answerer=SimpleNamespace(answer=reply))
+    answer = Assistant(agent, check).ask(question)
     assert (answer.text, answer.support) == (expected, supports[expected])
     assert any(expected in citation.sentence for citation in answer.citations)
 
