@@ -50,10 +50,14 @@ def cases(examples: Sequence[Example]) -> Iterator[Case]:
 
 
 def fit(judged: Sequence[tuple[Features, bool]], prior: dict[str, float], firmness: float) -> dict[str, float]:
-    """Returns `check.weights` by logistic regression. `firmness` weighs their squared distance from `prior`."""
+    """Returns `check.weights` by logistic regression. `firmness` weighs their squared distance from `prior`.
+
+    A weight's distance is in log-odds, or that of a feature with a wide range would move almost freely.
+    """
     if len({is_right for _, is_right in judged}) < 2:
         raise DataError("the check's fit needs both right and wrong answers; raise data.validation")
     signed = np.array([[features[name] * (1 if right else -1) for name in FEATURES] for features, right in judged])
     start = np.array([prior.get(name, 0.0) for name in FEATURES])
-    best = minimize(lambda w: firmness / 2 * ((w - start) ** 2).sum() - log_expit(signed @ w).sum(), start)
+    stiffness = firmness * np.maximum((signed**2).mean(0), 1.0)
+    best = minimize(lambda w: stiffness @ (w - start) ** 2 / 2 - log_expit(signed @ w).sum(), start)
     return dict(zip(FEATURES, best.x.round(3).tolist(), strict=True))

@@ -160,6 +160,10 @@ def test_the_fit_learns_to_decline_where_a_gold_passage_is_missing(check_with):
     judged = [(found.features, case.is_right(one)) for case, one, found in measured if found.features]
     after = metrics(asked, monologues, check_with(fit(judged, {}, 0.1))(monologues))
     assert (after["unanswerable, declined"], after["right, but declined"]) == ("20 of 20", "0 of 20")
+    # A feature's unit does not change how far its weight moves the log-odds.
+    scaled = [[(signs | {"verifier": n * (2 * right - 1)}, right) for signs, right in judged] for n in (1, 10)]
+    near, wide = (fit(cases, {}, 10.0)["verifier"] for cases in scaled)
+    assert near == pytest.approx(10 * wide, abs=0.02) and near > 0.1
     assert fit(judged, {"bias": 2.0}, 1e6)["bias"] == pytest.approx(2.0, abs=0.01)
 
 
