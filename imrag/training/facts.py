@@ -27,7 +27,7 @@ class Fact:
 
 
 def facts_of(passages: Sequence[Passage]) -> list[Fact]:
-    """An answer is a table's cell, a number, a title or a name. A word that is also written in lower case is no name."""
+    """An answer is a table's cell, a number, a title or a name. A word also written in lower case is no name."""
     titles = set(map(_title, passages))
     common = {word for passage in passages for word in cased_words(passage.text) if word.islower()} - titles
     facts = []
