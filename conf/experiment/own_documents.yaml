@@ -16,21 +16,14 @@ stages:
     epochs: 3
     learning_rate: 7.0e-4
     one_hop_share: 0.0
-  reader:
-    _target_: imrag.experiments.stages.reader.TrainReader
-    after: [warmup]
-    epochs: 3
-    batch_size: 8
-    learning_rate: 3.0e-4
-    wrong_share: 0.7
   refiner:
-    after: [warmup, reader]
+    after: [warmup]
     learning_rate: 1.0e-4
   answerer:
     enabled: false
     after: [refiner]
   ppo:
-    after: [warmup, reader, refiner, answerer]
+    after: [warmup, refiner, answerer]
   conclusion:
     _target_: imrag.experiments.stages.conclude.Conclude
     after: [eval]

@@ -45,7 +45,8 @@ class Conclude:
         asked = list(cases(parts.data.validation))
         monologues = parts.agent().run([case.question for case in asked])
         measured = zip(asked, monologues, self.check.measure(monologues), strict=True)
-        judged = [(found.features, case.is_right(monologue)) for case, monologue, found in measured if found.features]
+        # Documents repeat themselves, so an answer may be rightly found without its gold passage.
+        judged = [(found.features, case.matches(monologue)) for case, monologue, found in measured if found.features]
         can_fit = len({is_right for _, is_right in judged}) > 1
         kinds = {"all": (before, after)} | {k: (before["by_type"][k], row) for k, row in after["by_type"].items()}
         table = {
