@@ -69,6 +69,8 @@ def side(config: Config, count: int, loop: bool, one_core: bool = False) -> Row:
             for start in range(0, len(examples), size):
                 monologues.extend(agent.run([example.question for example in examples[start : start + size]]))
 
+        # Weights are paged in and packed at first use, which is a cost of starting and not of a question.
+        agent.run([example.question for example in parts.data.eval[count : count + 2]])
         elapsed = seconds(run)
         records = [to_record(*pair, parts.rewards) for pair in zip(monologues, examples, strict=True)]
     predictions = [

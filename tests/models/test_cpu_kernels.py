@@ -26,6 +26,14 @@ def test_a_layer_gives_torchs_values_and_gradients(shape, frozen):
     torch.testing.assert_close(*results)
 
 
+@pytest.mark.parametrize("length", [1, 7, 65])
+def test_attention_by_heads_is_torchs(length):
+    torch.manual_seed(length)
+    parts, bias = torch.randn(3, length, 4, 8).transpose(1, 2), torch.randn(4, length, length)
+    wanted = torch.nn.functional.scaled_dot_product_attention(*parts, bias, scale=1.0)
+    torch.testing.assert_close(cpu_kernels.attention(*parts, bias), wanted)
+
+
 @pytest.mark.parametrize(("family", "loader"), [("t5", AutoModelForSeq2SeqLM), ("llama", AutoModelForCausalLM)])
 def test_a_model_keeps_its_logits_and_gradients(tiny, monkeypatch, family, loader):
     monkeypatch.setattr(cpu_kernels, "available", lambda: True)

@@ -62,6 +62,7 @@ def test_an_int8_row_is_the_same_beside_a_huge_neighbour(seed):
 @pytest.mark.parametrize("activation", ["relu", "gated-gelu"])
 def test_the_tuned_t5_writes_and_learns_as_its_own_forward_does(tiny, tmp_path, monkeypatch, rank, activation):
     monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: False)
+    monkeypatch.setattr("imrag.models.cpu.t5._LONG", 20)
     torch.manual_seed(0)
     size = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 3, "decoder_start_token_id": 0}
     config = hf.T5Config(vocab_size=520, **size, feed_forward_proj=activation, tie_word_embeddings=activation == "relu")

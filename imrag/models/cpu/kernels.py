@@ -19,6 +19,12 @@ def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
+def attention(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    """Attends within one text, a head at a time. Its scores are not scaled, and it has no gradient."""
+    heads = zip(queries.contiguous(), keys.contiguous(), values.mT.contiguous(), bias, strict=True)
+    return torch.stack([product(product(q, k).add_(b).softmax(-1), v) for q, k, v, b in heads])
+
+
 class _Product(torch.autograd.Function):
     """oneDNN's operator has no gradient of its own."""
 

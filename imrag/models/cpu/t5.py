@@ -15,6 +15,7 @@ from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers.activations import NewGELUActivation
 
 from imrag.models.batching import in_runs
+from imrag.models.cpu import kernels
 from imrag.models.cpu.int8 import Int8Layers
 from imrag.models.hardware import in_fp32
 from imrag.models.lora import merged_weight
@@ -24,6 +25,8 @@ Project = Callable[[Any, Tensor], Tensor]
 
 # Without gradients, this many tokens go through the layers together, so that their activations stay in the cache.
 _TOKENS = 768
+# From this length, oneDNN's products save more than a loop over the heads costs.
+_LONG = 240
 
 
 def _call(layer: Any, inputs: Tensor) -> Any:
@@ -112,12 +115,16 @@ def _heads(states: Tensor, attention: Any) -> Tensor:
 # Attention stays in fp32: T5 does not scale its scores, and oneDNN would build a bf16 kernel for each prompt's length.
 @in_fp32
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-    return scaled_dot_product_attention(queries, keys, values, bias, scale=1.0).transpose(1, 2).flatten(2)
+    if queries.shape[2] >= _LONG and len(queries) == 1 and kernels.available() and not torch.is_grad_enabled():
+        attended = kernels.attention(queries[0], keys[0], values[0], bias[0])[None]
+    else:
+        attended = scaled_dot_product_attention(queries, keys, values, bias, scale=1.0)
+    return attended.transpose(1, 2).flatten(2)
 
 
 def _norm(norm: Any, hidden: Tensor) -> Tensor:
     squares = torch.linalg.vector_norm(hidden, dim=-1, keepdim=True).square()
-    normed: Tensor = hidden * (squares / hidden.shape[-1] + norm.variance_epsilon).rsqrt() * norm.weight
+    normed: Tensor = (hidden * (squares / hidden.shape[-1] + norm.variance_epsilon).rsqrt()).mul_(norm.weight)
     return normed
 
 
@@ -127,7 +134,7 @@ def _feed_forward(layer: Any, hidden: Tensor, project: Project) -> Tensor:
     first = project(dense.wi_0 if is_gated else dense.wi, normed)
     if isinstance(dense.act, NewGELUActivation):
         # The exact GELU is three times as fast as its approximation, and they differ by far less than int8 rounds.
-        inner = gelu(first, approximate="tanh" if project is _call else "none")
+        inner = gelu(first, approximate="tanh") if project is _call else torch.ops.aten.gelu_(first)
     else:
         inner = dense.act(first)
-    return hidden + project(dense.wo, inner * project(dense.wi_1, normed) if is_gated else inner)
+    return hidden + project(dense.wo, project(dense.wi_1, normed).mul_(inner) if is_gated else inner)
