@@ -21,6 +21,7 @@ from imrag.models.cpu.bert import quantise, quantise_roberta
 from imrag.models.cpu.kernels import speed_up
 from imrag.models.cross_encoder import CrossEncoder, GenerativeCrossEncoder
 from imrag.models.hardware import DType, Hardware, Precision, choose_device, choose_dtype
+from imrag.models.identity import identity
 from imrag.models.language_model import LanguageModel
 from imrag.models.lora import lora_config, other_modalities, text_layers
 from imrag.models.tokenizer import Tokenizer
@@ -36,6 +37,8 @@ def loading(name: str) -> Iterator[None]:
         notice_offline()
     try:
         yield
+    except ModelError:
+        raise
     except Exception as error:  # the Hub's client, `transformers` and `safetensors` share no base class
         reason = first_line(error)
         if "trust_remote_code" in str(error):
@@ -158,14 +161,14 @@ class Models:
                 weight.copy_((2 * torch.rand(weight.shape, generator=generator) - 1) * weight.shape[1] ** -0.5)
 
     def _load(self, name: str, dtype: torch.dtype) -> Any:
-        config = AutoConfig.from_pretrained(name, **self.trust)
+        config = self._read(AutoConfig, name)
         # PPO's ratio needs dropout off, and without it a CPU trains a third faster.
         for part in (config, config if config.is_encoder_decoder else config.get_text_config()):
             for key, value in part.to_dict().items():
                 if isinstance(value, float) and ("dropout" in key or key.endswith(("pdrop", "layerdrop"))):
                     setattr(part, key, 0.0)
         family: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        module = family.from_pretrained(name, config=config, dtype=dtype, **self.trust).to(self.device)
+        module = self._read(family, name, config=config, dtype=dtype).to(self.device)
         for prefix in other_modalities(module):
             module.get_submodule(prefix[:-1]).requires_grad_(False)
         if module.supports_gradient_checkpointing and self.hardware.checkpoints(module.num_parameters()):
@@ -215,14 +218,20 @@ class Models:
 
     def _with_head(self, name: str, family: Any) -> Any:
         """Returns None for a model that was saved without this family's head, which would load with a random one."""
-        config, head = AutoConfig.from_pretrained(name, **self.trust), family.__name__.removeprefix("AutoModel")
+        config, head = self._read(AutoConfig, name), family.__name__.removeprefix("AutoModel")
         if not any(kind.endswith(head) for kind in config.architectures or ()):
             return None
-        return family.from_pretrained(name, config=config, dtype=torch.float32, **self.trust).to(self.device)
+        return self._read(family, name, config=config, dtype=torch.float32).to(self.device)
 
     @property
     def _pipeline_settings(self) -> dict[str, Any]:
         return {"device": str(self.device), "model_kwargs": {"dtype": torch.float32}, **self.trust}
 
     def _tokenizer(self, name: str) -> Any:
-        return AutoTokenizer.from_pretrained(name, **self.trust)
+        return self._read(AutoTokenizer, name)
+
+    def _read(self, family: Any, name: str, **settings: Any) -> Any:
+        """Loads the very commit that caches and runs name, which also spares a request to the Hub for each file."""
+        return family.from_pretrained(
+            name, revision=None if Path(name).is_dir() else identity(name), **settings, **self.trust
+        )
