@@ -17,14 +17,14 @@ from imrag.training.hf_trainer import Schedule, Training
 from imrag.training.supervised.fine_tuning import Pair, fine_tune
 from imrag.types import Example, Labels
 
-from .speculative_rag import BECAUSE, Draft, SpeculativeRAG, request_for
+from .speculative_rag import BECAUSE, Draft, SpeculativeRAG, gives_reasons, request_for
 
 _CHUNK = 64
 
 
 @dataclass(frozen=True, kw_only=True)
 class TuneDrafter(Schedule):
-    """Teaches the drafter to answer and then quote the supporting sentences, from the gold passages and others."""
+    """Teaches the drafter to answer from the gold passages among others. A decoder-only one then quotes its reasons."""
 
     trains: ClassVar[str] = "drafter"
 
@@ -55,7 +55,8 @@ class TuneDrafter(Schedule):
                 passages = [*labels.gold, *wrong[: max(1, agent.clusters + 1 - len(labels.gold))]]
                 random.Random(f"{parts.seed} {monologue.question.id}").shuffle(passages)
                 prompt = drafter.fit(request_for(drafter, Draft(monologue=monologue, passages=tuple(passages))))
-                pairs.append((prompt.ids, drafter.target(f"{labels.answer} {BECAUSE} {_rationale(labels)}")))
+                reasons = f" {BECAUSE} {_rationale(labels)}" if gives_reasons(drafter) else ""
+                pairs.append((prompt.ids, drafter.target(f"{labels.answer}{reasons}")))
             return pairs
 
         examples = parts.data.train[: self.questions]

@@ -108,10 +108,14 @@ class SpeculativeRAG:
             draft.score += sum(scores)
 
 
+def gives_reasons(drafter: TextGenerator) -> bool:
+    """Asking a T5 for reasons harms its answers, and one that is tuned to quote them misleads the verifier."""
+    return bool(drafter.url) or not drafter.language_model.encoder_decoder
+
+
 def request_for(drafter: TextGenerator, draft: Draft) -> Request:
-    """A T5 learns the reply's form by tuning, and telling it would only harm its answers."""
     monologue = Monologue(question=draft.monologue.question, chosen=draft.passages)
-    told = "" if not drafter.url and drafter.language_model.encoder_decoder else f"{_FORMAT}\n"
+    told = f"{_FORMAT}\n" if gives_reasons(drafter) else ""
     return Request(lambda show: told + answerer_prompt(monologue, show), draft.passages, draft.monologue.usage)
 
 
@@ -122,7 +126,7 @@ def _named(passage: Passage, passages: Sequence[Passage]) -> list[int]:
 
 
 def _quoted(draft: Draft) -> str:
-    """An untuned drafter gives no reasons, so each passage lends its sentence that bears most on the draft."""
+    """Where the drafter gives no reasons, each passage lends its sentence that bears most on the draft."""
     wanted = content_terms(draft.monologue.question.text)
 
     def bearing(sentence: str) -> tuple[bool, int]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 import torch
 
-from helpers import FAMILIES, answering, corpus, lines, passage
+from helpers import FAMILIES, answering, corpus, lines, load, passage
 from imrag.agents.astute_rag import AstuteRAG
 from imrag.agents.speculative_rag import Draft, SpeculativeRAG
 from imrag.models.prompts import Request
@@ -100,18 +100,20 @@ def test_a_draft_without_reasons_quotes_the_sentence_that_holds_its_answer(model
 
 
 @pytest.mark.slow
-def test_tuning_teaches_the_drafter_to_give_reasons_and_a_saved_run_loads_it(tiny, succeeds, tmp_path):
-    parts = [f"agent.drafter.model={tiny['t5']}", f"answerer.model={tiny['t5']}", f"agent.model={tiny['encoder']}"]
-    tuning = ["agent.drafter.lora_rank=null", "agent.drafter.max_new_tokens=48", "stages.drafter.epochs=400"]
+@pytest.mark.parametrize("family", ["t5", "llama"])
+def test_tuning_teaches_the_drafter_to_answer_and_a_saved_run_loads_it(tiny, succeeds, tmp_path, family):
+    parts = [f"agent.drafter.model={tiny[family]}", f"answerer.model={tiny['t5']}", f"agent.model={tiny['encoder']}"]
+    tuning = ["agent.drafter.lora_rank=null", "agent.drafter.max_new_tokens=48", "stages.drafter.epochs=250"]
     succeeds("train", "agent=speculative_rag", *DATA, *parts, *tuning, "stages.drafter.learning_rate=3e-3", "out=run")
     for name, more in {"again": [], "before": ["checkpoint=untrained"]}.items():
         succeeds("eval", "run=run", *more, "cache=other", f"out={name}")
     tuned, again, before = (
-        [record["rounds"][0]["thought"] for record in lines(tmp_path / name / "monologues.jsonl")]
+        [(record["answer"], record["rounds"][0]["thought"]) for record in lines(tmp_path / name / "monologues.jsonl")]
         for name in ("run", "again", "before")
     )
-    # A quoted rationale starts with a title and a colon.
-    assert tuned == again and all(": " in text for text in before) and not all(": " in text for text in tuned)
+    assert tuned == again != before and load(tmp_path / "run/stages/drafter/stage.json")["loss"] < 0.5
+    # A lent rationale starts with a title and a colon.
+    assert all(": " in text for _, text in before) and all(": " in text for _, text in tuned) == (family == "t5")
 
 
 @pytest.mark.parametrize("family", FAMILIES)
