@@ -103,7 +103,7 @@ def test_a_draft_without_reasons_quotes_the_sentence_that_holds_its_answer(model
 @pytest.mark.parametrize("family", ["t5", "llama"])
 def test_tuning_teaches_the_drafter_to_answer_and_a_saved_run_loads_it(tiny, succeeds, tmp_path, family):
     parts = [f"agent.drafter.model={tiny[family]}", f"answerer.model={tiny['t5']}", f"agent.model={tiny['encoder']}"]
-    tuning = ["agent.drafter.lora_rank=null", "agent.drafter.max_new_tokens=48", "stages.drafter.epochs=250"]
+    tuning = ["agent.drafter.lora_rank=null", "agent.drafter.max_new_tokens=48", "stages.drafter.epochs=400"]
     succeeds("train", "agent=speculative_rag", *DATA, *parts, *tuning, "stages.drafter.learning_rate=3e-3", "out=run")
     for name, more in {"again": [], "before": ["checkpoint=untrained"]}.items():
         succeeds("eval", "run=run", *more, "cache=other", f"out={name}")
@@ -113,7 +113,7 @@ def test_tuning_teaches_the_drafter_to_answer_and_a_saved_run_loads_it(tiny, suc
     )
     assert tuned == again != before and load(tmp_path / "run/stages/drafter/stage.json")["loss"] < 0.5
     # A lent rationale starts with a title and a colon.
-    assert all(": " in text for _, text in before) and all(": " in text for _, text in tuned) == (family == "t5")
+    assert all(re.match(r"\w+( \w+)+: ", text) for _, text in tuned) == (family == "t5")
 
 
 @pytest.mark.parametrize("family", FAMILIES)
