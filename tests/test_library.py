@@ -105,7 +105,7 @@ def test_the_library_gives_the_commands_results_and_leaves_a_run(run, succeeds, 
     environment = Environment.load(run)
     evaluate(environment.questioner, environment, out="before")
     assert lines(tmp_path / "before/monologues.jsonl") == lines(run / "monologues.jsonl")
-    train(environment.questioner, environment, PPO(steps=2, learning_rate=0.01, min_reward_spread=0), out="further")
+    train(environment.questioner, environment, PPO(steps=3, learning_rate=0.1, min_reward_spread=0), out="further")
     evaluate(environment.questioner, environment, out="after")
     succeeds("eval", "run=further", "out=again")
     after = lines(tmp_path / "after/monologues.jsonl")
