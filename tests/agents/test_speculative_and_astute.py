@@ -113,6 +113,7 @@ def test_tuning_teaches_the_drafter_to_answer_and_a_saved_run_loads_it(tiny, suc
     )
     assert tuned == again != before and load(tmp_path / "run/stages/drafter/stage.json")["loss"] < 0.5
     # A lent rationale starts with a title and a colon.
+    assert all(": " in text for _, text in before)
     assert all(re.match(r"\w+( \w+)+: ", text) for _, text in tuned) == (family == "t5")
 
 
